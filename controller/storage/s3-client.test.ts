@@ -78,6 +78,12 @@ describe('requests', () => {
     expect(headers.filter((name) => /checksum|trailer|expect|encoding/.test(name))).toEqual([]);
   });
 
+  it("are signed for a compatible server's region, whatever its name", async () => {
+    const s3 = await serve((response) => response.end());
+    await openBucket(s3.url, { region: 'my_region' }).put('key', content, signal);
+    expect(s3.requests[0]!.headers.authorization).toContain('/my_region/s3/');
+  });
+
   it("go through Node's global agent, which follows the proxy settings, as do those to STS", async () => {
     const s3 = await serve((response) => response.end());
     const sts = await useWebIdentity((response) => response.end(assumedRole(keys)));

@@ -147,6 +147,8 @@ function createClient({ endpoint, region, credentials }: S3ClientSettings, idleT
       socketTimeout: idleTimeoutMs,
     },
   });
+  // The SDK rejects a region that is not a DNS label, but a compatible server's may be any string.
+  if (endpoint) client.config.region = async () => region;
   // The SDK names each operation in a query parameter, which S3 ignores and a compatible server may reject.
   client.middlewareStack.add(
     (next) => (args) => {

@@ -1,5 +1,5 @@
 /** One file of a git patch. */
-export interface PatchFile {
+interface PatchFile {
   /** Control characters stay escaped, so that a name is always one line. */
   path: string;
   /** The lines of its hunks, each with its `+`, `-` or space. */

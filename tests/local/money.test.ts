@@ -85,6 +85,6 @@ it('asks a model that hangs again after the stall timeout, in the same attempt',
   expect(await json('run', workflow({ agents: [agent], steps: [step] }))).toMatchObject({
     output: 'At last.',
     steps: [{ attempts: 1 }],
-    warnings: [expect.stringContaining('fell silent')],
+    warnings: [expect.stringContaining('timed out')],
   });
 });

@@ -1,7 +1,7 @@
 import { getOutputChecks } from '../../core/api/step-kinds.ts';
 import type { McpServer } from '../../core/catalog/catalog.ts';
 import { skillDirName } from '../../core/catalog/skill-files.ts';
-import { StepFailure } from '../attempt/attempt.ts';
+import { StepFailure, type Attempt } from '../attempt/attempt.ts';
 import type { StepContext } from '../context/step-context.ts';
 import { resolveMcpTarget } from '../mcp/targets.ts';
 import type { McpTools } from '../mcp/tools.ts';
@@ -39,16 +39,16 @@ export async function openStepTools(context: StepContext, contextWindow?: number
   const environment = needsRunner ? await openStepEnvironment(context) : undefined;
   try {
     const results = new LongResults(pageChars(contextWindow), attempt.assignment.attempt);
-    const createBuiltInTools = (chars: number): Tool[] =>
-      environment ? runnerTools.map((id) => createBuiltInTool(id, { ...context, environment, results, chars })) : [];
-    let builtIn = createBuiltInTools(results.pageChars);
+    const createBuiltInTools = (): Tool[] =>
+      environment ? runnerTools.map((id) => createBuiltInTool(id, attempt, environment, results)) : [];
+    let builtIn = createBuiltInTools();
     const mcp = servers.length > 0 ? await connectMcpServers(servers, context, environment, results) : undefined;
     Object.assign(context.services, mcp?.services);
     return {
       tools(window) {
         if (pageChars(window) !== results.pageChars) {
           results.pageChars = pageChars(window);
-          builtIn = createBuiltInTools(results.pageChars);
+          builtIn = createBuiltInTools();
         }
         return [...builtIn, ...(mcp?.tools ?? []), ...results.tools()];
       },
@@ -76,21 +76,15 @@ function findMcpServer({ attempt, catalog }: StepContext, id: string): McpServer
   );
 }
 
-function createBuiltInTool(
-  id: string,
-  at: StepContext & { environment: StepEnvironment; results: LongResults; chars: number },
-): Tool {
-  const { attempt, environment } = at;
+function createBuiltInTool(id: string, attempt: Attempt, environment: StepEnvironment, results: LongResults): Tool {
+  const { mask, skills } = environment;
   switch (id) {
     case 'read':
-      return createReadTool(environment, at.chars);
+      return createReadTool(environment, results.pageChars);
     case 'edit':
-      return rejectMaskedInput(createEditTool(environment, attempt), environment.mask);
+      return rejectMaskedInput(createEditTool(environment, attempt), mask);
     case 'shell':
-      return rejectMaskedInput(
-        createShellTool(environment, at.results, environment.skills.map(skillDirName), attempt),
-        environment.mask,
-      );
+      return rejectMaskedInput(createShellTool(environment, results, skills.map(skillDirName), attempt), mask);
     default:
       throw StepFailure.permanent(
         'UnknownTool',

@@ -15,10 +15,9 @@ import { findStubs, type QuotableSources, type StubMarker } from './stubs.ts';
 
 export const OUTPUT_INVALID = 'OutputInvalid';
 
-/**
- * Rejected changes are reported back to the agent. Otherwise a retry would accept its answer with only the checkpointed
- * files.
- */
+const STUB_LINE_CHARS = 160;
+
+/** Rejected changes go back to the agent, or a retry would accept its answer with only the checkpointed files. */
 const FIX_INSTRUCTIONS = new Map<Reason, string>([
   [OUT_OF_SCOPE, 'Undo those changes, and then answer again.'],
   [
@@ -39,7 +38,7 @@ export interface CheckFailure {
 }
 
 /** `conversation` is used to tell stub markers that the answer quotes from those that it introduces. */
-export type AnswerChecker = (
+type AnswerChecker = (
   answer: string,
   environment?: StepEnvironment,
   conversation?: Conversation,
@@ -60,21 +59,16 @@ export async function createAnswerChecker(context: StepContext): Promise<AnswerC
   const contextWindow = catalog.agents.get(step.spec.agent ?? '')?.contextWindow;
 
   return async (answer, environment, conversation) => {
-    const checked = (getKindInfo(step).runsScript ? schema?.checkOutput(answer) : schema?.checkReply(answer)) ?? {
-      json: answer,
-    };
-    if ('faults' in checked) return toSchemaFailure(checked.faults, outputSchema);
-    const output = checked.json;
+    const checked = getKindInfo(step).runsScript ? schema?.checkOutput(answer) : schema?.checkReply(answer);
+    if (checked && 'faults' in checked) return toSchemaFailure(checked.faults, outputSchema);
+    const output = checked?.json ?? answer;
     let changes: string | undefined;
     try {
       changes = await environment?.workspace?.finish();
     } catch (error) {
       if (error instanceof StepFailure && UNDOABLE.has(error.failure.reason)) {
-        return {
-          failure: error.failure,
-          feedback: `${error.message}\nFix those files, and then answer again.`,
-          canUndo: true,
-        };
+        const feedback = `${error.message}\nFix those files, and then answer again.`;
+        return { failure: error.failure, feedback, canUndo: true };
       }
       const instruction = error instanceof StepFailure && FIX_INSTRUCTIONS.get(error.failure.reason);
       if (!instruction) throw error;
@@ -83,10 +77,9 @@ export async function createAnswerChecker(context: StepContext): Promise<AnswerC
     const snapshot = await environment?.workspace?.snapshot();
     const result = { output, ...(changes !== undefined && { changes }), ...(snapshot && { snapshot }) };
     if (script !== undefined && environment) {
-      const checkFailure = await (
-        await import('./verify.ts')
-      ).runVerifyScript(attempt, environment, { script, output, contextWindow });
-      if (checkFailure) return checkFailure;
+      const { runVerifyScript } = await import('./verify.ts');
+      const failed = await runVerifyScript(attempt, environment, { script, output, contextWindow });
+      if (failed) return failed;
     }
     return isAgentTask(step) ? checkForStubs(context, result, environment, conversation) : result;
   };
@@ -101,8 +94,6 @@ function toSchemaFailure(faults: string, schema: unknown): CheckFailure {
   };
 }
 
-const LINE_CHARS = 160;
-
 /** Warns of the concern and attaches it to the result. A result keeps only its first concern. */
 export function addConcern(attempt: Attempt, result: StepResult, concern: Cause | undefined): StepResult {
   if (!concern) return result;
@@ -110,10 +101,7 @@ export function addConcern(attempt: Attempt, result: StepResult, concern: Cause 
   return { ...result, concern: result.concern ?? concern };
 }
 
-/**
- * Looks for stub markers in an agent's result. A result with markers goes to the step's reviewer, or succeeds with a
- * Concern if the step has none.
- */
+/** A result with stub markers goes to the step's reviewer, or succeeds with a Concern if the step has none. */
 async function checkForStubs(
   context: StepContext,
   result: StepResult,
@@ -137,29 +125,20 @@ async function checkForStubs(
   const findings = formatStubs(stubs, 20)
     .map((line) => `- ${line}`)
     .join('\n');
-  const { reviewResult: review, REVIEW_REJECTED: REJECTED } = await import('./review.ts');
-  const { verdict, reason } = await review(context, { reviewer, result, findings, concern, environment });
+  const { reviewResult, REVIEW_REJECTED } = await import('./review.ts');
+  const { verdict, reason } = await reviewResult(context, { reviewer, result, findings, concern, environment });
+  const who = `The reviewer "${reviewer}"`;
   const why = truncate(mask.text(reason), 1000);
   switch (verdict) {
     case 'accept':
       return result;
     case 'doubt':
-      return withConcern({
-        reason: 'ReviewerDoubt',
-        message: `The reviewer "${reviewer}" accepted it with doubt: ${why}`,
-      });
+      return withConcern({ reason: 'ReviewerDoubt', message: `${who} accepted it with doubt: ${why}` });
     case 'none':
-      return withConcern({
-        ...concern,
-        message: `${concern.message} The reviewer "${reviewer}" gave no verdict. ${why}`,
-      });
+      return withConcern({ ...concern, message: `${concern.message} ${who} gave no verdict. ${why}` });
     case 'reject':
       return {
-        failure: {
-          reason: REJECTED,
-          message: `The reviewer "${reviewer}" sent the result back: ${why}`,
-          retryable: true,
-        },
+        failure: { reason: REVIEW_REJECTED, message: `${who} sent the result back: ${why}`, retryable: true },
         feedback: `A reviewer sent your result back:\n${reason}\n\nThese look unfinished:\n${findings}\n\nFinish the work, and then answer again.`,
       };
   }
@@ -168,7 +147,7 @@ async function checkForStubs(
 function formatStubs(stubs: readonly StubMarker[], max: number): string[] {
   const shown = stubs
     .slice(0, max)
-    .map(({ where, line }) => `${JSON.stringify(truncate(line, LINE_CHARS))} in ${where}`);
+    .map(({ where, line }) => `${JSON.stringify(truncate(line, STUB_LINE_CHARS))} in ${where}`);
   return stubs.length > max ? [...shown, `and ${stubs.length - max} more`] : shown;
 }
 

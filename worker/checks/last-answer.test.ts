@@ -22,7 +22,7 @@ describe("only a model's last answer is validated", () => {
     expect(requests[1]!.body.messages.at(-1)!.content).toContain('/count must be integer');
   });
 
-  const slips = [
+  const mistakes = [
     '{"status": "failed"}',
     '{"verdict": "fail"}',
     '{"status": "fail",}',
@@ -43,8 +43,8 @@ describe("only a model's last answer is validated", () => {
     '{"status": "fail", "status": "pass"}',
     '{"status": "fail", "st\\u0061tus": "pass"}',
   ];
-  it.each(slips)('rejects %j after a valid example, however it is formatted', (slip) => {
-    for (const answer of [slip, `So: ${slip}`, fenced(slip), `${fenced(slip, '')}\nThanks.`]) {
+  it.each(mistakes)('rejects %j after a valid example, however it is formatted', (mistake) => {
+    for (const answer of [mistake, `So: ${mistake}`, fenced(mistake), `${fenced(mistake, '')}\nThanks.`]) {
       expect(scan.checkReply(EXAMPLE + answer), answer).toHaveProperty('faults');
     }
   });

@@ -9,20 +9,16 @@ import { StepFailure } from '../attempt/attempt.ts';
 const MAX_ERRORS_SHOWN = 20;
 
 /** The JSON text as written, which keeps long numbers exact, or the validation errors. */
-export type SchemaCheck = { json: string } | { faults: string };
+type SchemaCheck = { json: string } | { faults: string };
 
-export interface OutputSchema {
+interface OutputSchema {
   /** Checks a script's output, all of which must be the JSON. */
   checkOutput(output: string): SchemaCheck;
-  /**
-   * Checks a model's reply, which may wrap the JSON in reasoning, prose or a code fence. Only the last answer counts.
-   */
+  /** Checks the last answer in a model's reply, which may also contain reasoning, prose or code fences. */
   checkReply(reply: string): SchemaCheck;
 }
 
-/**
- * Compiling costs more than the rest of a short attempt, and a fan's items on a shared worker all use the same schema.
- */
+/** Compiling costs more than the rest of a short attempt, and a fan's items all use the same schema. */
 const compiled = new Map<string, OutputSchema>();
 const MAX_CACHED = 64;
 

@@ -9,7 +9,7 @@ const STUB = 'TODO: implement';
 const reviewed = { reviewer: 'critic', others: [{ id: 'critic' }] };
 const verdict = (word: string, reason = 'Because.') => JSON.stringify({ verdict: word, reason });
 
-const judgedBy = (critic: Reply[], options: StepOptions = {}) =>
+const reviewedBy = (critic: Reply[], options: StepOptions = {}) =>
   stepInPod({
     ...reviewed,
     replies: ({ model, turn, text }) =>
@@ -59,14 +59,14 @@ it.each([
   [['Hmm.'], 'StubMarkers'],
   [[calling(['probe', {}])], 'StubMarkers'],
 ])('reports a Concern during the review, and after %j has the concern %s', async (answers, reason) => {
-  const attempt = (await judgedBy(answers)).attemptOf();
+  const attempt = (await reviewedBy(answers)).attemptOf();
   const result = await executeStep(attempt);
   expect([result.output, result.concern?.reason, attempt.warnings.length]).toEqual([STUB, reason, reason ? 1 : 0]);
   expect([attempt.troubles[0]?.health, attempt.troubles.at(-1)]).toEqual(['Concern', undefined]);
 });
 
 it('returns a rejected result to the agent with the reason, and uses a retry', async () => {
-  const { attemptOf, after, requests } = await judgedBy([verdict('reject', 'Write the parser.')]);
+  const { attemptOf, after, requests } = await reviewedBy([verdict('reject', 'Write the parser.')]);
   const first = attemptOf();
   const failure = await failureOf(executeStep(first));
   expect(failure).toMatchObject({ reason: 'ReviewRejected', retryable: true });
@@ -77,7 +77,7 @@ it('returns a rejected result to the agent with the reason, and uses a retry', a
 
 it("lets the reviewer read a coding agent's files and change none, with no call repeated after a crash", async () => {
   const looking = calling(['read', { path: 'a.js' }], ['edit', { action: 'delete', path: 'a.js' }]);
-  const step = await judgedBy([looking, verdict('doubt')], {
+  const step = await reviewedBy([looking, verdict('doubt')], {
     writer: { type: 'command', command: `echo '// ${STUB}' > a.js; echo Done.` },
     workspace: { ancestors: [] },
   });
@@ -94,7 +94,10 @@ it("lets the reviewer read a coding agent's files and change none, with no call 
 }, 120_000);
 
 it("gives the reviewer the skills' review guidance, and the experiment ledger after a failed check", async () => {
-  const { attemptOf, requests } = await judgedBy([verdict('accept')], { files: twoLayerLibrary, skills: ['team-web'] });
+  const { attemptOf, requests } = await reviewedBy([verdict('accept')], {
+    files: twoLayerLibrary,
+    skills: ['team-web'],
+  });
   await executeStep(attemptOf());
   await executeStep(attemptOf({ failures: [{ reason: 'VerifyFailed', message: '', retryable: true }] }));
   const usual = ['_shared/conditional/quality-score.md', 'team-web/resources/checklist.md'];

@@ -26,9 +26,7 @@ export const REVIEW_REJECTED = 'ReviewRejected';
 
 const MAX_TURNS = 15;
 const MAX_ANSWERS = 3;
-/**
- * A review that fails for one of these reasons has no verdict. The result is not at fault, and succeeds with a Concern.
- */
+/** A review that fails for one of these reasons has no verdict, and the result succeeds with a Concern. */
 const NO_VERDICT: Reason[] = [
   STALLED,
   MAX_TURNS_EXCEEDED,
@@ -42,9 +40,9 @@ const NO_VERDICT: Reason[] = [
 const verdictSchema = z.object({ verdict: z.enum(['accept', 'doubt', 'reject']), reason: z.string() });
 const { $schema: _dialect, ...VERDICT } = z.toJSONSchema(verdictSchema);
 
-export type ReviewVerdict = z.infer<typeof verdictSchema> | { verdict: 'none'; reason: string };
+type ReviewVerdict = z.infer<typeof verdictSchema> | { verdict: 'none'; reason: string };
 
-export interface ReviewRequest {
+interface ReviewRequest {
   reviewer: string;
   result: StepResult;
   findings: string;
@@ -52,10 +50,7 @@ export interface ReviewRequest {
   environment?: StepEnvironment;
 }
 
-/**
- * Asks an agent to review a result that has stub markers. The reviewer has read-only tools, and its turns are
- * checkpointed.
- */
+/** Has an agent review a result with stub markers. Its tools are read-only, and its turns are checkpointed. */
 export async function reviewResult(context: StepContext, request: ReviewRequest): Promise<ReviewVerdict> {
   const { attempt } = context;
   const agent = findReviewer(context, request.reviewer);
@@ -99,14 +94,11 @@ export async function reviewResult(context: StepContext, request: ReviewRequest)
 function findReviewer({ catalog }: StepContext, id: string): Agent {
   const agent = catalog.agents.get(id);
   if (agent && agent.type !== 'command') return agent;
-  const fault = agent ? "is a coding agent, which can't be kept from changing files" : "is not in the run's catalog";
-  throw StepFailure.permanent('UnknownAgent', `The reviewer "${id}" ${fault}. Name an agent that has a model.`);
+  const problem = agent ? "is a coding agent, which can't be kept from changing files" : "is not in the run's catalog";
+  throw StepFailure.permanent('UnknownAgent', `The reviewer "${id}" ${problem}. Name an agent that has a model.`);
 }
 
-/**
- * The name depends on the result, so a later attempt resumes the review of the same result and starts a new one for any
- * other.
- */
+/** The name depends on the result, so a later attempt resumes a review only if the result is the same. */
 function buildThreadName({ attempt, mask }: StepContext, { output, changes }: StepResult): string {
   const round = 1 + attempt.assignment.failures.filter(({ reason }) => reason === REVIEW_REJECTED).length;
   return `review ${round} (${hash('sha256', JSON.stringify([mask.text(output), changes])).slice(0, 8)})`;

@@ -58,10 +58,7 @@ export interface QuotableSources {
   reviews?: boolean;
 }
 
-/**
- * Finds the stub markers in an output and in the added lines of a patch. `sources` is called only if the output has a
- * marker.
- */
+/** Searches an output and a patch's added lines. `sources` is called only if the output has a marker. */
 export function findStubs(
   { output, changes = '' }: { output: string; changes?: string },
   sources: () => QuotableSources,

@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import type { McpTransport } from '../../core/catalog/catalog.ts';
 import { fakeAttempt } from '../../tests/support/attempt.ts';
 import { startMcpServer, type McpServerOptions } from '../../tests/support/mcp-server.ts';
@@ -12,9 +11,9 @@ import { LongResults } from '../tools/long-results.ts';
 import { openMcpTools, type McpOptions } from './tools.ts';
 
 const never = new Promise<string>(() => {});
-const told = (part: string) => ({ text: expect.stringContaining(part), isError: true });
+const toolError = (part: string) => ({ text: expect.stringContaining(part), isError: true });
 
-async function served(options?: McpServerOptions) {
+async function startServer(options?: McpServerOptions) {
   const server = await startMcpServer(options);
   onTestFinished(() => server.close());
   return server;
@@ -30,9 +29,16 @@ async function open(where: string | McpTransport, options: Partial<McpOptions> =
   return { ...mcp, call };
 }
 
+/** Returns a function that gives the state of each HTTP request made from now on. */
+function watchRequests() {
+  const fetched = vi.spyOn(globalThis, 'fetch');
+  onTestFinished(() => fetched.mockRestore());
+  return () => fetched.mock.settledResults.map(({ type }) => type);
+}
+
 describe('over HTTP', () => {
   it.each([false, true])('calls a tool, and leaves no session (only the newer protocol: %s)', async (modernOnly) => {
-    const server = await served({ modernOnly });
+    const server = await startServer({ modernOnly });
     const mcp = await open(server.url);
     expect(await mcp.call('add', { a: 2, b: 3 })).toEqual({ text: '5', isError: false });
     expect(await mcp.call('add', { a: 'two' })).toMatchObject({ isError: true });
@@ -41,7 +47,7 @@ describe('over HTTP', () => {
   });
 
   it('describes binary content, and truncates long results', async () => {
-    const { url } = await served({
+    const { url } = await startServer({
       tools: [
         { name: 'shot', answer: () => ({ content: [{ type: 'image', mimeType: 'image/png', data: 'AAAA' }] }) },
         { name: 'data', answer: () => ({ content: [], structuredContent: { n: 1 } }) },
@@ -53,19 +59,22 @@ describe('over HTTP', () => {
     expect((await call('shot')).text).toBe('[Left out, as it is not text: image/png, 3 B.]');
     expect((await call('data')).text).toBe('{"n":1}');
     expect((await call('long')).text).toContain('[Cut: 76,000 characters left out here. To read on, call read_result');
-    expect(await call('huge')).toEqual(told('may have run'));
+    expect(await call('huge')).toEqual(toolError('may have run'));
   });
 
   it('waits for a server that starts late, and gives up on one that never does', async () => {
-    const { url, port, close } = await served();
+    const { url, port, close } = await startServer();
     await close();
     expect(await failureOf(open(url, { timeouts: { connectMs: 300 } }))).toMatchObject({
       reason: 'McpUnavailable',
       retryable: true,
       message: expect.stringMatching(/"notes" was not ready within 300ms: .*ECONNREFUSED/),
     });
-    const [mcp] = await Promise.all([open(url), sleep(500).then(() => served({ port }))]);
-    expect(mcp.ownNames).toEqual(['add']);
+    const requests = watchRequests();
+    const opening = open(url);
+    await expect.poll(requests).toContain('rejected');
+    await startServer({ port });
+    expect((await opening).ownNames).toEqual(['add']);
   });
 
   it('fails at once where the token or the path is wrong', async () => {
@@ -74,12 +83,12 @@ describe('over HTTP', () => {
       retryable: false,
       message: expect.stringContaining(part),
     });
-    expect(await failureOf(open((await served({ token: 'other' })).url))).toEqual(refusal('HTTP 401'));
-    expect(await failureOf(open(`${(await served()).url}/x`))).toEqual(refusal('HTTP 404'));
+    expect(await failureOf(open((await startServer({ token: 'other' })).url))).toEqual(refusal('HTTP 401'));
+    expect(await failureOf(open(`${(await startServer()).url}/x`))).toEqual(refusal('HTTP 404'));
   });
 
   it('makes a call once on a server that has forgotten the session', async () => {
-    const server = await served();
+    const server = await startServer();
     const { call } = await open(server.url);
     server.sessions.clear();
     expect((await call('add', { a: 1, b: 1 })).text).toBe('2');
@@ -87,29 +96,31 @@ describe('over HTTP', () => {
   });
 
   it.each([false, true])('retries a call that a restart interrupted only if it is read-only (%s)', async (readOnly) => {
+    const requests = watchRequests();
     const answer = async () => {
       if (server.calls.length > 1) return 'sent';
-      await sleep(100);
+      // Restart once the client has the response's headers, and waits for its stream.
+      await vi.waitUntil(() => !requests().includes('incomplete'), 60_000);
       server.restart();
       return never;
     };
-    const server = await served({ tools: [{ name: 'send', readOnly, answer }] });
+    const server = await startServer({ tools: [{ name: 'send', readOnly, answer }] });
     const { call } = await open(server.url);
     expect(await call('send')).toEqual(
-      readOnly ? { text: 'sent', isError: false } : told('may have run, and was not repeated'),
+      readOnly ? { text: 'sent', isError: false } : toolError('may have run, and was not repeated'),
     );
     expect(server.calls).toHaveLength(readOnly ? 2 : 1);
     expect((await call('send')).text).toBe('sent');
   });
 
   it('reports a call that hangs, and a server that stays down, to the agent', async () => {
-    const server = await served({ tools: [{ name: 'hang', answer: () => never }] });
+    const server = await startServer({ tools: [{ name: 'hang', answer: () => never }] });
     const { call } = await open(server.url, { timeouts: { callMs: 1000, connectMs: 300 } });
-    expect(await call('hang')).toEqual(told('no answer in time. The call may have run'));
+    expect(await call('hang')).toEqual(toolError('no answer in time. The call may have run'));
     expect([server.calls.length, server.sessions.size]).toEqual([1, 1]);
     await server.close();
     await call('hang');
-    expect(await call('hang')).toEqual(told('The call was not made.'));
+    expect(await call('hang')).toEqual(toolError('The call was not made.'));
   });
 });
 
@@ -143,7 +154,7 @@ describe('over stdio', () => {
     const sandbox = sandboxWith();
     const { call, close } = await open(node(program), { sandbox, timeouts: { callMs: 2000, pingMs: 300 } });
     const first = Number((await call('pid')).text);
-    expect(await call(name)).toEqual(told(part));
+    expect(await call(name)).toEqual(toolError(part));
     const second = Number((await call('pid')).text);
     expect([isAlive(first), isAlive(second)]).toEqual([false, true]);
     expect(readFileSync(join(sandbox.roots.workspace, 'calls'), 'utf8')).toBe(`pid ${name} pid `);

@@ -211,7 +211,7 @@ export class McpConnection {
   #waitForServer(ms: number, signal?: AbortSignal | null): Promise<void> {
     const { attempt } = this.#options;
     this.#throttledUntil = Math.max(this.#throttledUntil, Date.now() + ms);
-    attempt.setActivity(`MCP server ${this.#target.id}, which limits its rate`);
+    attempt.setActivity(`MCP server ${this.#target.id}, which is rate-limiting requests`);
     return attempt.withoutStallTimeout(sleep(systemClock, ms, signal ?? this.#closing.signal));
   }
 
@@ -300,8 +300,7 @@ function findPermanentErrorAdvice({ transport }: Session, error: unknown, tries:
   return isTransient || tries < 2 ? undefined : 'Check that its URL is a streamable HTTP endpoint, often /mcp.';
 }
 
-// Error codes which prove that a request never reached the server.
-
+/** Error codes which prove that a request never reached the server. */
 const NO_CONNECTION = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'EHOSTUNREACH', 'UND_ERR_CONNECT_TIMEOUT'];
 
 function listCauses(error: unknown): unknown[] {

@@ -15,7 +15,7 @@ const DESCRIBED_KEYWORDS =
 const MAX_NODES = 2000;
 const MAX_DEPTH = 16;
 
-export interface PortableSchema {
+interface PortableSchema {
   schema: Schema;
   /** The server's own name for each top-level property. */
   fields: ReadonlyMap<string, string>;
@@ -172,7 +172,7 @@ const MAX_NAME_CHARS = 64;
 /** The tool names that every provider accepts. Gemini requires a letter or `_` first. */
 const PORTABLE_NAME = /^[A-Za-z_][\w-]{0,63}$/;
 
-export interface ServerToolName {
+interface ServerToolName {
   server: string;
   name: string;
 }

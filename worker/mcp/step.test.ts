@@ -69,7 +69,7 @@ it.each([
   [{ stdio: { command: 'true', env: { A: '${OPENAI_API_KEY}' } } }, 'SecretRefused', '${OPENAI_API_KEY}'],
   [{ stdio: { command: 'true', args: ['${ALIAS}'] } }, 'SecretRefused', '${ALIAS}'],
   [{ stdio: { command: 'true', args: ['${OWN}'] } }, 'SecretRefused', '${OWN}'],
-  [{ streamable_http: { url: '${UNSET}/mcp' } }, 'McpRefused', 'no HTTP address'],
+  [{ streamable_http: { url: '${UNSET}/mcp' } }, 'McpRefused', 'not an HTTP address'],
 ])('refuses %j before any model call', async (fields, reason, part) => {
   const { attemptOf, requests } = await stepInPod({
     ...entry(fields),

@@ -57,7 +57,8 @@ export function resolveMcpTarget(
 
 /** The message never quotes a value, because it may be a secret. */
 function validateAddress({ url, headers }: Extract<McpTransport, { kind: 'http' }>): string | undefined {
-  if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) return 'its url, with its variables filled, is no HTTP address';
+  if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
+    return 'its url, with its variables substituted, is not an HTTP address';
   const { username, password } = new URL(url);
   if (username || password) return 'its url holds a user name or a password. Put them in an Authorization header';
   const illegal = Object.keys(headers).find((name) => /[^\t -~]/.test(headers[name] ?? ''));

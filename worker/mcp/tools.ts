@@ -84,7 +84,8 @@ function listUsableTools(
   }
   const distinct = new Map(listed.map((tool) => [tool.name, tool]));
   if (listed.length === 0) attempt.warn(`The MCP server "${server}" offers no tools.`);
-  if (distinct.size < listed.length) attempt.warn(`The MCP server "${server}" lists a tool twice. The last counts.`);
+  if (distinct.size < listed.length)
+    attempt.warn(`The MCP server "${server}" lists a tool twice. The last entry is used.`);
   return [...distinct].map(([name, tool]) => ({ server, name, tool, connection }));
 }
 

@@ -1,3 +1,4 @@
+// The two MCP transports. Both pass every message through the codec, and limit its size.
 import {
   deserializeMessage,
   isJSONRPCRequest,
@@ -20,10 +21,7 @@ const MAX_MESSAGE_BYTES = 16 * MiB;
 
 type StdioAddress = Extract<McpTransport, { kind: 'stdio' }>;
 
-/**
- * A stdio transport whose server is started by the runner. The SDK's own would start it in the worker's container,
- * where it could read the model's key.
- */
+/** Starts a stdio server through the runner. The SDK's transport would start it where the model's key is. */
 export class RunnerTransport implements Transport {
   onclose?: () => void;
   onerror?: (error: Error) => void;
@@ -117,7 +115,7 @@ export const STREAM_ENDED = 'the connection broke before its answer';
 type Send = StreamableHTTPClientTransport['send'];
 
 /** Waits after a 429. Returns early on abort. */
-export type WaitForServer = (ms: number, signal: AbortSignal | null | undefined) => Promise<void>;
+type WaitForServer = (ms: number, signal: AbortSignal | null | undefined) => Promise<void>;
 
 /**
  * The SDK's HTTP transport with three changes: it limits response size, it waits and retries after a 429, and it fails
@@ -145,10 +143,7 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   }
 }
 
-/**
- * Retries after a 429, which means that the request did not run. Only that request is resent, because a new handshake
- * would cost several.
- */
+/** A request that got 429 did not run. Only that request is resent, because a new handshake costs several. */
 async function fetchWithRetries(
   url: string | URL,
   init: RequestInit,

@@ -7,10 +7,7 @@ import { createSdkApi } from './sdk.ts';
 
 const cached = { anthropic: { cacheControl: { type: 'ephemeral' } } };
 
-/**
- * Anthropic's Messages API. It caches only on request, so cache breakpoints follow the system prompt and the latest
- * message.
- */
+/** Anthropic's Messages API. It caches only where asked: after the system prompt and the latest message. */
 export function createAnthropicApi(endpoint: ModelEndpoint): ModelApi {
   const { baseUrl: baseURL, key: apiKey = '', model } = endpoint;
   const createClient = (send: typeof fetch): LanguageModelV3 =>
@@ -23,10 +20,7 @@ export function createAnthropicApi(endpoint: ModelEndpoint): ModelApi {
   }));
 }
 
-/**
- * The API takes arguments as an object. It rejects whitespace-only text blocks, although its models emit them before a
- * call.
- */
+/** The API takes arguments as an object. It rejects blank text blocks, although its models emit them. */
 function adaptMessage(message: LanguageModelV3Message): LanguageModelV3Message {
   if (message.role !== 'assistant') return message;
   const content = message.content

@@ -1,3 +1,4 @@
+// The chunks of a Chat Completions stream, and how they are assembled into a reply.
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { getField, type UnknownRecord } from '../../core/parse/json.ts';

@@ -134,9 +134,7 @@ async function readEvents(
   return closeTimer !== undefined;
 }
 
-/**
- * Reads enough to recognise an event's field name. Drops the leading whitespace that some servers send as a keep-alive.
- */
+/** Reads enough to recognise an event's field name. Drops leading whitespace, which is sent as a keep-alive. */
 async function readStart(pieces: AsyncGenerator<string>): Promise<string> {
   let start = '';
   while (start.length < 'event:'.length) {
@@ -158,9 +156,7 @@ function parseChunk(data: string): ChatChunk {
   return chunk;
 }
 
-/**
- * Replaces arguments that arrived as an object with their source text, because parsing the event rounded their numbers.
- */
+/** Replaces arguments that arrived as an object with their source text, because parsing rounded their numbers. */
 function keepArgumentTexts({ choices }: ChatChunk, data: string): void {
   const field = choices?.[0]?.delta ? 'delta' : 'message';
   const calls = choices?.[0]?.[field]?.tool_calls ?? [];

@@ -14,7 +14,7 @@ interface Behaviour {
   /** The token count that it reports for a truncated prompt. */
   cutTo?: number;
   /** `ps` reports the window once the model is loaded, and `show` reports it if the model sets `num_ctx`. */
-  tells?: 'ps' | 'show';
+  reports?: 'ps' | 'show';
   type?: 'ollama' | 'openai';
   fingerprint?: string;
   /** If set, it reports these counts for every prompt, and truncates none. */
@@ -22,17 +22,17 @@ interface Behaviour {
 }
 
 /** A server that silently truncates a long prompt, as Ollama does. */
-async function cuttingServer(behaviour: Behaviour, options: StepOptions) {
-  const { window = 4096, cutTo = window, tells, type = 'ollama', fingerprint, counts } = behaviour;
+async function startTruncatingServer(behaviour: Behaviour, options: StepOptions) {
+  const { window = 4096, cutTo = window, reports, type = 'ollama', fingerprint, counts } = behaviour;
   const prompts: number[] = [];
   async function serve(request: IncomingMessage, response: ServerResponse) {
     const body = await readText(request);
-    if (request.url === '/api/ps' && tells === 'ps') {
+    if (request.url === '/api/ps' && reports === 'ps') {
       const loaded = prompts.length > 0 ? [{ name: 'qwen3:latest', context_length: window }] : [];
       return response.end(JSON.stringify({ models: [{ name: 'other:latest', context_length: 512 }, ...loaded] }));
     }
-    if (request.url === '/api/show' && tells) {
-      const parameters = tells === 'show' ? `stop "x"\nnum_ctx    ${window}` : '';
+    if (request.url === '/api/show' && reports) {
+      const parameters = reports === 'show' ? `stop "x"\nnum_ctx    ${window}` : '';
       return response.end(JSON.stringify({ parameters, model_info: { 'qwen3.context_length': 40_960 } }));
     }
     if (request.url !== '/v1/chat/completions') return response.writeHead(404).end();
@@ -54,37 +54,39 @@ async function cuttingServer(behaviour: Behaviour, options: StepOptions) {
 const prose = (chars: number) => 'The quick brown fox jumps over the lazy dog. '.repeat(chars / 45);
 
 const behaviours: Behaviour[] = [
-  { tells: 'ps' },
-  { tells: 'ps', cutTo: 2050 },
-  { tells: 'ps', window: 5000 },
-  { tells: 'show' },
+  { reports: 'ps' },
+  { reports: 'ps', cutTo: 2050 },
+  { reports: 'ps', window: 5000 },
+  { reports: 'show' },
   {},
   { cutTo: 4095 },
   { cutTo: 2050 },
   { window: 3000 },
   { type: 'openai' },
-  { type: 'openai', tells: 'ps', window: 5000, fingerprint: 'fp_ollama' },
+  { type: 'openai', reports: 'ps', window: 5000, fingerprint: 'fp_ollama' },
 ];
 
 it.each(behaviours)('fails a task of 70 kB that a server truncates: %j', async (behaviour) => {
-  const { attempt, prompts } = await cuttingServer(behaviour, { work: { description: prose(70_000) } });
+  const { attempt, prompts } = await startTruncatingServer(behaviour, { work: { description: prose(70_000) } });
   const window = (behaviour.window ?? 4096).toLocaleString('en-US');
   expect(await failureOf(executeStep(attempt))).toMatchObject({
     reason: 'ContextOverflow',
     message: expect.stringContaining(`context window of ${window} tokens`),
   });
-  expect([prompts.length, attempt.usages.length]).toEqual(behaviour.tells === 'show' ? [0, 0] : [1, 1]);
+  expect([prompts.length, attempt.usages.length]).toEqual(behaviour.reports === 'show' ? [0, 0] : [1, 1]);
 });
 
 it.each(behaviours)("fits a dependency's long output to the window that it learns: %j", async (behaviour) => {
-  const { attempt } = await cuttingServer(behaviour, { dependencies: [{ id: 'source', output: prose(70_000) }] });
+  const { attempt } = await startTruncatingServer(behaviour, {
+    dependencies: [{ id: 'source', output: prose(70_000) }],
+  });
   const { output, concern } = await executeStep(attempt);
   expect([output, concern]).toEqual(['Whole.', undefined]);
 });
 
 it.each(behaviours)('notices a prompt that is only a little too long: %j', async (behaviour) => {
   const description = prose(4.5 * (behaviour.type ? 1.4 : 1.1) * (behaviour.window ?? 4096));
-  const { attempt } = await cuttingServer(behaviour, { work: { description } });
+  const { attempt } = await startTruncatingServer(behaviour, { work: { description } });
   const outcome = await executeStep(attempt).then(
     ({ concern }) => concern?.reason,
     (error) => error.failure.reason,
@@ -94,13 +96,16 @@ it.each(behaviours)('notices a prompt that is only a little too long: %j', async
 
 it.each(behaviours)('accepts a prompt that nearly fills the window: %j', async (behaviour) => {
   const description = prose(4.5 * 0.9 * (behaviour.window ?? 4096));
-  const { attempt } = await cuttingServer(behaviour, { work: { description } });
+  const { attempt } = await startTruncatingServer(behaviour, { work: { description } });
   const { output, concern } = await executeStep(attempt);
   expect([output, concern]).toEqual(['Whole.', undefined]);
 });
 
 it('reports a Concern if another server truncates the prompt at an unusual length', async () => {
-  const { attempt } = await cuttingServer({ type: 'openai', window: 3000 }, { work: { description: prose(70_000) } });
+  const { attempt } = await startTruncatingServer(
+    { type: 'openai', window: 3000 },
+    { work: { description: prose(70_000) } },
+  );
   expect((await executeStep(attempt)).concern?.reason).toBe('PromptMayBeCut');
 });
 
@@ -116,7 +121,7 @@ it.each<[Behaviour['type'], object, string]>([
   ['ollama', { prompt_tokens: 1000 }, prose(14_000)],
   ['ollama', { prompt_tokens: 1200 }, prose(20_000)],
 ])('accepts an untruncated prompt for which %s counts %j', async (type, counts, description) => {
-  const { attempt } = await cuttingServer({ type, counts }, { work: { description } });
+  const { attempt } = await startTruncatingServer({ type, counts }, { work: { description } });
   const { output, concern } = await executeStep(attempt);
   expect([output, concern]).toEqual(['Whole.', undefined]);
 });

@@ -164,10 +164,7 @@ export class ContextWindowGuard {
   }
 }
 
-/**
- * Whether the count is too low for any tokenizer, even on a server that counts only the tokens added since its last
- * turn.
- */
+/** Whether the count is too low for any tokenizer, even if the server counts only the latest turn. */
 function isUndercounted({ system, messages }: ModelRequest, estimate: number, counted: number): boolean {
   if (estimate <= 2.5 * counted) return false;
   const lastReply = messages.findLastIndex(({ role }) => role === 'assistant');
@@ -176,10 +173,7 @@ function isUndercounted({ system, messages }: ModelRequest, estimate: number, co
   return system.length + JSON.stringify(messages).length > 6 * counted;
 }
 
-/**
- * Windows are mostly powers of two. Ollama's runners truncate a prompt to the window, to one token less, or to half
- * plus two.
- */
+/** Windows are mostly powers of two. Ollama truncates to the window, to one token less, or to half plus two. */
 function inferWindow(counted: number): number | undefined {
   const power = 2 ** Math.round(Math.log2(counted));
   const window = counted === power + 2 ? 2 * power : power;

@@ -86,7 +86,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     await vi.waitFor(() => expect(requests[0]?.repliedAt).toBeDefined(), 20_000);
     attempt.nudge();
     expect(getReplyText((await reply).parts)).toBe('Whole');
-    expect(attempt.warnings).toEqual([expect.stringContaining('fell silent')]);
+    expect(attempt.warnings).toEqual([expect.stringContaining('timed out')]);
     await vi.waitFor(() => expect(requests[0]?.isClosed).toBe(true), 20_000);
   });
 

@@ -1,3 +1,4 @@
+// Why a model request failed, and what that means for the step: the reason, the advice and whether to retry.
 import type { Reason } from '../../core/api/reasons.ts';
 import { getField, tryParseJson } from '../../core/parse/json.ts';
 import { truncate } from '../../core/text.ts';
@@ -6,25 +7,23 @@ import { WHERE_TO_SET, type ModelEndpoint } from './providers.ts';
 
 /** What went wrong with one request, for any API. Its texts may contain the key. */
 export type ServerError =
-  /**
-   * `body` is the whole response, and `message` the error message in it. An error `inStream` has a `status` only if it
-   * names one.
-   */
-  | {
-      kind: 'response';
-      status?: number;
-      message: string;
-      body: string;
-      headers: Record<string, string>;
-      inStream?: true;
-    }
+  | ErrorResponse
   | { kind: 'unreachable'; code: string; message: string }
   | { kind: 'malformed'; message: string }
-  /**
-   * `stale` means that a reused connection ended with no response, most likely because the server had just closed it.
-   */
+  /** `stale`: a reused connection ended with no response, most likely because the server had just closed it. */
   | { kind: 'truncated'; stale?: boolean }
   | { kind: 'timeout' };
+
+interface ErrorResponse {
+  kind: 'response';
+  /** An error `inStream` has a status only if it names one. */
+  status?: number;
+  /** Extracted from `body`. */
+  message: string;
+  body: string;
+  headers: Record<string, string>;
+  inStream?: true;
+}
 
 /** A request that produced no complete reply. */
 export class ModelRequestError extends Error {
@@ -58,10 +57,7 @@ export function toStreamError(value: unknown): ServerError {
   return { kind: 'response', status, message: findErrorMessage(body), body, headers: {}, inStream: true };
 }
 
-/**
- * Python servers quote the request in a validation error. Remove it, so that the prompt's text is not diagnosed as the
- * server's.
- */
+/** Python servers quote the request in a validation error. The prompt must not be diagnosed as the error. */
 function withoutEcho(body: string): string {
   return JSON.stringify(tryParseJson(body), (name, value: unknown) => (name === 'input' ? undefined : value)) ?? body;
 }
@@ -86,12 +82,12 @@ export interface ModelErrorDiagnosis {
   tries?: number;
 }
 
-type ErrorResponse = Extract<ServerError, { kind: 'response' }>;
-
 const QUOTA = /insufficient_quota|billing_(hard_limit|not_active|error)|credit balance|insufficient (balance|credits)/i;
 const BAD_KEY = /invalid_api_key|authentication_error|api[ _]key[ _](not[ _]valid|invalid)/i;
 const NO_MODEL =
   /model_not_(found|supported)|(unknown|invalid|no such) model|\bmodel\b[^\n]{0,120}(not found|not exist|not a valid)|not a valid model/i;
+const OVERFLOW =
+  /context[ _](length|size|window|limit)|maximum context|prompt is too long|input is too long|maximum (model|prompt) length|input token count.*exceeds|tokens \+ .max_new_tokens|request_too_large/i;
 
 export function diagnoseModelError(error: ServerError, endpoint: ModelEndpoint): ModelErrorDiagnosis {
   const checkUrl = `Check ${endpoint.urlSetting}`;
@@ -107,15 +103,11 @@ export function diagnoseModelError(error: ServerError, endpoint: ModelEndpoint):
       const inPod = /\/\/(localhost|127\.|\[::1\])/.test(endpoint.baseUrl)
         ? " In a pod, this address is the pod's own."
         : '';
-      return {
-        reason: 'ModelUnreachable',
-        what,
-        advice: `${checkUrl}, and that the server is running.${inPod}`,
-        tries: 3,
-      };
+      const advice = `${checkUrl}, and that the server is running.${inPod}`;
+      return { reason: 'ModelUnreachable', what, advice, tries: 3 };
     }
     case 'malformed': {
-      const what = `sent something that is no model's reply${quote(error.message, endpoint)}`;
+      const what = `sent something that is not a model reply${quote(error.message, endpoint)}`;
       return { reason: 'InvalidReply', what, advice: `${checkUrl}.`, tries: 3 };
     }
     case 'truncated': {
@@ -124,54 +116,43 @@ export function diagnoseModelError(error: ServerError, endpoint: ModelEndpoint):
     }
     case 'timeout': {
       const advice = "See the server's log and load. For a model that thinks long, raise the step's stallTimeout.";
-      return { reason: 'ModelTimeout', what: 'fell silent', advice, tries: 2 };
+      return { reason: 'ModelTimeout', what: 'timed out', advice, tries: 2 };
     }
   }
 }
 
-function diagnoseResponse(answer: ErrorResponse, endpoint: ModelEndpoint): ModelErrorDiagnosis {
-  const { status, body, headers } = answer;
-  const what = `answered ${status ?? 'with an error'}${quote(answer.message, endpoint)}`;
+function diagnoseResponse(response: ErrorResponse, endpoint: ModelEndpoint): ModelErrorDiagnosis {
+  const { status, body, headers } = response;
+  const what = `answered ${status ?? 'with an error'}${quote(response.message, endpoint)}`;
   const agent = `agent "${endpoint.agent}"`;
-  const diagnosis = (reason: Reason, advice: string, tries?: number): ModelErrorDiagnosis => ({
-    reason,
-    what,
-    advice,
-    tries,
-  });
+  const fail = (reason: Reason, advice: string, tries?: number): ModelErrorDiagnosis => {
+    return { reason, what, advice, tries };
+  };
 
-  if (status === 402 || QUOTA.test(body))
-    return diagnosis('QuotaExhausted', "Add credit, or raise the account's quota.");
+  if (status === 402 || QUOTA.test(body)) return fail('QuotaExhausted', "Add credit, or raise the account's quota.");
   if (status === 429 || (status === undefined && /rate.?limit/i.test(body))) {
-    return diagnosis('RateLimited', "Lower the Workflow's parallelism, or raise the account's rate limit.", 8);
+    return fail('RateLimited', "Lower the Workflow's parallelism, or raise the account's rate limit.", 8);
   }
-  if (status === 401 || BAD_KEY.test(body)) return diagnosis('Unauthorized', keyAdvice(endpoint));
-  if (status === 403) return diagnosis('Forbidden', `The key may not use this model or server. ${keyAdvice(endpoint)}`);
-  if (status === 413 || reportsOverflow(body)) {
+  if (status === 401 || BAD_KEY.test(body)) return fail('Unauthorized', keyAdvice(endpoint));
+  if (status === 403) return fail('Forbidden', `The key may not use this model or server. ${keyAdvice(endpoint)}`);
+  if (status === 413 || OVERFLOW.test(body)) {
     const advice = `Set contextWindow of ${agent}, which caps skill text; shorten the step's input; or choose a larger model.`;
-    return diagnosis('ContextOverflow', advice);
+    return fail('ContextOverflow', advice);
   }
   const isTransient = status === undefined || status === 408 || status === 409 || (status >= 500 && status !== 501);
-  if ((status === 404 && /\bmodel\b/i.test(answer.message)) || (NO_MODEL.test(body) && (!isTransient || !status))) {
-    return diagnosis('UnknownModel', `Check the model of ${agent} against those that the server has.`);
+  if ((status === 404 && /\bmodel\b/i.test(response.message)) || (NO_MODEL.test(body) && (!isTransient || !status))) {
+    return fail('UnknownModel', `Check the model of ${agent} against those that the server has.`);
   }
-  if (isTransient) return diagnosis('ModelUnavailable', "See the server's log or its provider's status.", 6);
+  if (isTransient) return fail('ModelUnavailable', "See the server's log or its provider's status.", 6);
   if (status < 400) {
     const target = quote(headers.location?.replace(/\?.*/, '') ?? '', endpoint);
-    return {
-      reason: 'WrongBaseUrl',
-      what: `redirects${target}`,
-      advice: `Give ${endpoint.urlSetting} the new address.`,
-    };
+    return { ...fail('WrongBaseUrl', `Give ${endpoint.urlSetting} the new address.`), what: `redirects${target}` };
   }
   if (status === 404 || status === 405) {
     const path = endpoint.api === 'anthropic' ? '/messages' : '/chat/completions';
-    return diagnosis('WrongBaseUrl', `Check ${endpoint.urlSetting}. An address that ends in ${path} is used as it is.`);
+    return fail('WrongBaseUrl', `Check ${endpoint.urlSetting}. An address that ends in ${path} is used as it is.`);
   }
-  return diagnosis(
-    'RequestRejected',
-    `Check the settings of ${agent}, and that its model supports what the step uses.`,
-  );
+  return fail('RequestRejected', `Check the settings of ${agent}, and that its model supports what the step uses.`);
 }
 
 function keyAdvice({ key, keyVariable, agent }: ModelEndpoint): string {
@@ -180,10 +161,10 @@ function keyAdvice({ key, keyVariable, agent }: ModelEndpoint): string {
 }
 
 /** Formats a server's message as one short line without secrets. */
-function quote(words: string, { key, query }: ModelEndpoint): string {
+function quote(text: string, { key, query }: ModelEndpoint): string {
   const secrets = [key ?? '', ...new URLSearchParams(query).values()].filter(Boolean);
   const forms = secrets.flatMap((secret) => [secret, encodeURIComponent(secret), JSON.stringify(secret).slice(1, -1)]);
-  const line = forms.reduce(hideSecret, words).replaceAll(/[\s\p{Cc}]+/gu, ' ');
+  const line = forms.reduce(hideSecret, text).replaceAll(/[\s\p{Cc}]+/gu, ' ');
   return line.trim() === '' ? '' : ` (${truncate(line.trim(), 400)})`;
 }
 
@@ -192,9 +173,6 @@ function hideSecret(text: string, secret: string): string {
   if (/^\w{1,7}$/.test(secret)) return text.replaceAll(new RegExp(`\\b${secret}\\b`, 'g'), '***');
   return text.replaceAll(secret, '***');
 }
-
-const OVERFLOW =
-  /context[ _](length|size|window|limit)|maximum context|prompt is too long|input is too long|maximum (model|prompt) length|input token count.*exceeds|tokens \+ .max_new_tokens|request_too_large/i;
 
 /** How llama.cpp, OpenAI, vLLM, Anthropic, Gemini and Text Generation Inference report their context window. */
 const WINDOW_SIZE_PATTERNS = [
@@ -205,11 +183,6 @@ const WINDOW_SIZE_PATTERNS = [
   /max_new_tokens. must be <= (\d+)/,
 ];
 
-/** Whether an error body says that the request exceeds the model's context window. */
-function reportsOverflow(body: string): boolean {
-  return OVERFLOW.test(body);
-}
-
 /** Returns the context window in tokens, if the error body states it. */
 export function findWindowSize(body: string): number | undefined {
   const sizes = WINDOW_SIZE_PATTERNS.flatMap((pattern) => pattern.exec(body)?.slice(1) ?? []);
@@ -219,10 +192,7 @@ export function findWindowSize(body: string): number | undefined {
 const NO_STREAMING =
   /\bstream(ing)?\b.{0,40}(not (yet )?(support|implement)|unsupported)|(not support|unsupported).{0,40}\bstream(ing)?\b/i;
 
-/**
- * Lists the features that the server may have rejected, likeliest first. Few servers name the schema when it is the
- * cause.
- */
+/** Lists the features that the server may have rejected, likeliest first. Few errors name the schema. */
 export function findRefusedFeatures(
   error: ServerError,
   { reason }: ModelErrorDiagnosis,

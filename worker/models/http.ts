@@ -14,7 +14,7 @@ export const MAX_DOCUMENT_CHARS = 8 * limits.outputBytes;
 
 const CONNECT_TIMEOUT_MS = 10_000;
 
-export interface HttpRequest {
+interface HttpRequest {
   /** Without the endpoint's query. */
   url: string;
   headers: Record<string, string>;

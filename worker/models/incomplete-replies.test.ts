@@ -12,7 +12,7 @@ import { loadModelApi } from './open.ts';
 import { resolveEndpoint, type ModelEndpoint } from './providers.ts';
 import { RemoteModel } from './remote-model.ts';
 
-async function modelOf(api: ModelEndpoint['api'], replies: Reply[], settings = {}) {
+async function createModel(api: ModelEndpoint['api'], replies: Reply[], settings = {}) {
   const { url, requests } = await scriptedServer(replies);
   const model = api === 'anthropic' ? 'claude-haiku-4-5' : 'm';
   const agent = { id: 'writer', model, baseUrl: url, price: { input: 1, output: 2 }, ...settings };
@@ -53,7 +53,7 @@ const output = (delta: string, kind = 'output_text') => [
   { type: 'response.output_item.added', output_index: 0, item: { type: 'message', id: 'm' } },
   { type: `response.${kind}.delta`, item_id: 'm', output_index: 0, content_index: 0, delta },
 ];
-const saying = {
+const textReply = {
   chat: (text: string) => chat({ content: text }, 'stop'),
   anthropic: (text: string) => messages(block(text), { stop_reason: 'end_turn' }),
   responses: (text: string) => responses(output(text)),
@@ -93,7 +93,7 @@ describe('a truncated or refused reply', () => {
   ] as const)(
     'in %s, with %s, fails as %s, is counted, and is kept in the transcript',
     async (api, _, reason, reply) => {
-      const { ask, attempt } = await modelOf(api, [reply as Reply]);
+      const { ask, attempt } = await createModel(api, [reply as Reply]);
       expect((await failureOf(ask())).reason).toBe(reason);
       expect(attempt.usages).toMatchObject([{ inputTokens: 10, outputTokens: 5, usd: 20 / 1e6 }]);
       expect(attempt.checkpoints).toMatchObject([
@@ -103,19 +103,19 @@ describe('a truncated or refused reply', () => {
   );
 
   it.each(['{"city": "Ro', ''])('fails where it stops at the cap inside the arguments %j', async (input) => {
-    const { ask } = await modelOf('chat', [{ calls: [{ name: 'weather', input }] }], { maxOutputTokens: 5 });
+    const { ask } = await createModel('chat', [{ calls: [{ name: 'weather', input }] }], { maxOutputTokens: 5 });
     expect((await failureOf(ask())).reason).toBe('OutputLimit');
   });
 
   it.each(apis)('in %s gets a concern if it stops at exactly the output limit, but not below it', async (api) => {
-    const at = await modelOf(api, [saying[api]('Half')], { maxOutputTokens: 5 });
+    const at = await createModel(api, [textReply[api]('Half')], { maxOutputTokens: 5 });
     expect(findReplyConcern((await at.ask()).parts)?.reason).toBe('ReplyMayBeCut');
-    const below = await modelOf(api, [saying[api]('Whole')], { maxOutputTokens: 6 });
+    const below = await createModel(api, [textReply[api]('Whole')], { maxOutputTokens: 6 });
     expect(findReplyConcern((await below.ask()).parts)).toBeUndefined();
   });
 
   it("gets a concern at the output limit that Anthropic's client chose", async () => {
-    const { ask } = await modelOf('anthropic', [{ text: 'Half', usage: { input: 10, output: 64_000 } }]);
+    const { ask } = await createModel('anthropic', [{ text: 'Half', usage: { input: 10, output: 64_000 } }]);
     expect(findReplyConcern((await ask()).parts)?.reason).toBe('ReplyMayBeCut');
   });
 });
@@ -126,7 +126,7 @@ describe('the cost is unknown, and not 0', () => {
     [{ input: 0, output: 0 }, 0],
   ])('where a model at the price %j gives no counts: %s', async (price, usd) => {
     const spent = createEmptyUsage();
-    addUsage(spent, (await (await modelOf('chat', [{ text: 'ok', usage: null }], { price })).ask()).usage);
+    addUsage(spent, (await (await createModel('chat', [{ text: 'ok', usage: null }], { price })).ask()).usage);
     expect(spent.usd).toBe(usd);
   });
 
@@ -134,7 +134,7 @@ describe('the cost is unknown, and not 0', () => {
     ['chat', 0],
     ['anthropic', 10],
   ] as const)('where a stream of %s breaks off', async (api, inputTokens) => {
-    const { ask, attempt } = await modelOf(api, [{ text: 'Half', fault: 'cut' }, { status: 503 }, 'ok']);
+    const { ask, attempt } = await createModel(api, [{ text: 'Half', fault: 'cut' }, { status: 503 }, 'ok']);
     await ask();
     expect(attempt.usages).toEqual([{ model: expect.any(String), inputTokens, outputTokens: 0, unknown: true }]);
   });
@@ -144,7 +144,7 @@ it.each(apis)(
   'in %s, reasoning in the text is kept out of the answer, and goes back as it was written',
   async (api) => {
     const text = '<think>I could say SHIP</think> HOLD';
-    const { ask, requests, attempt } = await modelOf(api, [saying[api](text)]);
+    const { ask, requests, attempt } = await createModel(api, [textReply[api](text)]);
     const { parts } = await ask();
     expect(parts).toMatchObject([
       { type: 'reasoning', text: 'I could say SHIP' },
@@ -189,7 +189,7 @@ describe("a call's arguments", () => {
       responses(['added', 'done'].map((end) => ({ type: `response.output_item.${end}`, output_index: 0, item }))),
     ],
   ] as const)('that come in %s as %s keep their numbers, also when they are sent back', async (api, _, reply) => {
-    const { ask } = await modelOf(api, [reply as Reply, saying[api]('ok')]);
+    const { ask } = await createModel(api, [reply as Reply, textReply[api]('ok')]);
     const { parts } = await ask({ tools: [weather] });
     expect(parts).toMatchObject([{ type: 'call', json }]);
     const sent = vi.spyOn(ClientRequest.prototype, 'end');
@@ -202,7 +202,7 @@ describe("a call's arguments", () => {
 
   it('are malformed with a duplicate key', async () => {
     const input = '{"city": "Rome", "city": "Oslo"}';
-    const { ask } = await modelOf('chat', [{ calls: [{ name: 'weather', input }] }]);
+    const { ask } = await createModel('chat', [{ calls: [{ name: 'weather', input }] }]);
     expect((await ask()).parts).toMatchObject([{ input }]);
   });
 });
@@ -256,7 +256,7 @@ describe('a long stream', () => {
       { type: 'thinking_delta', thinking: 'So.' },
       ...deltas,
     ]);
-    const { ask, attempt } = await modelOf('anthropic', [messages(thinking, { stop_reason: 'end_turn' })]);
+    const { ask, attempt } = await createModel('anthropic', [messages(thinking, { stop_reason: 'end_turn' })]);
     expect((await failureOf(ask())).reason).toBe('OutputTooLarge');
     expect(attempt.usages).toMatchObject([{ unknown: true }]);
   });

@@ -58,9 +58,7 @@ export function getReplyText(parts: readonly MessagePart[]): string {
   return parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
 }
 
-/**
- * Marks a reply that is usable but may be incomplete. The mark is stored with the reply, so later attempts see it too.
- */
+/** Marks a usable reply that may be incomplete. The mark is stored with it, so later attempts see it too. */
 export function withReplyConcern(parts: readonly MessagePart[], concern: Cause): MessagePart[] {
   return parts.map((part, at) =>
     at === parts.length - 1 ? { ...part, attached: { ...part.attached, concern } } : part,
@@ -110,17 +108,12 @@ export interface StreamedReply {
   warnings: string[];
 }
 
-/**
- * One wire protocol. It makes a single request, and rejects with a ModelRequestError unless it gets a complete reply.
- */
+/** One wire protocol. It makes one request, and rejects with a ModelRequestError unless the reply is complete. */
 export type ModelApi = (request: ApiRequest, listener: StreamListener) => Promise<StreamedReply>;
 
 export type ModelApiFactory = (endpoint: ModelEndpoint) => ModelApi;
 
-/**
- * Returns a function that sums the characters of each kind of content in a reply, and throws at the output limit. This
- * stops an endless stream.
- */
+/** Stops an endless stream: the returned function sums each kind of content, and throws at the output limit. */
 export function createSizeLimiter(): (kind: string, chars: number) => void {
   // Sizes are in UTF-16 units, which never exceed the UTF-8 bytes.
   const sizes = new Map<string, number>();
@@ -154,10 +147,7 @@ export function parseCallArguments(text: string): Pick<ToolCall, 'input' | 'json
   return JSON.stringify(parsed.value) === text ? { input: parsed.value } : { input: parsed.value, json: text };
 }
 
-/**
- * Always returns a JSON object. Servers parse the arguments in the history, and would reject every request after a
- * malformed call.
- */
+/** Always a JSON object: servers parse the history, and would reject every request after a malformed call. */
 export function serializeCallArguments({ input, json }: ToolCall): string {
   // Masking a stored call can make its text invalid.
   if (json !== undefined && isRecord(tryParseJson(json))) return json;
@@ -193,6 +183,6 @@ export function mergeFinishReasons(earlier: FinishReason | undefined, later: Fin
 
 export function outputTooLarge(): StepFailure {
   const limit = formatBytes(limits.outputBytes);
-  const message = `The reply passes the limit of ${limit} for a step's output. Ask for less, or split the step.`;
+  const message = `The reply exceeds the limit of ${limit} for a step's output. Ask for less, or split the step.`;
   return StepFailure.permanent('OutputTooLarge', message);
 }

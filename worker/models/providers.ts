@@ -107,9 +107,7 @@ export const PROVIDER_KEY_VARIABLES: readonly string[] = Object.values(PROVIDERS
 
 export const WHERE_TO_SET = "in the shell for a local run, or in the Secret skillwave-env of the Workflow's namespace";
 
-/**
- * Resolves an agent's URL and key without connecting. Throws a permanent StepFailure if either is missing or malformed.
- */
+/** Opens no connection. Throws a permanent StepFailure if the agent's URL or key is missing or malformed. */
 export function resolveEndpoint(agent: Agent, env: Environment): ModelEndpoint {
   const type = resolveProvider(agent);
   if (type === 'echo' || type === 'command') throw new Error(`An agent of type ${type} has no endpoint.`);
@@ -178,10 +176,7 @@ function findKey(
 
 const OLLAMA_PORT = 11434;
 
-/**
- * Normalizes a user's base URL to the one that the API's path is appended to. The query is kept. Returns undefined if
- * the input is not an HTTP address.
- */
+/** Returns the URL that the API's path is appended to, with its query, or undefined if it is not an HTTP URL. */
 function parseBaseUrl(input: string, style: UrlStyle): URL | undefined {
   const text = /^[a-z][\w+.-]*:\/\//i.test(input) ? input : withScheme(input, style);
   if (!URL.canParse(text)) return undefined;

@@ -23,7 +23,6 @@ import {
   type ModelRequest,
   type OptionalFeature,
   type StreamedReply,
-  type StreamListener,
   type TokenCounts,
 } from './model.ts';
 import type { ModelEndpoint } from './providers.ts';
@@ -112,11 +111,8 @@ export class RemoteModel implements Model {
       const usage = this.#meter.recordUsage(streamed, estimate, attempt);
       const prompt = await this.#window.checkReply(request, streamed, attempt.signal);
       const cap = streamed.cap ?? apiRequest.maxOutputTokens;
-      const reply = acceptReply(
-        streamed,
-        { agent: this.#agent, usage, cap, window: this.#window.size, prompt },
-        attempt,
-      );
+      const context = { agent: this.#agent, usage, cap, window: this.#window.size, prompt };
+      const reply = acceptReply(streamed, context, attempt);
       recordTiming();
       return reply;
     } catch (thrown) {
@@ -129,31 +125,39 @@ export class RemoteModel implements Model {
     }
   }
 
-  /** A reply that breaks off is still billed, so its usage is recorded with an unknown cost. */
+  /** Streams one reply. The request is aborted if the attempt ends, the step stalls or the idle timeout expires. */
   async #stream(apiRequest: ApiRequest, attempt: Attempt, idleTimeout: IdleTimeout): Promise<StreamedReply> {
+    const activity = `model ${this.name}`;
+    const controller = new AbortController();
+    const abort = (): void => controller.abort();
+    attempt.signal.addEventListener('abort', abort);
+    const removeStallListener = attempt.onStall(abort);
+    const idle = idleTimeout.watch(abort);
     const seen: { counts: TokenCounts; hasContent: boolean } = { counts: {}, hasContent: false };
+    attempt.setActivity(activity);
     try {
-      return await runAbortable(
-        (listener) =>
-          this.#api(apiRequest, {
-            signal: listener.signal,
-            onContent() {
-              seen.hasContent = true;
-              listener.onContent();
-            },
-            onCounts: (counts) => void (seen.counts = counts),
-          }),
-        `model ${this.name}`,
-        attempt,
-        idleTimeout,
-      );
+      return await this.#api(apiRequest, {
+        signal: controller.signal,
+        onContent() {
+          seen.hasContent = true;
+          idle.reset();
+          attempt.progress(activity);
+        },
+        onCounts: (counts) => void (seen.counts = counts),
+      });
     } catch (error) {
-      // Anthropic's Messages API starts every stream with an output count of one.
-      const wasAnswered = seen.hasContent || (seen.counts.output ?? 0) > 1;
-      if (wasAnswered && !attempt.signal.aborted) {
+      attempt.signal.throwIfAborted();
+      const timedOut = controller.signal.aborted;
+      abort();
+      // A reply that breaks off is still billed. Anthropic starts every stream with an output count of one.
+      if (seen.hasContent || (seen.counts.output ?? 0) > 1) {
         checkpointInBackground(attempt, { messages: [] }, this.#meter.price(seen.counts, true));
       }
-      throw error;
+      throw timedOut ? new ModelRequestError({ kind: 'timeout' }) : error;
+    } finally {
+      idle.stop();
+      removeStallListener();
+      attempt.signal.removeEventListener('abort', abort);
     }
   }
 
@@ -165,9 +169,7 @@ export class RemoteModel implements Model {
       attempt.recordCall({ kind: 'model', name: this.name, provider, startedAt, ms: performance.now() - start, error });
   }
 
-  /**
-   * Waits until the next try is due, or throws if there will be none. `failed` counts only failures with this reason.
-   */
+  /** Waits for the next try, or throws if there will be none. `failed` counts failures with this reason. */
   async #backOff(failure: FailedRequest, failed: number, attempt: Attempt, idleTimeout: IdleTimeout): Promise<void> {
     const { error, reason, what, advice, tries } = failure;
     const happened = `Model ${this.name} at ${this.#endpoint.baseUrl} ${what}`;
@@ -181,8 +183,7 @@ export class RemoteModel implements Model {
       const wait = `${Math.ceil(retryAfterMs / 60_000)} minutes`;
       throw StepFailure.permanent(reason, `${happened}, and asks for a wait of ${wait}. Retry the run after that.`);
     }
-    // Some servers, such as llama-server, silently close a keep-alive connection after each stream. Retry without
-    // delay.
+    // Servers such as llama-server silently close a keep-alive connection after each stream. Retry at once.
     const isStale = error.kind === 'truncated' && error.stale && failed === 1;
     if (isStale && !attempt.assignment.budgeted) return;
     const ms = isStale ? 0 : retryDelayMs(failed, retryAfterMs, this.#retryPolicy.random());
@@ -196,46 +197,13 @@ export class RemoteModel implements Model {
       await (retryAfterMs === undefined ? wait : attempt.withoutStallTimeout(wait));
     }
     if (isLast) {
-      throw StepFailure.retryable(
-        reason,
-        `${happened}${failed > 1 ? `, on the last of ${failed} tries` : ''}. ${advice}`,
-      );
+      const when = failed > 1 ? `, on the last of ${failed} tries` : '';
+      throw StepFailure.retryable(reason, `${happened}${when}. ${advice}`);
     }
     if (error.kind === 'truncated' || error.kind === 'timeout') {
       const budget = attempt.assignment.budgeted ? ', and the budget is charged the most that it could cost' : '';
       attempt.warn(`${happened}, and was asked again. The cost of the lost reply is unknown${budget}.`);
     }
-  }
-}
-
-/** Makes one request, and aborts it when the attempt ends, the step stalls or the idle timeout expires. */
-async function runAbortable(
-  request: (listener: StreamListener) => Promise<StreamedReply>,
-  activity: string,
-  attempt: Attempt,
-  idleTimeout: IdleTimeout,
-): Promise<StreamedReply> {
-  const controller = new AbortController();
-  const abort = (): void => controller.abort();
-  attempt.signal.addEventListener('abort', abort);
-  const ignoreNudges = attempt.onStall(abort);
-  const idle = idleTimeout.watch(abort);
-  const onContent = (): void => {
-    idle.reset();
-    attempt.progress(activity);
-  };
-  attempt.setActivity(activity);
-  try {
-    return await request({ signal: controller.signal, onContent });
-  } catch (error) {
-    attempt.signal.throwIfAborted();
-    if (controller.signal.aborted) throw new ModelRequestError({ kind: 'timeout' });
-    abort();
-    throw error;
-  } finally {
-    idle.stop();
-    ignoreNudges();
-    attempt.signal.removeEventListener('abort', abort);
   }
 }
 

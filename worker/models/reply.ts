@@ -23,7 +23,7 @@ export function exceedsOutputLimit(parts: readonly MessagePart[]): boolean {
 }
 
 /** What is known about a request besides its reply. */
-export interface ReplyContext {
+interface ReplyContext {
   agent: Agent;
   usage: ModelUsage;
   /** The output token limit that was sent. */
@@ -128,8 +128,7 @@ function buildLimitFailure(reason: string | undefined, { usage, agent, window = 
   return StepFailure.permanent('OutputLimit', `${what} ${advice}`);
 }
 
-// Moves reasoning that is tagged inside a reply's text into a reasoning part. `restoreReasoning` reverses this.
-
+/** Moves reasoning that is tagged inside a reply's text into a reasoning part. `restoreReasoning` reverses this. */
 function separateReasoning(parts: MessagePart[]): MessagePart[] {
   const text = getReplyText(parts);
   const leading = splitReasoning(text);

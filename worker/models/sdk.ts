@@ -1,3 +1,4 @@
+// What all clients that use the AI SDK share. Only lazily loaded files may import this one.
 import {
   APICallError,
   InvalidResponseDataError,

@@ -11,20 +11,20 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
       headers: { 'content-type': 'text/event-stream' },
       body: `: alive\n\ndata: ${empty}\n\n`,
     };
-    const told: number[] = [];
+    const reported: number[] = [];
     const { ask, attempt, requests } = await scriptedModel([{ status: 503 }, keepAlives, 'ok'], { agent: { type } });
     attempt.setActivity = () => {};
-    attempt.progress = () => void told.push(requests.length);
+    attempt.progress = () => void reported.push(requests.length);
     await ask();
-    expect(new Set(told)).toEqual(new Set([3]));
+    expect(new Set(reported)).toEqual(new Set([3]));
   });
 
   it('excludes only a Retry-After delay from the stall timeout', async () => {
     const script = [{ status: 503 }, { status: 429, headers: { 'retry-after': '2' } }, 'ok'];
     const { ask, attempt, waits } = await scriptedModel(script, { agent: { type } });
-    const excuse = vi.spyOn(attempt, 'withoutStallTimeout');
+    const paused = vi.spyOn(attempt, 'withoutStallTimeout');
     await ask();
-    expect([waits.length, excuse.mock.calls.length]).toEqual([2, 1]);
+    expect([waits.length, paused.mock.calls.length]).toEqual([2, 1]);
   });
 
   it('reuses its connection between calls', async () => {

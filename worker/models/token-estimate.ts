@@ -43,10 +43,7 @@ export function getEstimatedWindow(agent: Agent, gauge: TokenEstimate): number {
   return Math.floor(getContextWindow(agent, gauge) / gauge.scale);
 }
 
-/**
- * The window that tools size their pages for. It changes only by factors of two, so page numbers stay stable between
- * turns.
- */
+/** The window that tools size pages for. It changes only by factors of two, which keeps page numbers stable. */
 export function getPagingWindow(agent: Agent, gauge: TokenEstimate): number | undefined {
   const window = getContextWindow(agent, gauge);
   return window === Infinity ? undefined : Math.ceil(window / 2 ** Math.round(Math.log2(gauge.scale)));
@@ -73,9 +70,7 @@ export function calibrateAfterReply(
   return { window, scale: Math.max(1, measured), tokens: Math.round(usage.inputTokens + usage.outputTokens) };
 }
 
-/**
- * The new estimated window is always smaller than the rejected request, so each overflow leads to a shorter request.
- */
+/** The new estimated window is smaller than the rejected request, so each overflow leads to a shorter one. */
 export function calibrateAfterOverflow(
   agent: Agent,
   gauge: TokenEstimate,

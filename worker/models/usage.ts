@@ -12,13 +12,11 @@ const DEFAULT_OUTPUT_TOKENS = 4096;
 /** Allowances for what a server adds to a prompt: its chat template, default system prompt and tool instructions. */
 const TEMPLATE_TOKENS = 256;
 const TOOL_RULES_TOKENS = 768;
-/**
- * No tokenizer averages more over a prompt. A server that reports fewer tokens has omitted some, such as cached ones.
- */
+/** No tokenizer averages more. A server that reports fewer tokens has omitted some, such as cached ones. */
 const MAX_BYTES_PER_TOKEN = 10;
 
 /** The upper bound on a request's cost, computed before it is sent. */
-export interface RequestEstimate {
+interface RequestEstimate {
   call: PlannedCall;
   /** The prompt as JSON: first everything but the messages, then each message. */
   pieces: string[];
@@ -92,10 +90,7 @@ export class UsageMeter {
     return assignment.budgeted === true || this.#limit?.tokensPerMinute !== undefined;
   }
 
-  /**
-   * A token is at least one byte. If the prompt extends one that the server has counted, that count is used for the
-   * shared prefix.
-   */
+  /** A token is at least one byte. A prefix that the server has already counted uses that count instead. */
   #inputBound(pieces: string[], hasTools: boolean): number {
     const byBytes = countBytes(pieces) + TEMPLATE_TOKENS + (hasTools ? TOOL_RULES_TOKENS : 0);
     const counted = this.#counted;

@@ -134,10 +134,7 @@ function maskJson(value: unknown, mask: Mask): unknown {
 /** Matches an escape, a quote, or a number or word that may contain masks. */
 const TOKEN = /\\.|"|(?:[\w.+-]+|\[masked\])+/g;
 
-/**
- * Masks an output that must remain valid JSON. A non-string value that held a secret, such as a number, becomes a
- * string.
- */
+/** Masks an output that must remain valid JSON. A number or other value that held a secret becomes a string. */
 function maskJsonOutput(json: string, mask: Mask): string {
   const masked = mask.text(maskJsonStrings(json, mask));
   if (masked === json) return json;

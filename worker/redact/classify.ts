@@ -3,7 +3,7 @@ import { isUtf8 } from 'node:buffer';
 import { existsSync } from 'node:fs';
 
 /** Where a value comes from. In a shell, a secret-sounding name often holds a placeholder or a setting. */
-export type SecretOrigin = 'step secret' | 'worker secret' | 'shell';
+type SecretOrigin = 'step secret' | 'worker secret' | 'shell';
 
 /** What a name implies about its value. `key` is ambiguous, and `setting of a secret` is a name such as `TOKEN_URL`. */
 type NameKind = 'password' | 'token' | 'key' | 'setting of a secret' | 'setting' | 'unknown';
@@ -14,9 +14,7 @@ const PASSWORD_NAME =
 const TOKEN_NAME =
   /(token|credential|cookie|(api|access|private|license|signing|encryption|master) ?key)s?\b|\b(pat|jwt|authorization)\b/;
 const KEY_NAME = /((?<!mon|tur|hot)keys?|webhook|\b(auth|sig|signature|salt|pepper))( ?\d+)?$/;
-/**
- * Keys that identify data. Some providers also call a credential `PRIMARY_KEY`, so a generated value is still secret.
- */
+/** Keys that identify data. Some providers call a credential `PRIMARY_KEY`, so a generated value is secret. */
 const DATA_KEY_NAME = /\b(sort|partition|primary|foreign|object|s3|routing|issue|ticket|row|hash|range) key$/;
 /** These usually hold the name of a key or an entry, but sometimes a credential. */
 const NAMED_KEY_NAME = /\b(ssh|gpg|pgp|jira|space|sonar|config|env|feature|flag|state|label|tag) key$/;

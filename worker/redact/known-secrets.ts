@@ -58,10 +58,7 @@ export class AgentKeys {
   }
 }
 
-/**
- * For a local run: returns the user's environment without Skillwave's settings, and without the model keys under any
- * name.
- */
+/** The user's environment for a local run, without Skillwave's settings or the model keys under any name. */
 export function withoutWorkerVariables(env: Environment, keys: AgentKeys): Environment {
   const isWithheld = (name: string, value = ''): boolean =>
     name.startsWith('SKILLWAVE_') || keys.isVariable(name) || keys.findKeyIn(value) !== undefined;

@@ -5,14 +5,12 @@ export const MASKED = '[masked]';
 type Span = [start: number, end: number];
 
 /** Masks a byte stream. The concatenated output equals the masked whole text. */
-export interface MaskedStream {
+interface MaskedStream {
   write(bytes: Buffer): string;
   end(): string;
 }
 
-/**
- * Replaces known secret values with `[masked]`. Mask a text before truncating it: a partial secret is not recognised.
- */
+/** Replaces known secrets with `[masked]`. Mask a text before truncating it: half a secret is not recognised. */
 export class Mask {
   /**
    * Whether the step has been given text in which a mask replaces a secret. Until then, `[masked]` is literal text.
@@ -70,9 +68,7 @@ export class Mask {
     return { write: (bytes) => pass(decoder.write(bytes), false), end: () => pass(decoder.end(), true) };
   }
 
-  /**
-   * Returns the secrets' positions in order, with overlaps merged. The first `covered` characters count as a secret.
-   */
+  /** Returns the secrets' positions in order, with overlaps merged. The first `covered` characters are one. */
   #findSpans(text: string, covered: number): Span[] {
     const found: Span[] = covered > 0 ? [[0, covered]] : [];
     for (const encoding of this.#encodings) {

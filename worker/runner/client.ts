@@ -55,10 +55,7 @@ interface PendingOperation {
   reject(failure: StepFailure): void;
 }
 
-/**
- * The worker's end of the connection to the runner. A model's commands can take over the runner, so its responses are
- * untrusted.
- */
+/** The worker's end of the connection. A model's commands can take over the runner, so it is not trusted. */
 export class RunnerClient {
   readonly #input: Readable;
   readonly #output: Writable;
@@ -130,7 +127,7 @@ export class RunnerClient {
     for await (const line of readBoundedLines(this.#input, MAX_RUNNER_RESPONSE_BYTES)) {
       const response = parseResponse(line);
       const pending = this.#pending.get(response.id);
-      if (!pending) throw new Error('it answered what was not asked');
+      if (!pending) throw new Error('it answered an unknown request');
       if ('ending' in response) {
         this.#pending.delete(response.id);
         pending.resolve(response.ending);
@@ -175,10 +172,7 @@ export function describeExit({ status, signal, error }: OperationStatus): string
 /** The socket does not exist yet, has no listener yet, or has not been made accessible yet. */
 const NOT_LISTENING: ReadonlySet<unknown> = new Set(['ENOENT', 'ECONNREFUSED', 'EACCES', 'EAGAIN']);
 
-/**
- * Connects to the runner in the tool container, whose image may take minutes to pull. The controller's deadlines bound
- * the wait.
- */
+/** Waits for the tool container, whose image may take minutes to pull. The controller's deadlines end the wait. */
 export async function dialRunner(path: string, attempt: Pick<Attempt, 'signal' | 'progress'>): Promise<RunnerClient> {
   for (let failures = 1; ; failures++) {
     attempt.signal.throwIfAborted();

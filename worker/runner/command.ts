@@ -28,10 +28,7 @@ import type {
 
 /** The delay between SIGTERM and SIGKILL. */
 const GRACE_MS = 1000;
-/**
- * How long to wait for output after the process tree is killed. Only a process that escaped the tree can hold a pipe
- * open.
- */
+/** How long to wait for output after killing the tree. Only a process that escaped it can hold a pipe open. */
 const LINGER_MS = 2000;
 
 interface Started {
@@ -149,7 +146,7 @@ function supervise(
   };
 }
 
-export interface Pipe {
+interface Pipe {
   reader: Readable;
   /** The child's end. Close it after the child is spawned. */
   writer: number;

@@ -8,16 +8,13 @@ import { notFoundError, resolveSandboxPath, type ResolvedPath } from './paths.ts
 import type { EditOperation, FileEdit } from './protocol.ts';
 import { MAX_WHOLE_FILE_BYTES } from './read.ts';
 
-export interface EditResult {
+interface EditResult {
   summary: string;
   /** The file that was written, with symlinks resolved. */
   written?: string;
 }
 
-/**
- * Applies the edit and describes it. An existing file keeps its mode, encoding and line ends, and a symlink remains a
- * symlink.
- */
+/** An existing file keeps its mode, encoding and line ends, and a symlink remains a symlink. */
 export function editFile({ roots, path, change }: EditOperation): EditResult {
   const target = resolveSandboxPath(roots, path, change.action === 'delete' ? 'unlink' : 'write');
   const found = lstatSync(target.real, { throwIfNoEntry: false });
@@ -126,10 +123,7 @@ function replace(target: ResolvedPath, change: Extract<FileEdit, { action: 'repl
   return `Replaced ${formatCount(times, 'occurrence')} in ${shown}, from line ${pieces[0]?.split('\n').length}.`;
 }
 
-/**
- * Returns a function that takes consecutive parts of the text with LF line ends, and returns each with its original
- * line ends.
- */
+/** The returned function maps consecutive parts of the text, given with LF line ends, back to the original. */
 function createLineEndCursor(text: string): (part: string) => string {
   let at = 0;
   return ({ length }) => {

@@ -1,3 +1,5 @@
+// The runner, which is the tool container's program. It serves one worker, on the socket given as its argument or else
+// on its standard streams, and exits when that worker disconnects.
 import { once } from 'node:events';
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
@@ -12,9 +14,6 @@ function countOomKills(): number {
   return Number(/^oom_kill (\d+)$/m.exec(file ? readFileSync(file, 'utf8') : '')?.[1] ?? 0);
 }
 
-// The runner, which is the tool container's program. It serves one worker, on the socket given as its argument or else
-// on its standard streams, and exits when that worker disconnects.
-
 /** The socket is removed before any command runs, so only the worker can ever connect. */
 async function acceptOnce(path: string): Promise<Socket> {
   rmSync(path, { force: true });
@@ -25,8 +24,6 @@ async function acceptOnce(path: string): Promise<Socket> {
   return socket;
 }
 
-// A model that stops its own server with `pkill node` must not kill the runner too.
-process.title = 'skillwave-runner';
 /**
  * With cgroup v2, an out-of-memory kill ends the whole container. With v1 it ends one process, and Kubernetes reports
  * nothing until the container exits. Exiting makes the reason OOMKilled on both.
@@ -38,6 +35,8 @@ function createOomCheck(): () => void {
   };
 }
 
+// A model that stops its own server with `pkill node` must not kill the runner too.
+process.title = 'skillwave-runner';
 const [path] = process.argv.slice(2);
 const runner = new RunnerServer(process.env, path === undefined ? undefined : createOomCheck());
 // A signal's default action would leave the commands running.

@@ -44,10 +44,7 @@ function relativeInside(root: string, path: string): string | undefined {
   return rest === '..' || rest.startsWith('../') ? undefined : rest;
 }
 
-/**
- * Like realpath, but also for a path that does not exist yet. Writing through a dangling symlink would create its
- * target.
- */
+/** Like realpath, but the path need not exist. Writing through a dangling symlink would create its target. */
 function resolveLinks(path: string, links = 0): string {
   try {
     return realpathSync.native(path);

@@ -124,7 +124,7 @@ describe('a process tree', () => {
 it.each([
   ['not json\n', 'a malformed message'],
   ['{"id":1,"ending":{"status":"0"}}\n', 'a malformed message'],
-  ['{"id":7,"ending":{}}\n', 'what was not asked'],
+  ['{"id":7,"ending":{}}\n', 'an unknown request'],
   ['x'.repeat(MiB), 'too long'],
   ['', 'no longer answers'],
 ])('gives up on a runner that misbehaves (%#)', async (said, why) => {

@@ -13,7 +13,7 @@ import type { Tool } from './tool.ts';
 
 const { signal } = new AbortController();
 const refusal = (part: string) => ({ text: expect.stringContaining(part), isError: true });
-const onward = (text: string) => /To read on, call \w+ with (\{.*\})\.\]/.exec(text)?.[1];
+const findNextCall = (text: string) => /To read on, call \w+ with (\{.*\})\.\]/.exec(text)?.[1];
 
 function toolsOn(files: Parameters<typeof sandboxWith>[0] = {}, { chars = 24_000, secrets = [] as string[] } = {}) {
   const sandbox = sandboxWith(files, secrets);
@@ -69,7 +69,7 @@ describe('read', () => {
     const content = `short\n${'é😀'.repeat(100)}\nlast`;
     const { read } = toolsOn({ 'workspace/long': content }, { chars: 101 });
     const pages: string[] = [];
-    for (let next: string | undefined = '{"path":"long"}'; next; next = onward(pages.at(-1)!)) {
+    for (let next: string | undefined = '{"path":"long"}'; next; next = findNextCall(pages.at(-1)!)) {
       pages.push((await read(JSON.parse(next))).text);
     }
     expect(pages).toHaveLength(5);
@@ -188,10 +188,10 @@ describe('shell', () => {
     const { text } = await shell({ command: 'seq 1000' });
     expect(text).toMatch(/^1\n2\n.*\[Cut: 3,593 characters left out here\. .*\n1000\n$/s);
     let whole = text.slice(0, 100);
-    for (let next = onward(text); next;) {
+    for (let next = findNextCall(text); next;) {
       const page = (await readResult(JSON.parse(next))).text;
       whole += page.replace(/\n\[To read on.*/, '');
-      next = onward(page);
+      next = findNextCall(page);
     }
     expect(whole).toBe(Array.from({ length: 1000 }, (_, at) => `${at + 1}\n`).join(''));
   });

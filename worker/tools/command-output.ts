@@ -8,7 +8,7 @@ import { HeadAndTail, pageChars } from './page.ts';
 /** How many times per stall timeout a silent command's files are checked for changes. */
 const POLLS_PER_STALL_TIMEOUT = 4;
 
-export interface CommandActivity {
+interface CommandActivity {
   /** Call this when the command prints something. */
   onOutput(): void;
   stop(): void;
@@ -56,9 +56,7 @@ async function hasChangedSince(path: string, since: number, signal: AbortSignal)
   return false;
 }
 
-/**
- * Collects a command's output for a model to read: both streams interleaved, with the middle removed if it is too long.
- */
+/** Collects a command's output for a model: both streams interleaved, without the middle if it is too long. */
 export class CommandOutput {
   readonly #chars: number;
   readonly #ends: HeadAndTail;

@@ -9,7 +9,7 @@ const KEPT_CHARS = 2_000_000;
 const KEPT_RESULTS = 8;
 
 /** Builds a tool result from text that is already masked. */
-export interface ResultBuilder {
+interface ResultBuilder {
   add(text: string): void;
   /** Returns the whole result, or its head and tail with instructions for reading the rest. */
   finish(): string;

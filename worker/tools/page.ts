@@ -2,9 +2,7 @@ import { formatCount } from '../../core/text.ts';
 
 const PAGE_CHARS = 24_000;
 
-/**
- * Returns the size limit of one tool result: about a quarter of a small context window, at four characters per token.
- */
+/** The size limit of a tool result: about a quarter of a small context window, at four characters per token. */
 export function pageChars(contextWindow = Infinity): number {
   return Math.min(PAGE_CHARS, contextWindow);
 }

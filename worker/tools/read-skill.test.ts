@@ -5,7 +5,7 @@ import { skillMd, twoLayerLibrary } from '../../tests/support/prompt.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { createReadSkillTool } from './read-skill.ts';
 
-function shelf(more: Record<string, string | Uint8Array> = {}, offered = ['team-web'], contextWindow?: number) {
+function openReader(more: Record<string, string | Uint8Array> = {}, offered = ['team-web'], contextWindow?: number) {
   const files = Object.entries({ ...twoLayerLibrary, ...more }).map(([path, text]) => [`agent_skills/${path}`, text]);
   const root = scratch({ ...Object.fromEntries(files), 'outside.txt': 'private' });
   const catalog = loadCatalogFolder(root);
@@ -20,7 +20,7 @@ function shelf(more: Record<string, string | Uint8Array> = {}, offered = ['team-
 it.each([undefined, null, '', 'SKILL.md', './SKILL.md'])(
   'gives the body and the files for the path %j',
   async (path) => {
-    const { call, used } = shelf();
+    const { call, used } = openReader();
     const { text, isError } = await call({ id: 'team-web', path });
     expect(text).toMatch(/^<team-web body>\n\n---\n/);
     expect(text).toContain('\nstack/: snippets.md\n');
@@ -31,12 +31,12 @@ it.each([undefined, null, '', 'SKILL.md', './SKILL.md'])(
 
 it("gives an entry's body with only its declared variables filled", async () => {
   const entry = 'id: db\ndescription: D\nrequired_env: [HOST]\ncontent:\n  body: Use ${HOST} ${KEY}';
-  expect(await shelf({ 'db.yaml': entry }, ['db']).call({ id: 'db' })).toEqual({ text: 'Use db ${KEY}' });
+  expect(await openReader({ 'db.yaml': entry }, ['db']).call({ id: 'db' })).toEqual({ text: 'Use db ${KEY}' });
 });
 
 it("gives an entry's content.file as its body, within inject.max_chars", async () => {
   const entry = 'id: db\ncontent: {file: db/text.md}\ninject: {max_chars: 100}';
-  const { call } = shelf({ 'db.yaml': entry, 'db/text.md': 'x'.repeat(200) }, ['db']);
+  const { call } = openReader({ 'db.yaml': entry, 'db/text.md': 'x'.repeat(200) }, ['db']);
   expect((await call({ id: 'db', path: 'text.md' })).text).toMatch(/^x{99}…/);
 });
 
@@ -56,26 +56,26 @@ it.each([
   ['c#.md', 'sharp'],
   ['my%20notes.md', 'spaced'],
 ])('reads the link %s', async (path, marker) => {
-  const { read } = shelf({ 'team-web/c#.md': '<sharp>', 'team-web/my notes.md': '<spaced>' });
+  const { read } = openReader({ 'team-web/c#.md': '<sharp>', 'team-web/my notes.md': '<spaced>' });
   expect(await read(path)).toEqual({ text: `<${marker}>` });
 });
 
 it('asks which is meant where a name is in several folders', async () => {
-  expect(await shelf().read('snippets.md')).toEqual({
+  expect(await openReader().read('snippets.md')).toEqual({
     text: '"snippets.md" could mean several things. Ask for one of: stack/snippets.md, variants/vue/snippets.md',
     isError: true,
   });
 });
 
 it.each(['variants', 'variants/vue/'])('lists the folder %s', async (path) => {
-  expect(await shelf().read(path)).toEqual({
+  expect(await openReader().read(path)).toEqual({
     text: 'variants/vue/only-here.md (36 B)\nvariants/vue/snippets.md (35 B)',
   });
 });
 
 it('gives a long file in pages, each saying how to read the next', async () => {
   const whole = Array.from({ length: 6000 }, (_, at) => `line ${at}\n`).join('');
-  const { call } = shelf({ 'team-web/long.md': whole });
+  const { call } = openReader({ 'team-web/long.md': whole });
   const pages: string[] = [];
   for (let next: string | undefined = '{"id":"team-web","path":"long.md"}'; next;) {
     const [page, footer] = (await call(JSON.parse(next))).text.split('\n[Page ');
@@ -91,7 +91,7 @@ it('gives a long file in pages, each saying how to read the next', async () => {
 });
 
 it('makes pages smaller for a small context window', async () => {
-  const { text } = await shelf({ 'team-web/long.md': '技'.repeat(1000) }, ['team-web'], 1000).read('long.md');
+  const { text } = await openReader({ 'team-web/long.md': '技'.repeat(1000) }, ['team-web'], 1000).read('long.md');
   expect(text).toMatch(/^技{250}\n\[Page 1 of 4\./);
 });
 
@@ -99,13 +99,13 @@ it.each([
   [[0x89, 0x50, 0xff], '3 B'],
   [Array<number>(2048).fill(0), '2 KiB'],
 ])('describes a binary file instead of showing it', async (bytes, size) => {
-  const { text, isError } = await shelf({ 'team-web/logo.png': new Uint8Array(bytes) }).read('logo.png');
+  const { text, isError } = await openReader({ 'team-web/logo.png': new Uint8Array(bytes) }).read('logo.png');
   expect(text).toMatch(new RegExp(`^logo.png is a binary file.*: ${size} .*SHA-256 [0-9a-f]{64}\\.$`));
   expect(isError).toBeUndefined();
 });
 
 it('reads nothing outside the catalog or of a skill that is not offered, and says what it can read', async () => {
-  const { read, root, used } = shelf();
+  const { read, root, used } = openReader();
   const paths = ['../../outside.txt', join(root, 'outside.txt'), '..%2F..%2Foutside.txt', '../team-dev-tools/SKILL.md'];
   for (const path of [...paths, '../team-dev-tools/resources/ship.md', 'ship.md', '../team-dev-tools', 'constructor']) {
     const { text, isError } = await read(path);
@@ -118,16 +118,16 @@ it('reads nothing outside the catalog or of a skill that is not offered, and say
 
 it('follows a link to another skill only where that one is offered', async () => {
   const linking = { 'team-web/SKILL.md': skillMd('team-web', 'See [tools](../team-dev-tools/SKILL.md).') };
-  expect(await shelf(linking).read('../team-dev-tools/SKILL.md')).toMatchObject({ isError: true });
+  expect(await openReader(linking).read('../team-dev-tools/SKILL.md')).toMatchObject({ isError: true });
 
-  const both = shelf({}, ['team-web', 'team-dev-tools']);
+  const both = openReader({}, ['team-web', 'team-dev-tools']);
   expect((await both.read('../team-dev-tools/SKILL.md')).text).toMatch(/^<team-dev-tools body>/);
   expect((await both.read('../team-dev-tools/examples/a.md')).text).toBe('<team-dev-tools/examples/a.md>');
   expect(both.used).toEqual(['team-dev-tools', 'team-dev-tools']);
 });
 
 it('suggests the skill or the file that was meant', async () => {
-  const { call, read } = shelf();
+  const { call, read } = openReader();
   expect(await call({ id: 'team_web' })).toEqual({
     text: 'The skill "team_web" is not offered for reading. Did you mean "team-web"? You can read these skills: team-web.',
     isError: true,
@@ -139,6 +139,9 @@ it('suggests the skill or the file that was meant', async () => {
 it.each([null, 'team-web', {}, { id: 7 }, { id: 'team-web', page: 0 }, { id: 'team-web', file: 'a.md' }])(
   'answers the input %j with how to call it',
   async (input) => {
-    expect(await shelf().call(input)).toEqual({ text: expect.stringContaining('Call it as {"id"'), isError: true });
+    expect(await openReader().call(input)).toEqual({
+      text: expect.stringContaining('Call it as {"id"'),
+      isError: true,
+    });
   },
 );

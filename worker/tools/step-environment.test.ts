@@ -48,7 +48,7 @@ it('keeps a space at the end of a value of one line, and warns of it', () => {
 });
 
 it("refuses the worker's own Secret, and one that is missing", () => {
-  expect(() => variablesFrom(['skillwave-env'])).toThrow("the worker's alone");
+  expect(() => variablesFrom(['skillwave-env'])).toThrow('reserved for the worker');
   expect(() => variablesFrom(['gone'])).toThrow('the Secret gone, which is missing');
 });
 

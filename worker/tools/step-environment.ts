@@ -22,23 +22,21 @@ export interface StepEnvironment extends Sandbox {
   skills: Skill[];
 }
 
-/**
- * This is the only place where the worker writes to the shared folder, before any command can have put a symlink there.
- */
-export async function openStepEnvironment(setting: StepContext): Promise<StepEnvironment> {
-  const { attempt, catalog, mask, keys } = setting;
+/** The worker writes to the shared folder only here, before any command can have put a symlink there. */
+export async function openStepEnvironment(context: StepContext): Promise<StepEnvironment> {
+  const { attempt, catalog, mask, keys } = context;
   const { assignment } = attempt;
   const folder = getFirstEnv(attempt.env, 'SKILLWAVE_WORK_DIR');
   if (!folder)
     throw StepFailure.permanent('WorkDirMissing', 'SKILLWAVE_WORK_DIR is not set, so the step has no folder.');
   const roots = { workspace: join(folder, 'workspace'), skills: join(folder, 'skills') };
-  const context = join(folder, 'context.json');
+  const contextFile = join(folder, 'context.json');
   const env = {
     ...buildInputVariables(attempt),
-    ...buildSecretVariables(setting),
+    ...buildSecretVariables(context),
     SKILLWAVE_WORKSPACE: roots.workspace,
     SKILLWAVE_SKILLS: roots.skills,
-    SKILLWAVE_CONTEXT: context,
+    SKILLWAVE_CONTEXT: contextFile,
   };
 
   const inPod = attempt.env.SKILLWAVE_RUNNER === 'socket';
@@ -54,7 +52,7 @@ export async function openStepEnvironment(setting: StepContext): Promise<StepEnv
       .flatMap((id) => catalog.skills.get(id) ?? [])
       .filter((skill) => findUnmetGates(skill, attempt.env).length === 0);
     writeSkills(roots.skills, catalog, skills);
-    writeContextFile(context, assignment);
+    writeContextFile(contextFile, assignment);
     const ofSkills = buildSkillVariables(roots.skills, catalog, skills, (message) => attempt.warn(message));
     return { runner, roots, env: { ...ofSkills, ...env }, mask, workspace, skills };
   } catch (error) {
@@ -73,7 +71,7 @@ export function buildSecretVariables({ attempt, keys }: Pick<StepContext, 'attem
     StepFailure.permanent('SecretRefused', `Step "${spec.id}" ${why}. Give it a Secret with a key of its own.`);
   const variables = new Map<string, string>();
   for (const name of toolContainer?.secrets ?? []) {
-    if (name === WORKER_SECRET) throw refused(`names the Secret ${name}, which is the worker's alone`);
+    if (name === WORKER_SECRET) throw refused(`names the Secret ${name}, which is reserved for the worker`);
     const secret = readSecret(attempt.env, name);
     if (!secret) {
       const advice = `Create it in the Workflow's namespace, or for a local run give --secrets a folder with ${name}/KEY files.`;
@@ -91,7 +89,7 @@ export function buildSecretVariables({ attempt, keys }: Pick<StepContext, 'attem
       else variables.set(key, value ?? '');
       if (!why && value && !value.includes('\n') && value !== value.trim()) {
         attempt.warn(
-          `The key ${key} of the Secret ${name} starts or ends with white space, which is kept. Remove it if it is no part of the value.`,
+          `The key ${key} of the Secret ${name} starts or ends with white space, which is kept. Remove it if it is not part of the value.`,
         );
       }
     }

@@ -11,7 +11,7 @@ import { scratch } from '../../tests/support/scratch.ts';
 import { serveGit, sh, WorkspaceRun } from '../../tests/support/workspace.ts';
 
 const refusal = (source: WorkspaceSource, env?: Environment) => failureOf(WorkspaceRun.of(source, env));
-const lasting = (reason: string, text: string) => ({
+const permanent = (reason: string, text: string) => ({
   reason,
   retryable: false,
   message: expect.stringContaining(text),
@@ -62,11 +62,11 @@ describe('refs', () => {
   it('names a ref that is missing', async () => {
     const { url, git } = await serveGit({ files: {} });
     expect(await refusal({ git: { url, ref: 'mian' } })).toEqual(
-      lasting('RefNotFound', 'no branch or tag "mian". Did you mean "main"?'),
+      permanent('RefNotFound', 'no branch or tag "mian". Did you mean "main"?'),
     );
-    expect(await refusal({ git: { url, ref: 'f'.repeat(40) } })).toEqual(lasting('RefNotFound', 'f'.repeat(40)));
+    expect(await refusal({ git: { url, ref: 'f'.repeat(40) } })).toEqual(permanent('RefNotFound', 'f'.repeat(40)));
     git('update-ref', '-d', 'refs/heads/main');
-    expect(await refusal({ git: { url } })).toEqual(lasting('RefNotFound', 'It is empty'));
+    expect(await refusal({ git: { url } })).toEqual(permanent('RefNotFound', 'It is empty'));
   });
 });
 
@@ -88,12 +88,12 @@ describe('access', () => {
     expect(run.commit).toBe(git('rev-parse', 'HEAD'));
 
     const wrong = await refusal(source, secrets({ username: GIT_USER, password: 'mistaken' }));
-    expect(wrong).toEqual(lasting('GitAuthenticationFailed', 'refused the credentials in the Secret "git"'));
+    expect(wrong).toEqual(permanent('GitAuthenticationFailed', 'refused the credentials in the Secret "git"'));
     expect(wrong.message).not.toContain('mistaken');
-    expect(await refusal({ git: { url } })).toEqual(lasting('GitAuthenticationFailed', 'needs credentials'));
-    expect(await refusal(source)).toEqual(lasting('SecretMissing', '--secrets DIR'));
-    expect(await refusal(source, inPod)).toEqual(lasting('SecretMissing', "in the Workflow's namespace"));
-    expect(await refusal(source, secrets({ token: 'x' }))).toEqual(lasting('SecretInvalid', 'Its keys are token.'));
+    expect(await refusal({ git: { url } })).toEqual(permanent('GitAuthenticationFailed', 'needs credentials'));
+    expect(await refusal(source)).toEqual(permanent('SecretMissing', '--secrets DIR'));
+    expect(await refusal(source, inPod)).toEqual(permanent('SecretMissing', "in the Workflow's namespace"));
+    expect(await refusal(source, secrets({ token: 'x' }))).toEqual(permanent('SecretInvalid', 'Its keys are token.'));
   });
 
   it("uses the user's credential helper in a local run, but not in a pod", async () => {
@@ -124,14 +124,14 @@ describe('access', () => {
     expect(readFileSync(join(bin, 'seen'), 'utf8')).toMatch(/StrictHostKeyChecking=yes.*\nKEY\nHOSTS$/s);
     expect(readFileSync(join(bin, 'seen'), 'utf8')).not.toContain('model-key');
     expect(await refusal(source, { ...env, ...secrets({ 'ssh-privatekey': 'KEY' }) })).toEqual(
-      lasting('SecretInvalid', '"known_hosts"'),
+      permanent('SecretInvalid', '"known_hosts"'),
     );
   });
 
   it('treats an unreachable server as retryable, and a missing repository as permanent', async () => {
     const server = await serveGit({ files: {} });
     expect(await refusal({ git: { url: `${server.url}-x` } })).toEqual(
-      lasting('RepositoryNotFound', `${server.url}-x`),
+      permanent('RepositoryNotFound', `${server.url}-x`),
     );
     await server.close();
     expect(await refusal({ git: { url: server.url } })).toMatchObject({ reason: 'GitUnavailable', retryable: true });
@@ -141,7 +141,7 @@ describe('access', () => {
     const { dir, git } = await serveGit({ files: {} });
     for (const url of [dir, `file://${dir}`]) {
       expect((await WorkspaceRun.of({ git: { url } })).commit).toBe(git('rev-parse', 'HEAD'));
-      expect(await refusal({ git: { url } }, inPod)).toEqual(lasting('InvalidWorkspace', 'is a local path'));
+      expect(await refusal({ git: { url } }, inPod)).toEqual(permanent('InvalidWorkspace', 'is a local path'));
     }
   });
 
@@ -149,12 +149,12 @@ describe('access', () => {
     const { url } = await serveGit({ files: {} });
     const noGit = { PATH: scratch() };
     expect(await refusal({ git: { url: '--help' } }, noGit)).toEqual(
-      lasting('InvalidWorkspace', 'workspace.git.url is no address'),
+      permanent('InvalidWorkspace', 'workspace.git.url is no address'),
     );
     expect(await refusal({ git: { url, ref: '--all' } }, noGit)).toEqual(
-      lasting('InvalidWorkspace', 'workspace.git.ref is "--all"'),
+      permanent('InvalidWorkspace', 'workspace.git.ref is "--all"'),
     );
-    expect(await refusal({ git: { url } }, noGit)).toEqual(lasting('GitMissing', 'Install it'));
+    expect(await refusal({ git: { url } }, noGit)).toEqual(permanent('GitMissing', 'Install it'));
   });
 });
 
@@ -196,10 +196,10 @@ describe('workspace.skills', () => {
     ]);
     expect(run.warnings).toEqual([expect.stringMatching(/^linked\/leak: is a symbolic link to outside/)]);
     for (const skills of ['away', '../..', outside]) {
-      expect(await refusal({ git, skills })).toEqual(lasting('InvalidWorkspace', 'leads out of the repository'));
+      expect(await refusal({ git, skills })).toEqual(permanent('InvalidWorkspace', 'leads out of the repository'));
     }
     expect(await refusal({ git, skills: 'absent' })).toEqual(
-      lasting('InvalidWorkspace', '"absent" is no folder in commit'),
+      permanent('InvalidWorkspace', '"absent" is not a folder in commit'),
     );
   });
 
@@ -213,6 +213,6 @@ describe('workspace.skills', () => {
     const run = new WorkspaceRun({ git: { url }, skills: 'catalog' });
     const layer = await layerOf(run);
     expect([[...layer.skills.keys()], layer.agents.size]).toEqual([['style'], 0]);
-    expect(run.warnings).toEqual(['workspace.skills gives skills alone, so these are left out: writer.']);
+    expect(run.warnings).toEqual(['workspace.skills provides only skills, so these are left out: writer.']);
   });
 });

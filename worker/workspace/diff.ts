@@ -49,10 +49,7 @@ export async function diffTreesWithin(
   }
 }
 
-/**
- * A rename carries no mode, so `git apply` would assume that the symlink still exists and reject files below its old
- * path.
- */
+/** A rename has no mode, so `git apply` would assume the symlink still exists and reject files below its path. */
 async function renamesLink(repository: GitRepository, from: string, to: string): Promise<boolean> {
   const renamed = await repository.fields(['diff-tree', '-r', '-z', '--find-renames', '--diff-filter=R', from, to]);
   return renamed.some((field) => field.startsWith(`:${LINK_MODE} `));

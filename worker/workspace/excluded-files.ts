@@ -31,10 +31,7 @@ export class ExcludedFiles {
     this.#options = options;
   }
 
-  /**
-   * Returns notices for the agent about a file that `edit` has just written. If the file will be lost, it also warns
-   * the run.
-   */
+  /** Returns notices about a file that `edit` has just written. If the file will be lost, it warns the run too. */
   async afterWrite(file: string): Promise<string[]> {
     const { warn, project } = this.#options;
     const path = toRawPath(file);

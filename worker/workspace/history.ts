@@ -26,10 +26,7 @@ const STEPS_SHOWN = 10;
 const OPERATION_BYTES = 16 * KiB;
 /** A replay that costs less is not worth a snapshot. */
 const SNAPSHOT_AFTER_BYTES = 128 * KiB;
-/**
- * A file that was restored to its pinned content can still conflict. A snapshot keeps the authors of this many such
- * files.
- */
+/** A file restored to its pinned content can still conflict. A snapshot keeps the authors of this many. */
 const RESTORED_PATHS_KEPT = 100;
 
 /**
@@ -48,10 +45,7 @@ export class AncestorHistory {
     this.#plan = planReplay(ancestors);
   }
 
-  /**
-   * Returns the tree with all the changes, or the pinned commit if there are none. Conflicts in paths that are not
-   * relevant stay in the tree.
-   */
+  /** Returns the tree with all changes, or the pinned commit if there are none. Irrelevant conflicts remain. */
   async replay(isRelevant: PathFilter = () => true): Promise<string> {
     const { repository, commit } = this.#base;
     const states = [commit];
@@ -150,7 +144,7 @@ export class AncestorHistory {
     const more = paths.length > shown.length ? `, and ${paths.length - shown.length} more` : '';
     return StepFailure.permanent(
       'MergeConflict',
-      `Steps that ran side by side made changes that conflict, in ${shown.join(', ')}${more}. ` +
+      `Steps that ran in parallel made changes that conflict, in ${shown.join(', ')}${more}. ` +
         'Give them separate scopes, or make one depend on the other.',
     );
   }

@@ -36,7 +36,7 @@ export class GitRemote {
     if (ref !== undefined) refuse('ref', validateGitRef(ref));
     const isPath = detectGitTransport(url) === 'file';
     if (isPath && !isLocalWorker(attempt.env)) {
-      refuse('url', 'is a local path, which a pod has no use for. Give an https://, http://, ssh:// or git:// URL.');
+      refuse('url', 'is a local path, which a pod can't read. Give an https://, http://, ssh:// or git:// URL.');
     }
     this.url = isPath && !url.startsWith('file://') ? resolve(url) : url;
     this.#source = source;
@@ -106,9 +106,7 @@ function refuse(field: string, problem: string | undefined): void {
   if (problem) throw StepFailure.permanent('InvalidWorkspace', `workspace.git.${field} ${problem}`);
 }
 
-/**
- * In a local run, the user's credential helpers, SSH agent and URL rewrites apply. None of them can change an object.
- */
+/** In a local run the user's credential helpers, SSH agent and URL rewrites apply. None can change an object. */
 function networkEnvironment(env: Environment): Environment {
   if (isLocalWorker(env)) {
     const withoutKeys = withoutWorkerVariables(env, new AgentKeys({ agents: new Map() }, env));
@@ -123,7 +121,7 @@ function networkEnvironment(env: Environment): Environment {
 }
 
 /** Credentials for one git command. Secret values are in `env` and in files, never in `config`. */
-export interface GitCredentials {
+interface GitCredentials {
   env: Environment;
   config: string[];
 }
@@ -207,10 +205,7 @@ const UNTRUSTED = /Host key verification failed|certificate verif|SSL certificat
 const ABSENT =
   /repository .*not found|not appear to be a git repository|not a git repository|not valid: is this a git|not exported|error: 404/i;
 
-/**
- * Explains why git could not read a repository. Errors not known to be permanent, such as an unreachable server, are
- * retryable.
- */
+/** Explains why git could not read a repository. An error that is not known to be permanent is retryable. */
 function diagnoseGitError(source: AssignedGitSource, stderr: string): StepFailure {
   const { url, secret } = source;
   const detail = `Git said: ${truncate(stderr.replaceAll(/@{3,} ?/g, ''), 600)}`;

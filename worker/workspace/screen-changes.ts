@@ -7,7 +7,7 @@ import { StepFailure } from '../attempt/attempt.ts';
 import { MASKED, type Mask } from '../redact/mask.ts';
 import { CHANGES_TOO_LARGE } from './diff.ts';
 
-export interface ScreenedChanges {
+interface ScreenedChanges {
   /** The tree with the rejected files reverted. */
   tree: string;
   refusal?: StepFailure;

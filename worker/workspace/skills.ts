@@ -29,7 +29,7 @@ export async function packWorkspaceSkills(
   }
   if (!existsSync(path) || !statSync(path).isDirectory()) {
     throw fail(
-      `is no folder in commit ${commit.slice(0, 12)}. Name one that is committed, relative to the repository's root.`,
+      `is not a folder in commit ${commit.slice(0, 12)}. Name one that is committed, relative to the repository's root.`,
     );
   }
   try {
@@ -39,7 +39,7 @@ export async function packWorkspaceSkills(
     if (skills.size === 0) attempt.warn(`workspace.skills "${folder}" holds no skill.`);
     const others = [...loaded.agents.keys(), ...loaded.mcpServers.keys(), ...loaded.tools.keys()];
     if (others.length > 0)
-      attempt.warn(`workspace.skills gives skills alone, so these are left out: ${others.join(', ')}.`);
+      attempt.warn(`workspace.skills provides only skills, so these are left out: ${others.join(', ')}.`);
     const layer = { ...loaded, agents: new Map(), mcpServers: new Map(), tools: new Map() };
     const packed = packCatalog(layer, { name: 'workspace' });
     if (JSON.stringify(packed).length <= limits.outputBytes) return packed;

@@ -150,7 +150,7 @@ function throwWithoutGitOutput(error: unknown): never {
   );
 }
 
-export interface StoredFile {
+interface StoredFile {
   mode: string;
   id: string;
 }
@@ -196,9 +196,7 @@ export function statInWorkTree(root: string, path: RawPath): Stats | undefined {
   }
 }
 
-/**
- * Reads a file or a symlink without following symlinks. Returns undefined for anything else, or if the path is missing.
- */
+/** Reads a file or a symlink without following symlinks. Returns undefined for any other or a missing path. */
 export async function readWorkTreeFile(
   root: string,
   path: RawPath,

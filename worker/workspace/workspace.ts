@@ -22,10 +22,7 @@ export interface Workspace {
   delta(): Promise<string | undefined>;
   /** Whether the last delta omitted changes, which a later attempt would therefore lack. */
   hasUnsaved(): boolean;
-  /**
-   * Returns all of the step's changes. Throws a StepFailure if they contain a secret, leave the step's scope or exceed
-   * the size limit.
-   */
+  /** Returns all changes. Throws a StepFailure if they hold a secret, leave the scope or exceed the limit. */
   finish(): Promise<string | undefined>;
   /** Returns the step's starting files, if that saves later steps a long replay. It is sent with the result. */
   snapshot(): Promise<string | undefined>;
