@@ -2,7 +2,6 @@
 import type { Prompt, TranscriptMessage } from '../../core/run/transcript.ts';
 import { formatCount, truncate } from '../../core/text.ts';
 import type { Attempt } from '../attempt/attempt.ts';
-import type { ContextOverflow, ModelRequest } from '../models/model.ts';
 import {
   calibrateAfterOverflow,
   countContextTokens,
@@ -10,7 +9,8 @@ import {
   estimateRequest,
   getContextWindow,
   getEstimatedWindow,
-} from '../models/token-estimate.ts';
+} from '../models/context-window.ts';
+import type { ContextOverflow, ModelRequest } from '../models/model.ts';
 import type { AgentLoop } from './loop.ts';
 import type { Thread } from './thread.ts';
 

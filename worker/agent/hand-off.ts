@@ -4,6 +4,12 @@ import type { TranscriptMessage } from '../../core/run/transcript.ts';
 import { formatCount, truncate } from '../../core/text.ts';
 import { StepFailure, type Attempt } from '../attempt/attempt.ts';
 import {
+  calibrateAfterOverflow,
+  calibrateAfterReply,
+  estimateRequest,
+  getEstimatedWindow,
+} from '../models/context-window.ts';
+import {
   ContextOverflow,
   findReplyConcern,
   getReplyText,
@@ -11,12 +17,6 @@ import {
   type ModelRequest,
 } from '../models/model.ts';
 import { TOOL_CALL_MISSING } from '../models/reply.ts';
-import {
-  calibrateAfterOverflow,
-  calibrateAfterReply,
-  estimateRequest,
-  getEstimatedWindow,
-} from '../models/token-estimate.ts';
 import type { AgentLoop } from './loop.ts';
 import { findFinalReply, Thread } from './thread.ts';
 

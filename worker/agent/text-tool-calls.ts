@@ -4,9 +4,9 @@ import { findJsonCandidates } from '../../core/parse/json-answer.ts';
 import { getField, isRecord, tryParseJson } from '../../core/parse/json.ts';
 import type { Cause } from '../../core/run/report.ts';
 import { StepFailure } from '../attempt/attempt.ts';
+import { getPagingWindow } from '../models/context-window.ts';
 import { echoModel } from '../models/open.ts';
 import { TOOL_CALL_MISSING } from '../models/reply.ts';
-import { getPagingWindow } from '../models/token-estimate.ts';
 import type { AgentLoop } from './loop.ts';
 import type { Thread } from './thread.ts';
 

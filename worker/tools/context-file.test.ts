@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { fakeAttempt } from '../../tests/support/attempt.ts';
 import { scratch } from '../../tests/support/scratch.ts';
-import { writeContextFile } from './context-file.ts';
+import { writeContextFile } from './step-environment.ts';
 
 it('writes JSON outputs and the item as values, other outputs as text, and each phase', () => {
   const replies = [{ to: 'AwaitingApproval' as const, question: 'Ship?', note: 'Only to staging.', by: 'approver' }];

@@ -1,16 +1,18 @@
-import { mkdirSync } from 'node:fs';
+import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { getKindInfo } from '../../core/api/step-kinds.ts';
 import { findUnmetGates, type Skill } from '../../core/catalog/catalog.ts';
 import { getFirstEnv } from '../../core/environment.ts';
 import { formatBytes, KiB } from '../../core/limits.ts';
+import { tryParseJson } from '../../core/parse/json.ts';
 import { toInputVariable } from '../../core/parse/placeholders.ts';
+import type { Assignment, DependencyOutput } from '../../core/run/assignment.ts';
 import { StepFailure, type Attempt } from '../attempt/attempt.ts';
 import { readSecret } from '../attempt/secrets.ts';
 import type { StepContext } from '../context/step-context.ts';
 import { withoutWorkerVariables, WORKER_SECRET } from '../redact/known-secrets.ts';
 import { dialRunner, spawnRunner } from '../runner/client.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { writeContextFile } from './context-file.ts';
 import type { Sandbox } from './shell.ts';
 import { buildSkillVariables, writeSkills } from './skill-files.ts';
 
@@ -114,4 +116,36 @@ function validateVariable(name: string, value: string): string | undefined {
   if (value.includes('\0')) return 'it holds a NUL character';
   const fits = Buffer.byteLength(`${name}=${value}`) < MAX_VARIABLE_BYTES;
   return fits ? undefined : `a variable holds at most ${formatBytes(MAX_VARIABLE_BYTES)}`;
+}
+
+/**
+ * Writes the `$SKILLWAVE_CONTEXT` file, one output at a time. JSON outputs are embedded as JSON, as conditions see
+ * them. They are copied as text, because parsing would round large numbers.
+ */
+export function writeContextFile(path: string, { step, inputs, dependencies, item, replies }: Assignment): void {
+  writeFileSync(path, `{"inputs":${JSON.stringify(inputs)},"steps":{`);
+  for (const [at, dependency] of dependencies.entries()) {
+    appendFileSync(
+      path,
+      `${at > 0 ? ',' : ''}${JSON.stringify(dependency.id)}:${formatDependency(dependency, getKindInfo(step).runsScript)}`,
+    );
+  }
+  const rest = [item && `,"item":${item}`, replies?.length && `,"replies":${JSON.stringify(replies)}`];
+  appendFileSync(path, `}${rest.filter(Boolean).join('')}}`);
+}
+
+function formatDependency({ output, json, phase, message, masked }: DependencyOutput, isForScript: boolean): string {
+  // Masking a secret can leave an output that is no longer JSON.
+  const isJson = json === true && tryParseJson(output) !== undefined;
+  return formatObject([
+    // Omitted for a script, so that no program it starts mistakes the mask for the value.
+    ['output', masked && isForScript ? undefined : isJson ? output : JSON.stringify(output)],
+    ['phase', JSON.stringify(phase ?? 'Succeeded')],
+    ['message', message === undefined ? undefined : JSON.stringify(message)],
+    ['masked', masked ? 'true' : undefined],
+  ]);
+}
+
+function formatObject(fields: readonly (readonly [name: string, json: string | undefined])[]): string {
+  return `{${fields.flatMap(([name, json]) => (json === undefined ? [] : `${JSON.stringify(name)}:${json}`)).join(',')}}`;
 }

@@ -36,7 +36,7 @@ export class GitRemote {
     if (ref !== undefined) refuse('ref', validateGitRef(ref));
     const isPath = detectGitTransport(url) === 'file';
     if (isPath && !isLocalWorker(attempt.env)) {
-      refuse('url', 'is a local path, which a pod can't read. Give an https://, http://, ssh:// or git:// URL.');
+      refuse('url', 'is a local path, which a pod cannot read. Give an https://, http://, ssh:// or git:// URL.');
     }
     this.url = isPath && !url.startsWith('file://') ? resolve(url) : url;
     this.#source = source;
