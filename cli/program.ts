@@ -1,19 +1,33 @@
 import { Command } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
-import { ARGUMENT_DESCRIPTIONS, type CommandDefinition } from './commands/command.ts';
-import type { ExitCode, Terminal } from './output/terminal.ts';
-import { actCommands } from './usage/acts.ts';
-import { catalogCommands } from './usage/catalog.ts';
-import { runCommands } from './usage/runs.ts';
-import { setupCommands } from './usage/setup.ts';
-import { workflowCommands } from './usage/workflows.ts';
+import { catalogCommands } from './commands/catalog.ts';
+import { addCommands, type CommandDefinition } from './commands/command.ts';
+import { completionCommand, createCompleteCommand } from './commands/completion.ts';
+import { controlCommands } from './commands/control.ts';
+import { convertCommand } from './commands/convert.ts';
+import { diffCommand } from './commands/diff.ts';
+import { doctorCommand } from './commands/doctor.ts';
+import { feedbackCommand } from './commands/feedback.ts';
+import { getCommand } from './commands/get.ts';
+import { initCommand } from './commands/init.ts';
+import { listCommand } from './commands/list.ts';
+import { logsCommand } from './commands/logs.ts';
+import { outputCommand } from './commands/output.ts';
+import { renderCommand } from './commands/render.ts';
+import { rerunCommand } from './commands/rerun.ts';
+import { retroCommand } from './commands/retro.ts';
+import { runCommand } from './commands/run.ts';
+import { submitCommand } from './commands/submit.ts';
+import { uiCommand } from './commands/ui.ts';
+import { validateCommand } from './commands/validate.ts';
+import { exitCode, type ExitCode, type Terminal } from './output/terminal.ts';
 
 const EXIT_STATUSES = `
 Exit status: 0 success, 1 the run or a check failed, 2 bad input,
 3 the run waits for a person, 130 interrupted.`;
 
 /** Builds the command tree. `onExit` receives the exit code of the command that ran. */
-export function createProgram(terminal: Terminal, onExit: (status: ExitCode) => void): Command {
+export function createProgram(terminal: Terminal, onExit: (code: ExitCode) => void): Command {
   const program = new Command('skillwave')
     .description('Runs workflows of LLM agents, on this machine or on Kubernetes.')
     .version(manifest.version)
@@ -27,25 +41,26 @@ export function createProgram(terminal: Terminal, onExit: (status: ExitCode) => 
     })
     .showHelpAfterError('Add --help for the usage.')
     .addHelpText('after', EXIT_STATUSES);
-  const add = (parent: Command, definitions: CommandDefinition[]): void => {
-    for (const { usage, summary, options, choices = {}, hidden, load } of definitions) {
-      const command = parent.command(usage, { hidden }).description(summary);
-      for (const each of options.flat()) command.addOption(each);
-      for (const argument of command.registeredArguments) {
-        argument.description = ARGUMENT_DESCRIPTIONS[argument.name()] ?? '';
-        const values = choices[argument.name()];
-        if (values) argument.choices(values);
-      }
-      command.action(async () =>
-        onExit(await (await load())(...([...command.processedArgs, command.opts(), terminal] as never[]))),
-      );
-    }
+  const versionCommand: CommandDefinition = {
+    usage: 'version',
+    summary: 'the same as --version',
+    hidden: true,
+    action() {
+      terminal.stdout.write(`${manifest.version}\n`);
+      return exitCode.success;
+    },
   };
-  add(program.commandsGroup('Workflows:'), workflowCommands());
-  add(program.commandsGroup('Looking at runs:'), runCommands());
-  add(program.commandsGroup('Acting on runs:'), actCommands());
+
+  const add = (parent: Command, commands: readonly CommandDefinition[]): void =>
+    addCommands(parent, commands, terminal, onExit);
+  program.commandsGroup('Workflows:');
+  add(program, [runCommand, submitCommand, rerunCommand, validateCommand, renderCommand, convertCommand]);
+  program.commandsGroup('Looking at runs:');
+  add(program, [listCommand, getCommand, logsCommand, outputCommand, diffCommand, retroCommand, uiCommand]);
+  program.commandsGroup('Acting on runs:');
+  add(program, [...controlCommands, feedbackCommand]);
   program.commandsGroup('Setting up:');
-  add(program.command('catalog').description('inspect a folder of skills, or send it to a cluster'), catalogCommands());
-  add(program, setupCommands(program));
+  add(program.command('catalog').description('inspect a folder of skills, or send it to a cluster'), catalogCommands);
+  add(program, [initCommand, doctorCommand, completionCommand, versionCommand, createCompleteCommand(program)]);
   return program.helpCommand('help [command]', "show a command's usage");
 }

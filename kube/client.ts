@@ -179,3 +179,8 @@ function parseStatusBody(status: number, body: string): { message?: string; reas
 export function hasHttpStatus(error: unknown, ...statuses: number[]): boolean {
   return error instanceof ApiError && statuses.includes(error.status);
 }
+
+/** Resolves to undefined if the API server answers 403. */
+export function ignoreForbidden<T>(call: Promise<T>): Promise<T | undefined> {
+  return call.catch((error: unknown) => (hasHttpStatus(error, 403) ? undefined : Promise.reject(error)));
+}

@@ -1,24 +1,27 @@
-import { Option } from 'commander';
-import type { ExitCode } from '../output/terminal.ts';
+import type { Command, Option } from 'commander';
+import type { ExitCode, Terminal } from '../output/terminal.ts';
 
-/** An action receives the command's arguments, then its options, then the terminal. */
-type Handler = (...parameters: never[]) => Promise<ExitCode> | ExitCode;
-
-/** Shell completion depends on the placeholder names, such as `<run>`: see `completion/complete.ts`. */
+/**
+ * A subcommand of `skillwave`.
+ *
+ * Every command's file is loaded at every start, for the help and for shell completion. So it statically imports only
+ * types and small modules, and its action loads the rest with `import()`.
+ */
 export interface CommandDefinition {
+  /** Shell completion depends on the placeholder names, such as `<run>`: see `completion/complete.ts`. */
   usage: string;
   summary: string;
-  options: Option[][];
+  flags?: () => (Option | Option[])[];
   /** The allowed values of an argument, by its name. */
   choices?: Record<string, readonly string[]>;
   /** Omitted from the help. */
   hidden?: boolean;
-  /** Loaded when it is chosen, so that no command pays for another's libraries. */
-  load: () => Promise<Handler>;
+  /** Receives the command's arguments, then its options, then the terminal. */
+  action: (...parameters: never[]) => Promise<ExitCode> | ExitCode;
 }
 
 /** The help text of each argument, by its name. */
-export const ARGUMENT_DESCRIPTIONS: Readonly<Record<string, string | undefined>> = {
+const ARGUMENT_DESCRIPTIONS: Readonly<Record<string, string | undefined>> = {
   file: 'a workflow of any format, or - for standard input',
   run: "a run's name; with --local, a workflow's name finds its newest run",
   later: 'the later run; without it, the first is a rerun, and is compared with its origin',
@@ -30,4 +33,23 @@ export const ARGUMENT_DESCRIPTIONS: Readonly<Record<string, string | undefined>>
   shell: 'the shell that is to read it',
 };
 
-export const option = (name: string, description: string): Option[] => [new Option(name, description)];
+/** Adds the commands to `parent`. `onExit` receives the exit code of the one that runs. */
+export function addCommands(
+  parent: Command,
+  definitions: readonly CommandDefinition[],
+  terminal: Terminal,
+  onExit: (code: ExitCode) => void,
+): void {
+  for (const { usage, summary, flags, choices = {}, hidden, action } of definitions) {
+    const command = parent.command(usage, { hidden }).description(summary);
+    for (const option of flags?.().flat() ?? []) command.addOption(option);
+    for (const argument of command.registeredArguments) {
+      argument.description = ARGUMENT_DESCRIPTIONS[argument.name()] ?? '';
+      const values = choices[argument.name()];
+      if (values) argument.choices(values);
+    }
+    command.action(async () =>
+      onExit(await action(...([...command.processedArgs, command.opts(), terminal] as never[]))),
+    );
+  }
+}

@@ -1,28 +1,46 @@
 import type { Command } from 'commander';
 import { sanitizeLine } from '../../client/text.ts';
-import { completeLine } from '../completion/complete.ts';
-import { completionScripts, type CompletionShell } from '../completion/scripts.ts';
-import { exitCode, type ExitCode, type Terminal } from '../output/terminal.ts';
+import { exitCode, toIo, type ExitCode, type Terminal } from '../output/terminal.ts';
+import type { CommandDefinition } from './command.ts';
 
-export function completion(shell: CompletionShell, _options: object, terminal: Terminal): ExitCode {
+const SHELLS = ['bash', 'zsh', 'fish'] as const;
+
+export const completionCommand = {
+  usage: 'completion <shell>',
+  summary: 'print the script that completes commands in bash, zsh or fish',
+
+  choices: { shell: SHELLS },
+  action: completion,
+} satisfies CommandDefinition;
+
+async function completion(shell: (typeof SHELLS)[number], _options: object, terminal: Terminal): Promise<ExitCode> {
+  const { completionScripts } = await import('../completion/scripts.ts');
   terminal.stdout.write(completionScripts[shell]);
   return exitCode.success;
 }
 
-/** The hidden command that the completion scripts call on each Tab. */
-export function completerOf(program: Command): (line: string, _: object, terminal: Terminal) => Promise<ExitCode> {
-  return async (line, _options, terminal) => {
-    const offers = await completeLine(program, line, terminal);
-    const lines =
-      typeof offers === 'string'
-        ? [offers]
-        : [
-            'words',
-            ...offers.map(({ value, description = '' }) =>
-              `${sanitizeLine(value)}\t${sanitizeLine(description)}`.trim(),
-            ),
-          ];
-    terminal.stdout.write(`${lines.join('\n')}\n`);
-    return exitCode.success;
+/** The hidden command that the completion scripts call on each Tab. `completion/scripts.ts` describes its output. */
+export function createCompleteCommand(program: Command): CommandDefinition {
+  return {
+    usage: '__complete <line>',
+    summary: 'print what may come next on a command line',
+
+    hidden: true,
+
+    async action(line: string, _options: object, terminal: Terminal) {
+      const { completeLine } = await import('../completion/complete.ts');
+      const completions = await completeLine(program, line, toIo(terminal));
+      const lines =
+        typeof completions === 'string'
+          ? [completions]
+          : [
+              'words',
+              ...completions.map(({ value, description = '' }) =>
+                `${sanitizeLine(value)}\t${sanitizeLine(description)}`.trim(),
+              ),
+            ];
+      terminal.stdout.write(`${lines.join('\n')}\n`);
+      return exitCode.success;
+    },
   };
 }

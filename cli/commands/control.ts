@@ -1,24 +1,92 @@
-import { sendContinueCommand } from '../../client/local/commands.ts';
-import { LocalRuns } from '../../client/local/runs.ts';
-import { buildRunJson } from '../../client/runs/json.ts';
-import { rejectLocalPermissions, type LocalPermissions } from '../../client/runs/local-permissions.ts';
-import { formatRunCommand, suggestNextCommand, withExecutionFlags } from '../../client/runs/next-command.ts';
-import { RunReader } from '../../client/runs/reader.ts';
-import {
-  ACTION_PAST_TENSE,
-  commandRefusedError,
-  type CommandRequest,
-  type LocationOptions,
-  type StoredRun,
-} from '../../client/runs/stored-run.ts';
-import { isDebtSuspension, type DebtKind } from '../../core/run/debt.ts';
+// The commands that change a run's course. Each sends one command to the run.
+import { Option } from 'commander';
+import type { LocalPermissions } from '../../client/runs/local-permissions.ts';
+import type { RunReader } from '../../client/runs/reader.ts';
+import type { CommandRequest, LocationOptions, StoredRun } from '../../client/runs/stored-run.ts';
+import { isDebtSuspension, replyDebtKinds, type DebtKind } from '../../core/run/debt.ts';
 import type { CommandAction } from '../../core/run/events.ts';
 import { openRuns } from '../connect/runs.ts';
-import { parseBudget } from '../input/flags.ts';
-import { watchRun } from '../output/run-result.ts';
-import { exitCode, printJson, type ExitCode, type OutputOptions, type Terminal } from '../output/terminal.ts';
+import {
+  collectValues,
+  parseBudget,
+  parsePositiveInteger,
+  rejectLocalPermissions,
+  sharedFlags,
+} from '../input/flags.ts';
+import { exitCode, printJson, toIo, type ExitCode, type OutputOptions, type Terminal } from '../output/terminal.ts';
+import type { CommandDefinition } from './command.ts';
 
-export interface ControlOptions extends LocationOptions, LocalPermissions, OutputOptions {
+const noteFlag = (): Option => new Option('--note <text>', 'a remark, kept in the log with your name');
+const asFlag = (usual: string): Option =>
+  new Option('--as <event>', `the event to record in place of ${usual}; blocked costs nothing`).choices(replyDebtKinds);
+const waitFlag = (): Option =>
+  new Option(
+    '--wait <number>',
+    'which of the step\'s waits this is for, as "get" shows; refused once that one is over',
+  ).argParser(parsePositiveInteger);
+const stopFlags = (): Option[] => [noteFlag(), ...sharedFlags.where(), ...sharedFlags.output()];
+const continueFlags = (): Option[] =>
+  [sharedFlags.where(), sharedFlags.machine(), sharedFlags.watch(), sharedFlags.output()].flat();
+
+export const controlCommands: readonly CommandDefinition[] = [
+  {
+    usage: 'approve <run> <step>',
+    summary: 'let a waiting step go ahead, or a failed one try again',
+    flags: () => [waitFlag(), noteFlag(), continueFlags()],
+    action: stepAction('Approve'),
+  },
+  {
+    usage: 'reject <run> <step>',
+    summary: 'fail a step that waits for a person',
+    flags: () => [waitFlag(), noteFlag(), asFlag('redo'), continueFlags()],
+    action: stepAction('Reject'),
+  },
+  {
+    usage: 'answer <run> <step> <text>',
+    summary: "answer an agent's question",
+    flags: () => [waitFlag(), asFlag('clarify'), continueFlags()],
+    action: (name: string, step: string, text: string, options: ControlOptions, terminal: Terminal) =>
+      stepAction('Answer')(name, step, { ...options, note: text }, terminal),
+  },
+  {
+    usage: 'suspend <run>',
+    summary: 'pause a run, once its calls in flight have ended',
+    flags: stopFlags,
+    action: runAction('Suspend'),
+  },
+  {
+    usage: 'resume <run>',
+    summary: 'go on with a suspended run, or raise its budget',
+    flags: () => [
+      new Option('--budget <total>', 'the new total: 5 (dollars), tokens=200000, or usd=5,tokens=200000').argParser(
+        collectValues,
+      ),
+      new Option(
+        '--note <text>',
+        'a remark or, where debt suspended the run, new requirements for its unfinished steps',
+      ),
+      continueFlags(),
+    ],
+    action: runAction('Resume'),
+  },
+  {
+    usage: 'cancel <run>',
+    summary: 'stop a run, keeping what it has done',
+    flags: stopFlags,
+    action: runAction('Cancel'),
+  },
+  {
+    usage: 'retry <run>',
+    summary: 'go on with a failed, cancelled or interrupted run',
+    flags: () => [
+      new Option('--note <text>', 'advice for the steps that failed, also kept in the log with your name'),
+      continueFlags(),
+    ],
+    action: runAction('Retry'),
+  },
+];
+
+interface ControlOptions extends LocationOptions, LocalPermissions, OutputOptions {
   watch?: boolean;
   note?: string;
   budget?: string[];
@@ -26,45 +94,19 @@ export interface ControlOptions extends LocationOptions, LocalPermissions, Outpu
   wait?: number;
 }
 
-type OnRun = (name: string, options: ControlOptions, terminal: Terminal) => Promise<ExitCode>;
-type OnStep = (name: string, step: string, options: ControlOptions, terminal: Terminal) => Promise<ExitCode>;
-
-const onRun =
-  (action: CommandAction): OnRun =>
-  (name, options, terminal) =>
+function runAction(action: CommandAction) {
+  return (name: string, options: ControlOptions, terminal: Terminal): Promise<ExitCode> =>
     sendCommand(
       name,
       { action, note: options.note, budget: options.budget && parseBudget(options.budget) },
       options,
       terminal,
     );
+}
 
-const onStep =
-  (action: CommandAction): OnStep =>
-  (name, step, options, terminal) =>
+function stepAction(action: CommandAction) {
+  return (name: string, step: string, options: ControlOptions, terminal: Terminal): Promise<ExitCode> =>
     sendCommand(name, { action, step, wait: options.wait, note: options.note, event: options.as }, options, terminal);
-
-export const cancel: OnRun = onRun('Cancel');
-/** Continues from the last commit. Succeeded steps and finished turns are not paid for again. */
-export const retry: OnRun = onRun('Retry');
-export const suspend: OnRun = onRun('Suspend');
-export const resume: OnRun = onRun('Resume');
-export const approve: OnStep = onStep('Approve');
-export const reject: OnStep = onStep('Reject');
-
-export function answer(
-  name: string,
-  step: string,
-  text: string,
-  options: ControlOptions,
-  terminal: Terminal,
-): Promise<ExitCode> {
-  return sendCommand(
-    name,
-    { action: 'Answer', step, wait: options.wait, note: text, event: options.as },
-    options,
-    terminal,
-  );
 }
 
 const stopsRun = ({ action }: CommandRequest): boolean => action === 'Cancel' || action === 'Suspend';
@@ -81,7 +123,8 @@ async function sendCommand(
 ): Promise<ExitCode> {
   if (options.local && !stopsRun(request)) return continueLocalRun(name, request, options, terminal);
   rejectLocalPermissions(options);
-  const stored = await (await openRuns(options, terminal)).find(name);
+  const { commandRefusedError } = await import('../../client/runs/stored-run.ts');
+  const stored = await (await openRuns(options, toIo(terminal))).find(name);
   const { refusal } = await stored.send(request, terminal.signal);
   if (refusal !== undefined) throw commandRefusedError(stored, request, refusal);
   return reportCommand(stored, request, options, terminal);
@@ -94,12 +137,17 @@ async function continueLocalRun(
   options: ControlOptions,
   terminal: Terminal,
 ): Promise<ExitCode> {
-  const local = await new LocalRuns(terminal).find(name);
-  const { refusal, ownerPid: carrier } = await sendContinueCommand(local, request, options, terminal.signal);
+  const { sendContinueCommand } = await import('../../client/local/commands.ts');
+  const { LocalRuns } = await import('../../client/local/runs.ts');
+  const { commandRefusedError } = await import('../../client/runs/stored-run.ts');
+  const local = await new LocalRuns(toIo(terminal)).find(name);
+  const { refusal, ownerPid } = await sendContinueCommand(local, request, options, terminal.signal);
   if (refusal !== undefined) throw commandRefusedError(local, request, refusal);
-  if (carrier === undefined)
-    return (await import('../../client/local/runtime.ts')).executeInForeground(local, options, terminal);
-  terminal.stderr.write(`Process ${carrier} carries ${local.name}, with the flags that it was given.\n`);
+  if (ownerPid === undefined) {
+    const { executeInForeground } = await import('../interactive/foreground.ts');
+    return executeInForeground(local, options, terminal);
+  }
+  terminal.stderr.write(`Process ${ownerPid} is executing ${local.name}, with the flags that it was given.\n`);
   return reportCommand(local, request, options, terminal);
 }
 
@@ -110,24 +158,31 @@ async function reportCommand(
   options: ControlOptions,
   terminal: Terminal,
 ): Promise<ExitCode> {
+  const { buildRunJson } = await import('../../client/runs/json.ts');
+  const { RunReader } = await import('../../client/runs/reader.ts');
+  const { ACTION_PAST_TENSE } = await import('../../client/runs/stored-run.ts');
   const { action, step } = request;
   const done = `${step === undefined ? '' : `Step "${step}" of `}${stored.name} was ${ACTION_PAST_TENSE[action]}.`;
-  const view = new RunReader(stored, terminal.signal);
+  const reader = new RunReader(stored, terminal.signal);
   if (options.watch) {
+    const { watchRun } = await import('../output/run-result.ts');
     terminal.stderr.write(`${done}\n`);
-    return watchRun(view, options, terminal);
+    return watchRun(reader, options, terminal);
   }
-  if (options.output === 'json' || options.local || maySuspendForDebt(request)) await view.refresh();
-  if (options.output === 'json') printJson(terminal, await buildRunJson(view));
-  terminal.stderr.write(`${done} ${describeNextStep(view, request)}\n`);
+  if (options.output === 'json' || options.local || maySuspendForDebt(request)) await reader.refresh();
+  if (options.output === 'json') printJson(terminal, await buildRunJson(reader));
+  terminal.stderr.write(`${done} ${await describeNextStep(reader, request)}\n`);
   return exitCode.success;
 }
 
-function describeNextStep(view: RunReader, request: CommandRequest): string {
+async function describeNextStep(reader: RunReader, request: CommandRequest): Promise<string> {
+  const { formatRunCommand, suggestNextCommand, withExecutionFlags } =
+    await import('../../client/runs/next-command.ts');
   if (stopsRun(request)) {
-    return `Go on from where it stopped with: ${formatRunCommand(withExecutionFlags(view), request.action === 'Cancel' ? 'retry' : 'resume')}`;
+    const verb = request.action === 'Cancel' ? 'retry' : 'resume';
+    return `Go on from where it stopped with: ${formatRunCommand(withExecutionFlags(reader), verb)}`;
   }
-  const shown = view.view();
-  if (isDebtSuspension(shown.reason)) return `But ${shown.message}\nNext: ${suggestNextCommand(view, shown).next}`;
-  return `Watch the run with: ${formatRunCommand(view.stored, 'get', [], ['--watch'])}`;
+  const view = reader.view();
+  if (isDebtSuspension(view.reason)) return `But ${view.message}\nNext: ${suggestNextCommand(reader, view).next}`;
+  return `Watch the run with: ${formatRunCommand(reader.stored, 'get', [], ['--watch'])}`;
 }

@@ -2,7 +2,9 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { scratch } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
-import { convert } from './convert.ts';
+import { convertCommand } from './convert.ts';
+
+const convert = convertCommand.action;
 
 async function converted(text: string, options = {}) {
   const terminal = fakeTerminal();

@@ -12,7 +12,9 @@ import { failed, launched, planStep, started, step, succeeded } from '../../test
 import { scratch } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { createWrittenRun } from '../../tests/ui/large-run.ts';
-import { diff, type DiffOptions } from './diff.ts';
+import { diffCommand, type DiffOptions } from './diff.ts';
+
+const diff = diffCommand.action;
 
 async function runs(logs: { before: RunEvent[]; after: RunEvent[] }) {
   const home = scratch();

@@ -10,7 +10,10 @@ import { scratch } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { manifestText } from '../../tests/support/workflow.ts';
 import type { DoctorFinding } from '../doctor/findings.ts';
-import { doctor, type DoctorOptions } from './doctor.ts';
+import type { DoctorOptions } from '../doctor/doctor.ts';
+import { doctorCommand } from './doctor.ts';
+
+const doctor = doctorCommand.action;
 
 const KEY = 'sk-0123456789abcdefghij';
 

@@ -1,48 +1,69 @@
-import { computeFeedbackEffect, readOtherRunScores } from '../../client/runs/feedback.ts';
-import { RunReader } from '../../client/runs/reader.ts';
-import { commandRefusedError, type CommandRequest, type LocationOptions } from '../../client/runs/stored-run.ts';
-import { computeRunScores } from '../../core/feedback/scores.ts';
-import { findLatestFeedback, isDebtKind, type FeedbackKind } from '../../core/run/debt.ts';
-import { getReviewer } from '../../core/run/replay-debt.ts';
+import { Option } from 'commander';
+import type { CommandRequest, LocationOptions } from '../../client/runs/stored-run.ts';
+import { feedbackKinds, findLatestFeedback, isDebtKind, type FeedbackKind } from '../../core/run/debt.ts';
 import { openRuns } from '../connect/runs.ts';
-import { describeFeedback, toFeedbackJson, type RecordedFeedback } from '../output/feedback.ts';
-import { exitCode, printJson, type ExitCode, type OutputOptions, type Terminal } from '../output/terminal.ts';
+import { sharedFlags } from '../input/flags.ts';
+import type { RecordedFeedback } from '../output/feedback.ts';
+import { exitCode, printJson, toIo, type ExitCode, type OutputOptions, type Terminal } from '../output/terminal.ts';
+import type { CommandDefinition } from './command.ts';
 
-export interface FeedbackOptions extends LocationOptions, OutputOptions {
+export const feedbackCommand = {
+  usage: 'feedback <run> <step> <event>',
+  summary: "record a judgement of a step's work or of its review",
+  choices: { event: feedbackKinds },
+  flags: () => [
+    new Option('--note <text>', 'what happened; lessons and checklist lines are drafted from it'),
+    new Option('--repeated', 'count the error 1.5 times, though the step has not had this event'),
+    new Option('--no-repeated', 'count it once, though the step has had this event'),
+    new Option('--undo', "take back the step's latest such event"),
+    sharedFlags.where(),
+    sharedFlags.output(),
+  ],
+  action: feedback,
+} satisfies CommandDefinition;
+
+interface FeedbackOptions extends LocationOptions, OutputOptions {
   note?: string;
   repeated?: boolean;
   undo?: boolean;
 }
 
 /** Records a user's feedback on a step, and reports the thresholds that it crossed. It never executes the run. */
-export async function feedback(
+async function feedback(
   name: string,
   step: string,
   event: FeedbackKind,
   options: FeedbackOptions,
   terminal: Terminal,
 ): Promise<ExitCode> {
+  const { computeFeedbackEffect, readOtherRunScores } = await import('../../client/runs/feedback.ts');
+  const { RunReader } = await import('../../client/runs/reader.ts');
+  const { commandRefusedError } = await import('../../client/runs/stored-run.ts');
+  const { computeRunScores } = await import('../../core/feedback/scores.ts');
+  const { getReviewer } = await import('../../core/run/replay-debt.ts');
+  const { describeFeedback, toFeedbackJson } = await import('../output/feedback.ts');
   const { note, repeated, undo } = options;
-  const runs = await openRuns(options, terminal);
-  const view = await RunReader.open(await runs.find(name), terminal.signal);
-  const { run, stored } = view;
+  const io = toIo(terminal);
+  const runs = await openRuns(options, io);
+  const reader = await RunReader.open(await runs.find(name), terminal.signal);
+  const { run, stored } = reader;
   // Read the other runs first, so that a read error can't hide that the event was recorded.
-  const judged = run.steps.get(step)?.step;
-  const subject = judged && (isDebtKind(event) ? judged.spec.agent : getReviewer(judged));
-  const others = subject === undefined ? [] : await readOtherRunScores(subject, stored.name, runs, terminal);
-  await view.refresh();
+  const target = run.steps.get(step)?.step;
+  const subject = target && (isDebtKind(event) ? target.spec.agent : getReviewer(target));
+  const others = subject === undefined ? [] : await readOtherRunScores(subject, stored.name, runs, io);
+  await reader.refresh();
   const before = computeRunScores(stored.name, run);
   const [askedAt, latest] = [run.tally.acknowledged.debt, findLatestFeedback(run.tally, step, event)];
 
-  const order: CommandRequest = { action: 'Feedback', step, event, note: note?.trim() || undefined, repeated, undo };
-  const { refusal } = await stored.send(order, terminal.signal);
-  if (refusal !== undefined) throw commandRefusedError(stored, order, refusal);
-  await view.refresh();
+  const request: CommandRequest = { action: 'Feedback', step, event, note: note?.trim() || undefined, repeated, undo };
+  const { refusal } = await stored.send(request, terminal.signal);
+  if (refusal !== undefined) throw commandRefusedError(stored, request, refusal);
+  await reader.refresh();
 
-  const given: RecordedFeedback = { reader: view, step, event, undone: undo === true };
-  if (!view.status) {
-    given.record = undo ? latest : findLatestFeedback(run.tally, step, event);
-    given.effect = computeFeedbackEffect({
+  const recorded: RecordedFeedback = { reader, step, event, undone: undo === true };
+  if (!reader.status) {
+    recorded.record = undo ? latest : findLatestFeedback(run.tally, step, event);
+    recorded.effect = computeFeedbackEffect({
       event,
       subject,
       before,
@@ -51,7 +72,7 @@ export async function feedback(
       others,
     });
   }
-  if (options.output === 'json') printJson(terminal, toFeedbackJson(given));
-  else terminal.stdout.write(describeFeedback(given));
+  if (options.output === 'json') printJson(terminal, toFeedbackJson(recorded));
+  else terminal.stdout.write(describeFeedback(recorded));
   return exitCode.success;
 }

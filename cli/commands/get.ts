@@ -1,33 +1,43 @@
-import { buildRunJson } from '../../client/runs/json.ts';
-import { RunReader } from '../../client/runs/reader.ts';
+import { Option } from 'commander';
 import type { LocationOptions } from '../../client/runs/stored-run.ts';
 import type { StepView } from '../../client/runs/view.ts';
 import { InputError } from '../../core/parse/diagnostics.ts';
-import { openRuns } from '../connect/runs.ts';
-import { formatRunDetails, formatStepDetails } from '../output/describe-run.ts';
-import { watchRun } from '../output/run-result.ts';
-import { exitCode, printJson, type ExitCode, type OutputOptions, type Terminal } from '../output/terminal.ts';
+import { openRunReader } from '../connect/runs.ts';
+import { sharedFlags } from '../input/flags.ts';
+import { exitCode, printJson, toIo, type ExitCode, type OutputOptions, type Terminal } from '../output/terminal.ts';
+import type { CommandDefinition } from './command.ts';
 
-export interface GetOptions extends LocationOptions, OutputOptions {
+export const getCommand = {
+  usage: 'get <run> [step]',
+  summary: 'show how a run or a step stands',
+  flags: () => [
+    sharedFlags.where(),
+    new Option('--all', 'list every item of a fan'),
+    sharedFlags.watch(),
+    sharedFlags.output(),
+  ],
+  action: get,
+} satisfies CommandDefinition;
+
+interface GetOptions extends LocationOptions, OutputOptions {
   watch?: boolean;
   all?: boolean;
 }
 
-export async function get(
-  name: string,
-  id: string | undefined,
-  options: GetOptions,
-  terminal: Terminal,
-): Promise<ExitCode> {
+async function get(name: string, id: string | undefined, options: GetOptions, terminal: Terminal): Promise<ExitCode> {
+  const { buildRunJson } = await import('../../client/runs/json.ts');
+  const { formatRunDetails, formatStepDetails } = await import('../output/describe-run.ts');
+  const { watchRun } = await import('../output/run-result.ts');
   const { all = false, watch } = options;
   if (all && watch) throw InputError.at('--all', "can't be given together with --watch, which folds fans. Keep one.");
-  const view = await RunReader.open(await (await openRuns(options, terminal)).find(name), terminal.signal);
-  const shown = view.view();
-  const step = shown.steps.find((each) => each.id === id);
-  if (id !== undefined && !step) view.getStep(id);
-  if (watch) return watchRun(view, options, terminal);
+  const reader = await openRunReader(name, options, toIo(terminal));
+  const view = reader.view();
+  const step = view.steps.find((each) => each.id === id);
+  // This throws, with a suggestion.
+  if (id !== undefined && !step) reader.getStep(id);
+  if (watch) return watchRun(reader, options, terminal);
   const wanted = (each: StepView): boolean => id === undefined || each.id === id || (all && each.itemOf === id);
-  if (options.output === 'json') printJson(terminal, await buildRunJson(view, wanted));
-  else terminal.stdout.write(step ? formatStepDetails(view, shown, step, all) : formatRunDetails(view, shown, all));
+  if (options.output === 'json') printJson(terminal, await buildRunJson(reader, wanted));
+  else terminal.stdout.write(step ? formatStepDetails(reader, view, step, all) : formatRunDetails(reader, view, all));
   return exitCode.success;
 }

@@ -7,8 +7,10 @@ import { laptop } from '../../tests/support/local.ts';
 import { repository } from '../../tests/support/paths.ts';
 import { scratch, writeFiles } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
-import { catalogLint } from './catalog-lint.ts';
-import { init, SCHEMA, SKILL, starterFiles, WORKFLOW } from './init.ts';
+import { catalogLint } from './catalog.ts';
+import { initCommand, STARTER_SCHEMA, STARTER_SKILL, buildStarterFiles, STARTER_WORKFLOW } from './init.ts';
+
+const init = initCommand.action;
 
 async function actionsIn(folder: string) {
   const terminal = fakeTerminal();
@@ -32,39 +34,49 @@ it('creates a project in which the printed next steps work as shown, the first w
 it('references the published schema, which accepts the workflow and rejects a typo, and writes a skill that passes lint', async () => {
   const folder = scratch();
   await actionsIn(folder);
-  const text = readFileSync(join(folder, WORKFLOW), 'utf8');
+  const text = readFileSync(join(folder, STARTER_WORKFLOW), 'utf8');
   const schema = readFileSync(join(folder, /^# yaml-language-server: \$schema=(.+)/.exec(text)![1]!), 'utf8');
   expect(schema).toBe(readFileSync(join(repository, 'schemas/workflow.schema.json'), 'utf8'));
   const accepts = new Ajv({ strict: false }).compile(JSON.parse(schema));
   expect([accepts(parse(text)), accepts(parse(text.replace('dependsOn', 'dependOn')))]).toEqual([true, false]);
   const terminal = fakeTerminal();
-  catalogLint(join(folder, 'catalog'), {}, terminal);
+  await catalogLint(join(folder, 'catalog'), {}, terminal);
   expect(terminal.printed.stdout).toContain('1 skill: 0 errors, 0 warnings.');
 });
 
 it("keeps a user's file, says so, and adds the rest", async () => {
-  const folder = scratch({ [WORKFLOW]: 'mine' });
+  const folder = scratch({ [STARTER_WORKFLOW]: 'mine' });
   const terminal = fakeTerminal();
   await init(folder, {}, terminal);
   expect(terminal.printed.stdout).toMatch(/^kept +\S+workflow.yaml, which was there\. For the example, move it away/);
-  expect(readFileSync(join(folder, WORKFLOW), 'utf8')).toBe('mine');
-  expect(await actionsIn(folder)).toEqual({ [WORKFLOW]: 'kept', [SKILL]: 'unchanged', [SCHEMA]: 'unchanged' });
+  expect(readFileSync(join(folder, STARTER_WORKFLOW), 'utf8')).toBe('mine');
+  expect(await actionsIn(folder)).toEqual({
+    [STARTER_WORKFLOW]: 'kept',
+    [STARTER_SKILL]: 'unchanged',
+    [STARTER_SCHEMA]: 'unchanged',
+  });
 });
 
 it('recognizes its own file after a Windows editor has saved it', async () => {
-  const folder = scratch({ [WORKFLOW]: `\uFEFF${starterFiles()[WORKFLOW]!.replaceAll('\n', '\r\n')}` });
-  expect(await actionsIn(folder)).toEqual({ [WORKFLOW]: 'unchanged', [SKILL]: 'created', [SCHEMA]: 'created' });
+  const folder = scratch({
+    [STARTER_WORKFLOW]: `\uFEFF${(await buildStarterFiles())[STARTER_WORKFLOW]!.replaceAll('\n', '\r\n')}`,
+  });
+  expect(await actionsIn(folder)).toEqual({
+    [STARTER_WORKFLOW]: 'unchanged',
+    [STARTER_SKILL]: 'created',
+    [STARTER_SCHEMA]: 'created',
+  });
 });
 
 it('neither follows a symlink nor overwrites a folder', async () => {
-  const folder = writeFiles(scratch(), { [`${SCHEMA}/inside`]: '' });
-  symlinkSync(join(folder, 'elsewhere'), join(folder, WORKFLOW));
-  expect(await actionsIn(folder)).toMatchObject({ [WORKFLOW]: 'kept', [SCHEMA]: 'kept' });
+  const folder = writeFiles(scratch(), { [`${STARTER_SCHEMA}/inside`]: '' });
+  symlinkSync(join(folder, 'elsewhere'), join(folder, STARTER_WORKFLOW));
+  expect(await actionsIn(folder)).toMatchObject({ [STARTER_WORKFLOW]: 'kept', [STARTER_SCHEMA]: 'kept' });
   expect(existsSync(join(folder, 'elsewhere'))).toBe(false);
 });
 
 it('writes nothing if a file is in the place of a folder', async () => {
   const folder = scratch({ catalog: 'a file' });
   await expect(init(folder, {}, fakeTerminal())).rejects.toThrow(/a file stands where the project needs a folder/);
-  expect(existsSync(join(folder, WORKFLOW))).toBe(false);
+  expect(existsSync(join(folder, STARTER_WORKFLOW))).toBe(false);
 });

@@ -1,11 +1,17 @@
 import { lstat, mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { formatCommandLine, sanitizeText, shellQuote } from '../../client/text.ts';
-import { API_VERSION } from '../../core/api/manifest.ts';
-import { buildEditorSchema } from '../../core/api/template.ts';
 import { getErrorCode, getErrorMessage, InputError } from '../../core/parse/diagnostics.ts';
-import { decodeText } from '../../core/parse/document.ts';
+import { sharedFlags } from '../input/flags.ts';
 import { exitCode, printJson, type ExitCode, type OutputOptions, type Terminal } from '../output/terminal.ts';
+import type { CommandDefinition } from './command.ts';
+
+export const initCommand = {
+  usage: 'init [dir]',
+  summary: 'make a small project that runs with no key',
+  flags: () => [sharedFlags.output()],
+  action: init,
+} satisfies CommandDefinition;
 
 interface StarterFile {
   path: string;
@@ -14,9 +20,9 @@ interface StarterFile {
 }
 
 /** Creates the missing files of a starter project. It never changes an existing file. */
-export async function init(dir: string | undefined, options: OutputOptions, terminal: Terminal): Promise<ExitCode> {
+async function init(dir: string | undefined, options: OutputOptions, terminal: Terminal): Promise<ExitCode> {
   const root = dir ?? '.';
-  const wanted = Object.entries(starterFiles()).map(([name, text]) => [join(root, name), text] as const);
+  const wanted = Object.entries(await buildStarterFiles()).map(([name, text]) => [join(root, name), text] as const);
   const files: StarterFile[] = [];
   try {
     for (const [path] of wanted) await mkdir(dirname(path), { recursive: true });
@@ -48,14 +54,15 @@ async function createIfMissing(path: string, text: string): Promise<StarterFile[
 }
 
 async function hasContent(path: string, text: string): Promise<boolean> {
+  const { decodeText } = await import('../../core/parse/document.ts');
   return (await lstat(path)).isFile() && decodeText(await readFile(path), path) === text;
 }
 
 function describeFile({ path, action }: StarterFile, root: string): string {
   const line = `${action.padEnd(9)}  ${path}`;
   if (action !== 'kept') return line;
-  const theirs = path === join(root, SCHEMA) ? "this version's schema" : 'the example';
-  return `${line}, which was there. For ${theirs}, move it away and run init again.`;
+  const replacement = path === join(root, STARTER_SCHEMA) ? "this version's schema" : 'the example';
+  return `${line}, which was there. For ${replacement}, move it away and run init again.`;
 }
 
 function formatNextSteps(root: string): string {
@@ -65,11 +72,11 @@ function formatNextSteps(root: string): string {
   const steps = {
     'Run it. That needs no key, as each step answers with its own prompt:': [
       ...(resolve(root) === resolve() ? [] : [enter]),
-      formatCommandLine('run', [WORKFLOW], flags),
+      formatCommandLine('run', [STARTER_WORKFLOW], flags),
     ],
     "Check a real model's settings, and then use it:": [
-      formatCommandLine('doctor', [WORKFLOW], [...model, '--local']),
-      formatCommandLine('run', [WORKFLOW], model),
+      formatCommandLine('doctor', [STARTER_WORKFLOW], [...model, '--local']),
+      formatCommandLine('run', [STARTER_WORKFLOW], model),
     ],
     'Look at your runs in a browser:': [formatCommandLine('ui', [], [...flags, '--local'])],
   };
@@ -78,21 +85,21 @@ function formatNextSteps(root: string): string {
     .join('');
 }
 
-export const WORKFLOW = 'workflow.yaml';
+export const STARTER_WORKFLOW = 'workflow.yaml';
 const CATALOG = 'catalog';
-export const SKILL = `${CATALOG}/agent_skills/release-notes/SKILL.md`;
-export const SCHEMA = 'workflow.schema.json';
+export const STARTER_SKILL = `${CATALOG}/agent_skills/release-notes/SKILL.md`;
+export const STARTER_SCHEMA = 'workflow.schema.json';
 
-const workflow = `# yaml-language-server: $schema=./${SCHEMA}
+const workflowText = (apiVersion: string): string => `# yaml-language-server: $schema=./${STARTER_SCHEMA}
 #
-#   skillwave run ${WORKFLOW} --catalog ${CATALOG}
-#   skillwave run ${WORKFLOW} --catalog ${CATALOG} --model openai/gpt-4o-mini --input changes="$(git log -5)"
+#   skillwave run ${STARTER_WORKFLOW} --catalog ${CATALOG}
+#   skillwave run ${STARTER_WORKFLOW} --catalog ${CATALOG} --model openai/gpt-4o-mini --input changes="$(git log -5)"
 #
 # On a cluster:
 #
 #   skillwave catalog push ${CATALOG}
-#   skillwave submit ${WORKFLOW} --watch
-apiVersion: ${API_VERSION}
+#   skillwave submit ${STARTER_WORKFLOW} --watch
+apiVersion: ${apiVersion}
 kind: Workflow
 metadata:
   name: announce
@@ -112,7 +119,7 @@ spec:
     agent: writer
   steps:
     - id: draft
-      # From ${SKILL}, which is found only with --catalog ${CATALOG}.
+      # From ${STARTER_SKILL}, which is found only with --catalog ${CATALOG}.
       skills: [release-notes]
       description: |
         Write the release notes for these changes.
@@ -127,7 +134,7 @@ spec:
       expectedOutput: Two sentences, with what users must change first.
 `;
 
-const skill = `---
+const SKILL_TEXT = `---
 name: release-notes
 description: Writes release notes from a list of changes. Use it when a release is to be described to its users.
 ---
@@ -141,6 +148,12 @@ description: Writes release notes from a list of changes. Use it when a release 
 `;
 
 /** The files of a new project, by relative path. */
-export function starterFiles(): Record<string, string> {
-  return { [WORKFLOW]: workflow, [SKILL]: skill, [SCHEMA]: `${JSON.stringify(buildEditorSchema(), undefined, 2)}\n` };
+export async function buildStarterFiles(): Promise<Record<string, string>> {
+  const { API_VERSION } = await import('../../core/api/manifest.ts');
+  const { buildEditorSchema } = await import('../../core/api/template.ts');
+  return {
+    [STARTER_WORKFLOW]: workflowText(API_VERSION),
+    [STARTER_SKILL]: SKILL_TEXT,
+    [STARTER_SCHEMA]: `${JSON.stringify(buildEditorSchema(), undefined, 2)}\n`,
+  };
 }

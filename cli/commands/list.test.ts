@@ -3,7 +3,9 @@ import { expect, it } from 'vitest';
 import { answer, scriptedApi } from '../../tests/support/api-server.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
-import { list } from './list.ts';
+import { listCommand } from './list.ts';
+
+const list = listCommand.action;
 
 it('says what a Pending run waits for', async () => {
   const late = {

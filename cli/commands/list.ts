@@ -1,25 +1,20 @@
-import { isQuestion } from '../../client/runs/advice.ts';
 import type { ListedRun, LocationOptions } from '../../client/runs/stored-run.ts';
 import { sanitizeLine } from '../../client/text.ts';
 import { truncate } from '../../core/text.ts';
 import { openRuns } from '../connect/runs.ts';
-import { formatAge } from '../output/progress.ts';
-import { formatTable } from '../output/table.ts';
-import { exitCode, printJson, type ExitCode, type OutputOptions, type Terminal } from '../output/terminal.ts';
+import { sharedFlags } from '../input/flags.ts';
+import { exitCode, printJson, toIo, type ExitCode, type OutputOptions, type Terminal } from '../output/terminal.ts';
+import type { CommandDefinition } from './command.ts';
 
-function formatPhase({ phase, reason }: ListedRun): string {
-  return reason && reason !== phase ? `${phase} (${sanitizeLine(reason)})` : phase;
-}
+export const listCommand = {
+  usage: 'list',
+  summary: 'list runs, newest first',
+  flags: () => [sharedFlags.where(), sharedFlags.output()],
+  action: list,
+} satisfies CommandDefinition;
 
-/** A run can wait for a reply while its other steps are still running. */
-function formatWait({ phase, reason, message = '', waits }: ListedRun): string {
-  return waits || phase === 'Blocked' || phase === 'Pending' || isQuestion(reason)
-    ? truncate(sanitizeLine(message), 80)
-    : '';
-}
-
-export async function list(options: LocationOptions & OutputOptions, terminal: Terminal): Promise<ExitCode> {
-  const runs = await (await openRuns(options, terminal)).list();
+async function list(options: LocationOptions & OutputOptions, terminal: Terminal): Promise<ExitCode> {
+  const runs = await (await openRuns(options, toIo(terminal))).list();
   if (options.output === 'json') {
     printJson(terminal, {
       runs: runs.map(({ name, phase, reason = null, message = null, waits, createdAt }) => ({
@@ -34,15 +29,24 @@ export async function list(options: LocationOptions & OutputOptions, terminal: T
   } else if (runs.length === 0) {
     terminal.stderr.write('No runs.\n');
   } else {
-    const rows = runs.map((run) => [
-      run.name,
-      formatPhase(run),
-      run.progress,
-      formatAge(run.createdAt),
-      formatWait(run),
-    ]);
-    const head = ['NAME', 'PHASE', 'STEPS', 'AGE', runs.some(formatWait) ? 'WAITS FOR' : ''];
-    terminal.stdout.write(formatTable(head, rows));
+    terminal.stdout.write(await formatRuns(runs));
   }
   return exitCode.success;
+}
+
+async function formatRuns(runs: readonly ListedRun[]): Promise<string> {
+  const { isQuestion } = await import('../../client/runs/advice.ts');
+  const { formatAge } = await import('../output/progress.ts');
+  const { formatTable } = await import('../output/table.ts');
+  // A run can wait for a reply while its other steps are still running.
+  const formatWait = ({ phase, reason, message = '', waits }: ListedRun): string =>
+    waits || phase === 'Blocked' || phase === 'Pending' || isQuestion(reason)
+      ? truncate(sanitizeLine(message), 80)
+      : '';
+  const rows = runs.map((run) => [run.name, formatPhase(run), run.progress, formatAge(run.createdAt), formatWait(run)]);
+  return formatTable(['NAME', 'PHASE', 'STEPS', 'AGE', runs.some(formatWait) ? 'WAITS FOR' : ''], rows);
+}
+
+function formatPhase({ phase, reason }: ListedRun): string {
+  return reason && reason !== phase ? `${phase} (${sanitizeLine(reason)})` : phase;
 }

@@ -4,7 +4,9 @@ import { repository } from '../../tests/support/paths.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { manifestText } from '../../tests/support/workflow.ts';
-import { render } from './render.ts';
+import { renderCommand } from './render.ts';
+
+const render = renderCommand.action;
 
 const threeWaves = join(repository, 'config/workflows/three_waves.yaml');
 

@@ -1,83 +1,65 @@
-import { relative } from 'node:path';
-import { RetroAggregator } from '../../client/retro/aggregate.ts';
-import { buildCatalogPatch, type CatalogPatch } from '../../client/retro/patch.ts';
-import { selectRuns, type RetroReport, type RunFilter } from '../../client/retro/report.ts';
-import { LogForbiddenError } from '../../client/runs/stored-run.ts';
-import { sanitizeLine, sanitizeText, shellQuote } from '../../client/text.ts';
-import { getErrorMessage, InputError } from '../../core/parse/diagnostics.ts';
-import { formatCount } from '../../core/text.ts';
-import { LogReader } from '../../engine/log/log.ts';
-import { formatRetro, toRetroJson } from '../output/retro.ts';
+import { Option } from 'commander';
+import type { RunFilter } from '../../client/retro/report.ts';
+import type { LocationOptions } from '../../client/runs/stored-run.ts';
+import { sanitizeLine } from '../../client/text.ts';
+import { InputError } from '../../core/parse/diagnostics.ts';
+import { openRuns } from '../connect/runs.ts';
+import { collectValues, parsePositiveInteger, sharedFlags } from '../input/flags.ts';
 import {
   exitCode,
   printJson,
-  printText,
+  printWarnings,
+  toIo,
   type ExitCode,
   type OutputOptions,
   type Terminal,
 } from '../output/terminal.ts';
+import type { CommandDefinition } from './command.ts';
 
-export interface RetroOptions extends RunFilter, OutputOptions {
+export const retroCommand = {
+  usage: 'retro [runs...]',
+  summary: 'sum up runs, and propose lessons and checklist lines for the catalog',
+  flags: () => [
+    sharedFlags.where(),
+    new Option('--last <n>', 'the newest so many runs; 50 unless --since is given').argParser(parsePositiveInteger),
+    new Option('--since <when>', 'the runs that started since then: an age such as 7d, a day, or a time'),
+    new Option('--template <name>', 'the runs of this template or, with --local, of this workflow'),
+    new Option('--catalog <dir>', 'the folder that proposals are for; those that it has are left out').argParser(
+      collectValues,
+    ),
+    new Option('--patch', 'print the proposals as a patch to --catalog, for git apply or patch -p1'),
+    new Option('--all', 'list every row of each table'),
+    sharedFlags.output(),
+  ],
+  action: retro,
+} satisfies CommandDefinition;
+
+interface RetroOptions extends RunFilter, LocationOptions, OutputOptions {
   all?: boolean;
   patch?: boolean;
   catalog?: string[];
 }
 
 /** Summarizes runs, and proposes changes to their catalog. It modifies nothing. */
-export async function retro(names: string[], options: RetroOptions, terminal: Terminal): Promise<ExitCode> {
-  const report = await reportOn(names, catalogOf(options), options, terminal);
-  for (const warning of report.warnings) terminal.stderr.write(`warning: ${sanitizeLine(warning)}\n`);
+async function retro(names: string[], options: RetroOptions, terminal: Terminal): Promise<ExitCode> {
+  checkFlags(names, options);
+  const { buildRetroReport } = await import('../../client/retro/report.ts');
+  const { formatRetro, printCatalogPatch, toRetroJson } = await import('../output/retro.ts');
+  const runs = await openRuns(options, toIo(terminal));
+  const report = await buildRetroReport(runs, { ...options, names, catalogDir: options.catalog?.[0] }, terminal.signal);
+  printWarnings(terminal, report.warnings.map(sanitizeLine));
   if (options.output === 'json') printJson(terminal, toRetroJson(report));
   else if (report.runs.length === 0) terminal.stderr.write('No runs.\n');
-  else if (options.patch && report.patch) printPatch(report.patch, report, terminal);
+  else if (options.patch && report.patch) printCatalogPatch(report.patch, report, terminal);
   else terminal.stdout.write(formatRetro(report, options.all ?? false));
   return exitCode.success;
 }
 
-function catalogOf({ catalog: [dir, second] = [], patch }: RetroOptions): string | undefined {
-  if (second !== undefined)
-    throw InputError.at('--catalog', 'is given twice, and a patch is for one folder. Keep one.');
-  if (patch && dir === undefined) throw InputError.at('--patch', 'needs the folder to patch. Add --catalog DIR.');
-  return dir;
-}
-
-async function reportOn(
-  names: readonly string[],
-  dir: string | undefined,
-  options: RetroOptions,
-  terminal: Terminal,
-): Promise<RetroReport> {
-  const warnings: string[] = [];
-  const skip = (run: string, why: string): void => void warnings.push(`run ${run} is left out: ${why}`);
-  const { runs, older } = await selectRuns(names, options, terminal, skip);
-  const sums = new RetroAggregator();
-  for (const { name, store } of runs) {
-    try {
-      const commits = await new LogReader(store, terminal.signal).readNew();
-      if (commits.length > 0) sums.add(name, commits);
-      else skip(name, 'it has not started');
-    } catch (error) {
-      // The role applies to the whole namespace, so no other run is readable either.
-      if (error instanceof LogForbiddenError) throw error;
-      skip(name, getErrorMessage(error));
-    }
-    terminal.signal.throwIfAborted();
-  }
-  const findings = sums.summarize();
-  if (dir === undefined) return { ...findings, older, warnings };
-  const patch = buildCatalogPatch(dir, findings.proposals);
-  return { ...findings, proposals: patch.proposals, older, patch, warnings: [...warnings, ...patch.warnings] };
-}
-
-function printPatch({ text, base, proposals, applied }: CatalogPatch, report: RetroReport, terminal: Terminal): void {
-  const lines = proposals.filter(({ file }) => file !== undefined).length;
-  const folder = relative(process.cwd(), base);
-  const apply = `git ${folder === '' ? '' : `-C ${shellQuote(folder.startsWith('..') ? base : folder)} `}apply`;
-  const read = `${formatCount(report.runs.length, 'run')}${report.older > 0 ? `, and not ${report.older} older` : ''}`;
-  const known = applied > 0 ? ` The catalog has ${formatCount(applied, 'earlier proposal')} already.` : '';
-  const advice = lines > 0 ? ` Read the patch, and apply it with: ${apply} < FILE` : '';
-  printText(terminal, text);
-  terminal.stderr.write(
-    sanitizeText(`${lines > 0 ? formatCount(lines, 'line') : 'Nothing'} to add, from ${read}.${known}${advice}\n`),
-  );
+function checkFlags(names: readonly string[], options: RetroOptions): void {
+  const { catalog = [], patch } = options;
+  if (catalog.length > 1) throw InputError.at('--catalog', 'is given twice, and a patch is for one folder. Keep one.');
+  if (patch && catalog.length === 0) throw InputError.at('--patch', 'needs the folder to patch. Add --catalog DIR.');
+  const filter = (['last', 'since', 'template'] as const).find((flag) => options[flag] !== undefined);
+  if (filter && names.length > 0)
+    throw InputError.at(`--${filter}`, 'chooses runs, and so do their names. Give one or the other.');
 }

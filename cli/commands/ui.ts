@@ -1,33 +1,46 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
+import { Option } from 'commander';
+import type { ClusterCatalogOptions } from '../../client/cluster/catalogs.ts';
 import type { ClusterRuns } from '../../client/cluster/runs.ts';
+import type { Io } from '../../client/io.ts';
 import type { CatalogOptions } from '../../client/local/catalog.ts';
-import {
-  rejectLocalPermissions,
-  resolveSecretsDir,
-  type LocalPermissions,
-} from '../../client/runs/local-permissions.ts';
+import type { LocalPermissions } from '../../client/runs/local-permissions.ts';
 import type { LocationOptions } from '../../client/runs/stored-run.ts';
 import { InputError } from '../../core/parse/diagnostics.ts';
-import { createTokenAuthenticator } from '../../server/auth/authenticator.ts';
-import { createLocalRunSource } from '../../server/runs/local.ts';
-import { createUnavailableRunSource } from '../../server/runs/source.ts';
-import { startHttpServer, type ServerOptions } from '../../server/server.ts';
-import { createFolderSkillSource } from '../../server/skills/source.ts';
-import { exitCode, type ExitCode, type Terminal } from '../output/terminal.ts';
+import type { ServerOptions } from '../../server/server.ts';
+import { connectCluster } from '../connect/runs.ts';
+import { rejectLocalPermissions, sharedFlags } from '../input/flags.ts';
+import { exitCode, toIo, type ExitCode, type Terminal } from '../output/terminal.ts';
+import type { CommandDefinition } from './command.ts';
 
-export interface UiOptions extends LocationOptions, LocalPermissions, CatalogOptions {
+export const uiCommand = {
+  usage: 'ui',
+  summary: 'serve a page and a REST API for runs and skills, on loopback',
+  flags: () => [
+    new Option('--port <number>', 'the port to listen on; a free one by default'),
+    sharedFlags.where(),
+    new Option('--catalog-name <name>', 'the cluster\'s catalog to show; "default" by default'),
+    new Option('--release-namespace <name>', "Skillwave's own namespace, which has the catalog's global layer"),
+    sharedFlags.catalog(),
+    sharedFlags.machine(),
+  ],
+  action: ui,
+} satisfies CommandDefinition;
+
+interface UiOptions extends LocationOptions, LocalPermissions, CatalogOptions, ClusterCatalogOptions {
   port?: string;
-  catalogName?: string;
-  releaseNamespace?: string;
 }
 
 type Sources = Pick<ServerOptions, 'about' | 'runs' | 'skills'>;
 
 /** Serves the web UI and its API until Ctrl-C. Only the URL goes to standard output. */
-export async function ui(options: UiOptions, terminal: Terminal): Promise<ExitCode> {
-  const port = portOf(options);
-  const sources = options.local ? onThisMachine(options, terminal) : await onCluster(options, terminal);
+async function ui(options: UiOptions, terminal: Terminal): Promise<ExitCode> {
+  const { createTokenAuthenticator } = await import('../../server/auth/authenticator.ts');
+  const { startHttpServer } = await import('../../server/server.ts');
+  const port = parsePort(options);
+  const io = toIo(terminal);
+  const sources = await (options.local ? openLocalSources : openClusterSources)(options, io);
   const dist = join(terminal.packageRoot, 'dist');
   const server = await startHttpServer({ ...sources, authenticator: createTokenAuthenticator(), dist, port });
   terminal.stderr.write('Open this address, and keep it to yourself: it acts with your rights. Ctrl-C stops.\n');
@@ -38,45 +51,50 @@ export async function ui(options: UiOptions, terminal: Terminal): Promise<ExitCo
   return exitCode.success;
 }
 
-function portOf({ port = '0' }: UiOptions): number {
+function parsePort({ port = '0' }: UiOptions): number {
   if (/^\d{1,5}$/.test(port) && Number(port) < 2 ** 16) return Number(port);
   throw InputError.at('--port', `"${port}" is no port. Give a number up to 65535, or 0 for a free one.`);
 }
 
-function onThisMachine(options: UiOptions, terminal: Terminal): Sources {
+async function openLocalSources(options: UiOptions, io: Io): Promise<Sources> {
+  const { resolveSecretsDir } = await import('../../client/runs/local-permissions.ts');
+  const { createLocalRunSource } = await import('../../server/runs/local.ts');
   resolveSecretsDir(options);
   const about = { local: true, place: 'this machine' };
-  return { about, runs: createLocalRunSource(options, terminal), skills: inFolders(options, terminal) };
+  return { about, runs: createLocalRunSource(options, io), skills: await openFolderSkills(options, io) };
 }
 
-async function onCluster(options: UiOptions, terminal: Terminal): Promise<Sources> {
+async function openClusterSources(options: UiOptions, io: Io): Promise<Sources> {
   rejectLocalPermissions(options);
   const { catalog, agentSkillsCatalog, agentProvidersCatalog, mcpProvidersCatalog } = options;
-  const namesFolder = [catalog, agentSkillsCatalog, agentProvidersCatalog, mcpProvidersCatalog].some(Boolean);
-  const folders = namesFolder ? inFolders(options, terminal) : undefined;
+  const hasFolders = [catalog, agentSkillsCatalog, agentProvidersCatalog, mcpProvidersCatalog].some(Boolean);
+  const folders = hasFolders ? await openFolderSkills(options, io) : undefined;
   let cluster: ClusterRuns;
   try {
-    cluster = (await import('../../client/cluster/runs.ts')).ClusterRuns.connect(options, terminal);
+    cluster = await connectCluster(options, io);
   } catch (error) {
     // Editing skills needs no cluster.
     if (!folders || !(error instanceof InputError) || (options.context ?? options.namespace ?? options.kubeconfig))
       throw error;
-    terminal.stderr.write(`warning: only skills are shown. ${error.message}\n`);
+    const { createUnavailableRunSource } = await import('../../server/runs/source.ts');
+    io.logger.warn(`only skills are shown. ${error.message}`);
     return { about: { local: false, place: 'no cluster' }, runs: createUnavailableRunSource(error), skills: folders };
   }
+  const { createClusterRunSource } = await import('../../server/runs/cluster.ts');
+  const { createClusterSkillSource } = await import('../../server/skills/cluster.ts');
   const place = [cluster.context, `namespace ${cluster.namespace}`].filter(Boolean).join(', ');
   return {
     about: { local: false, place },
-    runs: (await import('../../server/runs/cluster.ts')).createClusterRunSource(cluster, terminal.signal),
-    skills:
-      folders ??
-      (await import('../../server/skills/cluster.ts')).createClusterSkillSource(cluster, options, terminal.signal),
+    runs: createClusterRunSource(cluster, io.signal),
+    skills: folders ?? createClusterSkillSource(cluster, options, io.signal),
   };
 }
 
-function inFolders(options: UiOptions, terminal: Terminal): ServerOptions['skills'] {
-  if ((options.catalogName ?? options.releaseNamespace) === undefined)
-    return createFolderSkillSource(options, terminal);
-  const flag = options.catalogName === undefined ? '--release-namespace' : '--catalog-name';
-  throw InputError.at(flag, "is for a cluster's catalog. Remove it, or remove --local and --catalog.");
+async function openFolderSkills(options: UiOptions, io: Io): Promise<Sources['skills']> {
+  if ((options.catalogName ?? options.releaseNamespace) !== undefined) {
+    const flag = options.catalogName === undefined ? '--release-namespace' : '--catalog-name';
+    throw InputError.at(flag, "is for a cluster's catalog. Remove it, or remove --local and --catalog.");
+  }
+  const { createFolderSkillSource } = await import('../../server/skills/source.ts');
+  return createFolderSkillSource(options, io);
 }

@@ -4,9 +4,13 @@ import { parse } from 'yaml';
 import { scratch } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { manifestText } from '../../tests/support/workflow.ts';
-import { convert } from './convert.ts';
-import { render } from './render.ts';
-import { validate } from './validate.ts';
+import { convertCommand } from './convert.ts';
+import { renderCommand } from './render.ts';
+import { validateCommand } from './validate.ts';
+
+const convert = convertCommand.action;
+const render = renderCommand.action;
+const validate = validateCommand.action;
 
 const spec = `
 model: echo

@@ -4,7 +4,9 @@ import { repository, sample, samples } from '../../tests/support/paths.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { manifestText } from '../../tests/support/workflow.ts';
-import { validate } from './validate.ts';
+import { validateCommand } from './validate.ts';
+
+const validate = validateCommand.action;
 
 async function validated(file: string, options = {}, env = {}) {
   const terminal = fakeTerminal(env);

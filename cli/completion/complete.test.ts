@@ -5,13 +5,14 @@ import { shellQuote } from '../../client/text.ts';
 import { repository } from '../../tests/support/paths.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
+import { toIo } from '../output/terminal.ts';
 import { createProgram } from '../program.ts';
 import { completeLine, splitWords } from './complete.ts';
 
 const program = createProgram(fakeTerminal(), () => {});
 
 async function offered(line: string, env = {}) {
-  const offers = await completeLine(program, `skillwave ${line}`, fakeTerminal(env));
+  const offers = await completeLine(program, `skillwave ${line}`, toIo(fakeTerminal(env)));
   return typeof offers === 'string' ? offers : offers.map(({ value }) => value);
 }
 

@@ -1,45 +1,7 @@
-import { Writable } from 'node:stream';
 import type { Command, Option } from 'commander';
 import type { Io } from '../../client/io.ts';
+import { loadClusterClient } from '../connect/runs.ts';
 import { withTimeout } from '../connect/timeout.ts';
-
-/**
- * Returns the completions for the end of the line. They come from the program's definition, so every command and flag
- * is covered.
- */
-export async function completeLine(program: Command, line: string, io: Io): Promise<Completions> {
-  const words = splitWords(line);
-  const typed = words.pop() ?? '';
-  const completions = await completeAt(parseWords(program, words), typed, io);
-  return typeof completions === 'string' ? completions : completions.filter(({ value }) => value.startsWith(typed));
-}
-
-async function completeAt(position: CompletionPosition, typed: string, io: Io): Promise<Completions> {
-  const { command, pendingOption: awaits, operands, literal } = position;
-  const completeOption = ({ flags, argChoices, long }: Option): Promise<Completions> =>
-    completeValue({ name: /[<[](.+?)[.>\]]/.exec(flags)?.[1] ?? '', flag: long, choices: argChoices }, position, io);
-  if (awaits) return completeOption(awaits);
-  if (typed.startsWith('-') && !literal) {
-    const { option } = findFlag(command, typed);
-    if (!option?.required || !/^--.+=/.test(typed)) return listFlags(position);
-    const completions = await completeOption(option);
-    if (typeof completions === 'string') return completions;
-    return completions.map((completion) => ({ ...completion, value: `${option.long}=${completion.value}` }));
-  }
-  if (command.commands.length > 0) {
-    const commands = operands.length > 0 ? [] : command.createHelp().visibleCommands(command);
-    return commands.map((each) => ({ value: each.name(), description: each.description() }));
-  }
-  const last = command.registeredArguments.at(-1);
-  const argument = command.registeredArguments[operands.length] ?? (last?.variadic ? last : undefined);
-  if (!argument) return literal ? [] : listFlags(position);
-  return completeValue({ name: argument.name(), choices: argument.argChoices }, position, io);
-}
-
-function listFlags({ command }: CompletionPosition): Completions {
-  const options = command.createHelp().visibleOptions(command);
-  return options.flatMap(({ long, description }) => (long === undefined ? [] : { value: long, description }));
-}
 
 export interface Completion {
   value: string;
@@ -49,8 +11,20 @@ export interface Completion {
 /** `files` and `folders` ask the shell to complete a path itself. */
 type Completions = Completion[] | 'files' | 'folders';
 
+/** The parser's state after the words before the cursor. */
+export interface CompletionPosition {
+  command: Command;
+  operands: string[];
+  /** The flags given so far, by commander's attribute name. */
+  options: Record<string, string | true>;
+  /** The flag whose value comes next. */
+  pendingOption?: Option;
+  /** Set after `--`, where no word is a flag. */
+  literal: boolean;
+}
+
 /** A positional argument, or the value of a flag. */
-export interface Slot {
+interface Slot {
   /** The placeholder between the brackets in its usage. */
   name: string;
   flag?: string;
@@ -76,6 +50,44 @@ const LOOKUPS: Readonly<Record<string, keyof Names | undefined>> = {
   '--template': 'completeTemplates',
 };
 
+/**
+ * Returns the completions for the end of the line. They come from the program's definition, so every command and flag
+ * is covered.
+ */
+export async function completeLine(program: Command, line: string, io: Io): Promise<Completions> {
+  const words = splitWords(line);
+  const typed = words.pop() ?? '';
+  const completions = await completeAt(parseWords(program, words), typed, io);
+  return typeof completions === 'string' ? completions : completions.filter(({ value }) => value.startsWith(typed));
+}
+
+async function completeAt(position: CompletionPosition, typed: string, io: Io): Promise<Completions> {
+  const { command, pendingOption, operands, literal } = position;
+  const completeOption = ({ flags, argChoices, long }: Option): Promise<Completions> =>
+    completeValue({ name: /[<[](.+?)[.>\]]/.exec(flags)?.[1] ?? '', flag: long, choices: argChoices }, position, io);
+  if (pendingOption) return completeOption(pendingOption);
+  if (typed.startsWith('-') && !literal) {
+    const { option } = findFlag(command, typed);
+    if (!option?.required || !/^--.+=/.test(typed)) return listFlags(position);
+    const completions = await completeOption(option);
+    if (typeof completions === 'string') return completions;
+    return completions.map((completion) => ({ ...completion, value: `${option.long}=${completion.value}` }));
+  }
+  if (command.commands.length > 0) {
+    const commands = operands.length > 0 ? [] : command.createHelp().visibleCommands(command);
+    return commands.map((each) => ({ value: each.name(), description: each.description() }));
+  }
+  const last = command.registeredArguments.at(-1);
+  const argument = command.registeredArguments[operands.length] ?? (last?.variadic ? last : undefined);
+  if (!argument) return literal ? [] : listFlags(position);
+  return completeValue({ name: argument.name(), choices: argument.argChoices }, position, io);
+}
+
+function listFlags({ command }: CompletionPosition): Completions {
+  const options = command.createHelp().visibleOptions(command);
+  return options.flatMap(({ long, description }) => (long === undefined ? [] : { value: long, description }));
+}
+
 /** A lookup that fails or is slow gives no completions, because Tab must not print errors or hang. */
 async function completeValue(slot: Slot, position: CompletionPosition, io: Io): Promise<Completions> {
   if (slot.choices) return slot.choices.map((value) => ({ value }));
@@ -83,28 +95,17 @@ async function completeValue(slot: Slot, position: CompletionPosition, io: Io): 
   if (lookup === undefined) return PATHS[slot.name] ?? [];
   const names = await import('./names.ts');
   // Load the Kubernetes client first, so that the timeout covers only the request.
-  if (!position.options.local) await import('../../client/cluster/runs.ts');
+  if (!position.options.local) await loadClusterClient();
   const { env } = io;
   // The shell has not expanded the words of the line.
   const { kubeconfig } = position.options;
   if (typeof kubeconfig === 'string' && env.HOME)
     position.options.kubeconfig = kubeconfig.replace(/^(~|\$HOME)(?=\/)/, () => env.HOME ?? '');
-  // Without `pluginTerminal`, a credential plugin can neither prompt nor print.
-  const stderr = new Writable({ write: (_chunk, _encoding, done) => done() });
-  const look = (signal: AbortSignal): Promise<Completion[]> => names[lookup](position, { env, stderr, signal });
-  return withTimeout(LOOKUP_TIMEOUT_MS, io.signal, look).catch(() => []);
-}
-
-/** The parser's state after the words before the cursor. */
-export interface CompletionPosition {
-  command: Command;
-  operands: string[];
-  /** The flags given so far, by commander's attribute name. */
-  options: Record<string, string | true>;
-  /** The flag whose value comes next. */
-  pendingOption?: Option;
-  /** Set after `--`, where no word is a flag. */
-  literal: boolean;
+  // Nothing may print during completion, and a credential plugin may not prompt.
+  const silent = { ...io, logger: { info() {}, warn() {} }, pluginStdio: undefined };
+  return withTimeout(LOOKUP_TIMEOUT_MS, io.signal, (signal) => names[lookup](position, { ...silent, signal })).catch(
+    () => [],
+  );
 }
 
 const WORD = /(?:[^\s'"\\]|\\.?|'[^']*'?|"(?:[^"\\]|\\.?)*"?)+/gs;

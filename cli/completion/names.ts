@@ -1,18 +1,12 @@
-import { clientKinds, type ClusterRuns } from '../../client/cluster/runs.ts';
+// Completes names that must be looked up. Each lookup loads only what it needs.
 import type { Io } from '../../client/io.ts';
 import { LocalRuns } from '../../client/local/runs.ts';
 import { RunReader } from '../../client/runs/reader.ts';
 import type { LocationOptions } from '../../client/runs/stored-run.ts';
-import { customKinds } from '../../core/api/crds/kinds.ts';
-import { ResourceClient } from '../../kube/resource-client.ts';
-import { openRuns } from '../connect/runs.ts';
+import { connectCluster, openRuns } from '../connect/runs.ts';
 import type { Completion, CompletionPosition } from './complete.ts';
 
 const toCompletions = (names: Iterable<string>): Completion[] => [...names].map((value) => ({ value }));
-
-async function connectAt({ options }: CompletionPosition, io: Io): Promise<ClusterRuns> {
-  return (await import('../../client/cluster/runs.ts')).ClusterRuns.connect(options as LocationOptions, io);
-}
 
 /** Falls back to local runs when no cluster is configured, because `--local` is often typed last. */
 function openRunsOrLocal(position: CompletionPosition, io: Io): ReturnType<typeof openRuns> {
@@ -39,8 +33,8 @@ export async function completeSteps(position: CompletionPosition, io: Io): Promi
     return toCompletions((definition.spec.steps ?? []).map(({ id }) => id));
   }
   const stored = await (await openRunsOrLocal(position, io)).find(subject);
-  const view = await RunReader.open(stored, io.signal);
-  return view.view().steps.map(({ id, phase }) => ({ value: id, description: phase }));
+  const reader = await RunReader.open(stored, io.signal);
+  return reader.view().steps.map(({ id, phase }) => ({ value: id, description: phase }));
 }
 
 export async function completeContexts({ options }: CompletionPosition, { env }: Io): Promise<Completion[]> {
@@ -49,12 +43,16 @@ export async function completeContexts({ options }: CompletionPosition, { env }:
 }
 
 export async function completeNamespaces(position: CompletionPosition, io: Io): Promise<Completion[]> {
-  const { api } = (await connectAt(position, io)).objects(customKinds.workflows);
-  const { items } = await new ResourceClient(api, clientKinds.namespaces).list({ metadataOnly: true }, io.signal);
+  const { builtinKinds } = await import('../../kube/objects.ts');
+  const { ResourceClient } = await import('../../kube/resource-client.ts');
+  const { api } = await connectCluster(position.options as LocationOptions, io);
+  const { items } = await new ResourceClient(api, builtinKinds.namespaces).list({ metadataOnly: true }, io.signal);
   return toCompletions(items.map(({ metadata }) => metadata.name));
 }
 
 export async function completeTemplates(position: CompletionPosition, io: Io): Promise<Completion[]> {
   if (position.options.local) return [];
-  return toCompletions(await (await connectAt(position, io)).listNames(customKinds.templates));
+  const { customKinds } = await import('../../core/api/crds/kinds.ts');
+  const cluster = await connectCluster(position.options as LocationOptions, io);
+  return toCompletions(await cluster.listNames(customKinds.templates));
 }

@@ -1,7 +1,3 @@
-import type { SHELLS } from '../usage/setup.ts';
-
-export type CompletionShell = (typeof SHELLS)[number];
-
 const bash = `# Completion of skillwave for bash 4 or later. In ~/.bashrc: source <(skillwave completion bash)
 _skillwave() {
   local line=\${COMP_LINE:0:COMP_POINT} kind value
@@ -68,4 +64,4 @@ complete --command skillwave --no-files --arguments '(__skillwave_offers)'
  *
  * Unlike those of completion libraries, no script evaluates the line: a `$(…)` in it must not run on Tab.
  */
-export const completionScripts: Readonly<Record<CompletionShell, string>> = { bash, zsh, fish };
+export const completionScripts = { bash, zsh, fish };

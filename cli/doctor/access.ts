@@ -1,14 +1,8 @@
+import { getUserName } from '../../client/cluster/runs.ts';
 import { API_GROUP } from '../../core/api/labels.ts';
 import { getErrorCode, getErrorMessage } from '../../core/parse/diagnostics.ts';
-import { ApiError, hasHttpStatus, type KubeClient } from '../../kube/client.ts';
-import {
-  errorResult,
-  ignoreForbidden,
-  okResult,
-  warningResult,
-  type CheckOutput,
-  type CheckResult,
-} from './findings.ts';
+import { ApiError, hasHttpStatus, ignoreForbidden, type KubeClient } from '../../kube/client.ts';
+import { errorResult, okResult, warningResult, type CheckOutput, type CheckResult } from './findings.ts';
 
 /** The cluster and namespace that a check examines. */
 export interface CheckTarget {
@@ -30,7 +24,7 @@ export async function checkConnection({ api, signal }: CheckTarget): Promise<Che
     if (Number(minor) < MIN_KUBERNETES_MINOR) {
       return { results: [errorResult(`${found} is too old.`, `Upgrade it to 1.${MIN_KUBERNETES_MINOR} or later.`)] };
     }
-    const user = await getUserName(api, signal);
+    const user = await ignoreForbidden(getUserName(api, signal));
     if (user === undefined) return { results: [errorResult(`${found} does not know who you are.`, LOG_IN)] };
     return { results: [okResult(`${found}, as ${user}.`)], value: true };
   } catch (error) {
@@ -39,18 +33,6 @@ export async function checkConnection({ api, signal }: CheckTarget): Promise<Che
 }
 
 const LOG_IN = 'Log in again, or get a new kubeconfig.';
-
-async function getUserName(api: KubeClient, signal: AbortSignal): Promise<string | undefined> {
-  const review = await ignoreForbidden(
-    api.call<{ status: { userInfo: { username: string } } }>({
-      method: 'POST',
-      path: '/apis/authentication.k8s.io/v1/selfsubjectreviews',
-      body: { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' },
-      signal,
-    }),
-  );
-  return review?.status.userInfo.username;
-}
 
 function describeConnectionError({ server }: KubeClient, error: unknown): CheckResult {
   if (hasHttpStatus(error, 401, 403)) return errorResult(`${server} refuses your credentials.`, LOG_IN);

@@ -5,12 +5,12 @@ import { mergeCatalogs } from '../../core/catalog/layers.ts';
 import { CATALOG_LABEL, listPartConfigMaps, readConfigMaps } from '../../core/catalog/pack/config-maps.ts';
 import { isErrorDiagnostic } from '../../core/parse/diagnostics.ts';
 import { didYouMean, formatCount } from '../../core/text.ts';
+import { ignoreForbidden } from '../../kube/client.ts';
 import { builtinKinds, type ConfigMapObject } from '../../kube/objects.ts';
 import { getAllByName, ResourceClient } from '../../kube/resource-client.ts';
 import type { CheckTarget } from './access.ts';
 import {
   errorResult,
-  ignoreForbidden,
   okResult,
   problemToResult,
   skippedResult,

@@ -9,9 +9,10 @@ import { answer, scriptedApi } from '../../tests/support/api-server.ts';
 import { repository } from '../../tests/support/paths.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { manifestText } from '../../tests/support/workflow.ts';
+import type { ClusterCatalogOptions } from '../../client/cluster/catalogs.ts';
 import { readWorkflowFile } from '../input/workflow.ts';
 import { MIN_KUBERNETES_MINOR } from './access.ts';
-import { checkCluster, type ClusterCheckOptions } from './cluster.ts';
+import { checkCluster } from './cluster.ts';
 import { CheckRunner } from './findings.ts';
 import type { DoctorSubject } from './workflow.ts';
 
@@ -71,7 +72,7 @@ const healthy = (): Answers => ({
 });
 
 /** Returns each finding that is not `ok`, as a line. */
-async function faults(changes: Answers, spec?: object, more: ClusterCheckOptions & Partial<DoctorSubject> = {}) {
+async function faults(changes: Answers, spec?: object, more: ClusterCatalogOptions & Partial<DoctorSubject> = {}) {
   const answers = { ...healthy(), ...changes };
   const { api, signal } = await scriptedApi(({ url }, response) => {
     const given = answers[url.pathname] ?? 404;

@@ -1,8 +1,6 @@
-import { ClusterRuns } from '../../client/cluster/runs.ts';
-import type { Io } from '../../client/io.ts';
-import type { ClusterOptions } from '../../client/runs/stored-run.ts';
+import type { ClusterCatalogOptions } from '../../client/cluster/catalogs.ts';
+import type { ClusterRuns } from '../../client/cluster/runs.ts';
 import { checkPodProfile } from '../../controller/jobs/profile.ts';
-import { customKinds } from '../../core/api/crds/kinds.ts';
 import { mergeCatalogs } from '../../core/catalog/layers.ts';
 import { checkConnection, checkRights, type CheckTarget } from './access.ts';
 import { checkCatalogs, checkPushed } from './catalogs.ts';
@@ -27,33 +25,21 @@ import {
 import { checkController, checkLeader, type InstalledRelease } from './release.ts';
 import { checkWorkflowAndModels, type DoctorSubject, type WorkflowRequirements } from './workflow.ts';
 
-export interface ClusterCheckOptions {
-  catalogName?: string;
-  releaseNamespace?: string;
-}
-
-export type DoctorCluster = Omit<CheckTarget, 'signal'>;
-
-/** Throws an `InputError` if the kubeconfig names no cluster. */
-export function connectForChecks(options: ClusterOptions, surroundings: Io): DoctorCluster {
-  const runs = ClusterRuns.connect(options, surroundings);
-  return { api: runs.objects(customKinds.workflows).api, namespace: runs.namespace };
-}
-
 /** Changes nothing in the cluster. */
 export async function checkCluster(
   runner: CheckRunner,
-  place: DoctorCluster,
+  cluster: Pick<ClusterRuns, 'api' | 'namespace'>,
   subject: DoctorSubject,
-  options: ClusterCheckOptions,
+  options: ClusterCatalogOptions,
 ): Promise<void> {
   const check = <T>(
     name: DoctorCheck,
     work: (target: CheckTarget) => Promise<CheckResult[] | CheckOutput<T>>,
-  ): Promise<T | undefined> => runner.check(name, (signal) => work({ ...place, signal }));
+  ): Promise<T | undefined> =>
+    runner.check(name, (signal) => work({ api: cluster.api, namespace: cluster.namespace, signal }));
   if (!(await check('cluster', checkConnection))) {
     return runner.add('cluster', [
-      skippedResult(`All else that needs ${place.api.server}.`, 'Mend the above, and run this again.'),
+      skippedResult(`All else that needs ${cluster.api.server}.`, 'Fix the above, and run this again.'),
     ]);
   }
   const [release, namespace, variables] = await Promise.all([
@@ -72,14 +58,14 @@ export async function checkCluster(
   ]);
   if (namespace) runner.add('pod-security', checkPodSecurity(namespace, release?.profiles));
   if (found?.isComplete)
-    runner.add('catalog', checkPushed(subject.folders, found.catalog, catalogName, place.namespace));
+    runner.add('catalog', checkPushed(subject.folders, found.catalog, catalogName, cluster.namespace));
 
   // Use the local catalog in place of the layers that the user may not read.
-  const seen =
+  const visible =
     found?.isComplete === false ? { ...found, catalog: mergeCatalogs([subject.localCatalog, found.catalog]) } : found;
   const workers = { where: 'cluster', env: variables && buildPlaceholderEnv(variables) } as const;
-  const requirements = await checkWorkflowAndModels(runner, subject, { visible: seen, catalogName, workers });
-  if (requirements && release) runner.add('workflow', checkStepProfiles(requirements, release, place.namespace));
+  const requirements = await checkWorkflowAndModels(runner, subject, { visible, catalogName, workers });
+  if (requirements && release) runner.add('workflow', checkStepProfiles(requirements, release, cluster.namespace));
   await check('secret', (target) => checkSecretsExist(target, listNeededSecrets(requirements, release)));
 }
 
@@ -100,6 +86,7 @@ function listNeededSecrets(requirements?: WorkflowRequirements, release?: Instal
   for (const { spec, toolContainer } of requirements?.steps ?? []) {
     for (const name of toolContainer?.secrets ?? []) secrets.set(name, `step "${spec.id}"`);
   }
-  if (requirements?.gitSecret !== undefined) secrets.set(requirements.gitSecret, 'the workspace');
+  const gitSecret = requirements?.workspace?.git?.secret;
+  if (gitSecret !== undefined) secrets.set(gitSecret, 'the workspace');
   return secrets;
 }

@@ -1,18 +1,98 @@
 import { execFile } from 'node:child_process';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
+import type { ClusterCatalogOptions } from '../../client/cluster/catalogs.ts';
+import type { ClusterRuns } from '../../client/cluster/runs.ts';
 import type { Io } from '../../client/io.ts';
+import { loadFolderLayer, loadLocalCatalog, type CatalogOptions } from '../../client/local/catalog.ts';
 import { LocalRuns } from '../../client/local/runs.ts';
-import { okResult, warningResult, type CheckResult } from './findings.ts';
+import type { WorkflowOptions } from '../../client/overrides.ts';
+import type { LocationOptions } from '../../client/runs/stored-run.ts';
+import { getErrorMessage, InputError } from '../../core/parse/diagnostics.ts';
+import type { LoadedWorkflow } from '../../core/workflow/definition.ts';
+import { connectCluster } from '../connect/runs.ts';
+import { buildGoalWorkflow, readWorkflowFile, toCheckableDefinition } from '../input/workflow.ts';
+import { checkCatalog } from './catalogs.ts';
+import { CheckRunner, errorResult, okResult, warningResult, type CheckResult, type DoctorFinding } from './findings.ts';
+import { checkWorkflowAndModels, type DoctorSubject } from './workflow.ts';
+
+export interface DoctorOptions extends WorkflowOptions, LocationOptions, ClusterCatalogOptions, CatalogOptions {
+  probe?: boolean;
+  /** In seconds, for each check. */
+  timeout?: number;
+}
+
+/** Checks the cluster or, with `options.local`, this machine, and then the workflow and its models. */
+export async function runDoctorChecks(
+  file: string | undefined,
+  options: DoctorOptions,
+  io: Io,
+): Promise<DoctorFinding[]> {
+  const workflow = await readSubjectWorkflow(file, options);
+  const subject: DoctorSubject = {
+    definition: workflow && toCheckableDefinition(workflow),
+    hasFile: file !== undefined,
+    folders: new Map(options.catalog?.map((dir) => [dir, loadFolderLayer(dir)])),
+    localCatalog: loadLocalCatalog(options, io),
+    probe: options.probe ?? false,
+  };
+  const runner = new CheckRunner((options.timeout ?? 10) * 1000, io.signal);
+  for (const [dir, folder] of subject.folders) runner.add('catalog', checkCatalog(`Folder ${dir}`, folder));
+  const namespace = workflow?.manifest.metadata.namespace;
+  if (options.local) await checkThisMachine(runner, subject, options, io);
+  else await connectAndCheckCluster(runner, subject, { namespace, ...options }, io);
+  return runner.findings;
+}
+
+async function readSubjectWorkflow(
+  file: string | undefined,
+  options: DoctorOptions,
+): Promise<LoadedWorkflow | undefined> {
+  if (file !== undefined) return readWorkflowFile(file, options);
+  return options.model === undefined ? undefined : buildGoalWorkflow('any goal', options);
+}
+
+async function connectAndCheckCluster(
+  runner: CheckRunner,
+  subject: DoctorSubject,
+  options: DoctorOptions,
+  io: Io,
+): Promise<void> {
+  let cluster: ClusterRuns;
+  try {
+    cluster = await connectCluster(options, io);
+  } catch (error) {
+    if (!(error instanceof InputError) || error.diagnostics[0]?.path !== 'kubeconfig') throw error;
+    const [firstSentence = ''] = getErrorMessage(error).split(/\n|\. /);
+    const fix = "Set KUBECONFIG to your cluster's file. To check this machine, add --local.";
+    return runner.add('cluster', [errorResult(firstSentence.replace(/\.?$/, '.'), fix)]);
+  }
+  // These checks load the Kubernetes client, which `--local` does not need.
+  const { checkCluster } = await import('./cluster.ts');
+  await checkCluster(runner, cluster, subject, options);
+}
+
+async function checkThisMachine(
+  runner: CheckRunner,
+  subject: DoctorSubject,
+  options: CatalogOptions,
+  io: Io,
+): Promise<void> {
+  await runner.check('machine', () => checkHome(io));
+  await runner.check('machine', (signal) => checkGit({ ...io, signal }));
+  runner.add('catalog', checkCatalog('The base catalog', loadLocalCatalog({ ...options, catalog: [] }, io)));
+  const visible = { catalog: subject.localCatalog, isComplete: true };
+  await checkWorkflowAndModels(runner, subject, { visible, workers: { where: 'shell', env: io.env } });
+}
 
 /** Throws an `InputError` if runs can't be stored. */
-export async function checkHome(surroundings: Io): Promise<CheckResult[]> {
-  const trial = await new LocalRuns(surroundings).create('doctor');
+async function checkHome(io: Io): Promise<CheckResult[]> {
+  const trial = await new LocalRuns(io).create('doctor');
   await trial.remove();
   return [okResult(`Runs can be kept in ${dirname(trial.folder)}.`)];
 }
 
-export async function checkGit({ env, signal }: Io): Promise<CheckResult[]> {
+async function checkGit({ env, signal }: Io): Promise<CheckResult[]> {
   try {
     const { stdout } = await promisify(execFile)('git', ['--version'], { env, signal });
     return [okResult(`Workspaces can use ${stdout.trim()}.`)];

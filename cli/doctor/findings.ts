@@ -50,11 +50,6 @@ export interface CheckOutput<T> {
   value?: T;
 }
 
-/** Resolves to undefined if the API server answers 403. */
-export function ignoreForbidden<T>(call: Promise<T>): Promise<T | undefined> {
-  return call.catch((error: unknown) => (hasHttpStatus(error, 403) ? undefined : Promise.reject(error)));
-}
-
 /** Runs checks, each with a timeout, and collects their results. A check that throws does not stop the others. */
 export class CheckRunner {
   readonly #findings: DoctorFinding[] = [];

@@ -1,20 +1,19 @@
 import type { V1ResourceRequirements } from '@kubernetes/client-node';
 import { quantityToScalar } from '@kubernetes/client-node/dist/util.js';
-import { clientKinds, type NamespaceObject, type ResourceQuotaObject } from '../../client/cluster/runs.ts';
 import { checkPodProfile, type PodProfiles } from '../../controller/jobs/profile.ts';
 import { StorageLimits, type StorageConfig } from '../../controller/storage/quota.ts';
 import { customKinds } from '../../core/api/crds/kinds.ts';
 import { API_GROUP } from '../../core/api/labels.ts';
 import { formatBytes } from '../../core/limits.ts';
 import { hasHttpStatus } from '../../kube/client.ts';
-import { builtinKinds } from '../../kube/objects.ts';
+import { builtinKinds, type NamespaceObject, type ResourceQuotaObject } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
 import { WORKER_SECRET } from '../../worker/redact/known-secrets.ts';
 import type { CheckTarget } from './access.ts';
 import { errorResult, okResult, someOf, warningResult, type CheckOutput, type CheckResult } from './findings.ts';
 
 export async function checkNamespace({ api, namespace, signal }: CheckTarget): Promise<CheckOutput<NamespaceObject>> {
-  const found = await new ResourceClient(api, clientKinds.namespaces).get(namespace, signal);
+  const found = await new ResourceClient(api, builtinKinds.namespaces).get(namespace, signal);
   if (!found) {
     const fix = `Name another with -n, or run: kubectl create namespace ${namespace}`;
     return { results: [errorResult(`There is no namespace ${namespace}.`, fix)] };
@@ -99,7 +98,7 @@ export async function checkQuota(
   { api, namespace, signal }: CheckTarget,
   worker?: V1ResourceRequirements,
 ): Promise<CheckResult[]> {
-  const { items } = await new ResourceClient(api, clientKinds.quotas, namespace).list({}, signal);
+  const { items } = await new ResourceClient(api, builtinKinds.resourceQuotas, namespace).list({}, signal);
   return items
     .filter(({ spec }) => !spec?.scopeSelector && (spec?.scopes ?? []).every((scope) => WORKER_SCOPES.has(scope)))
     .flatMap((quota) => checkOneQuota(quota, getWorkerNeeds(worker)));

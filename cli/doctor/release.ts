@@ -1,19 +1,17 @@
 import type { V1ResourceRequirements } from '@kubernetes/client-node';
 import manifest from '../../package.json' with { type: 'json' };
-import { clientKinds, type DeploymentObject } from '../../client/cluster/runs.ts';
 import type { PodProfile, PodProfiles } from '../../controller/jobs/profile.ts';
 import { storageSettingsSchema } from '../../controller/settings.ts';
 import type { StorageConfig } from '../../controller/storage/quota.ts';
 import { customKinds } from '../../core/api/crds/kinds.ts';
 import { labelKeys } from '../../core/api/labels.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
-import { hasHttpStatus } from '../../kube/client.ts';
-import { builtinKinds } from '../../kube/objects.ts';
+import { hasHttpStatus, ignoreForbidden } from '../../kube/client.ts';
+import { builtinKinds, type DeploymentObject } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
 import type { CheckTarget } from './access.ts';
 import {
   errorResult,
-  ignoreForbidden,
   okResult,
   skippedResult,
   someOf,
@@ -71,7 +69,7 @@ async function findDeployments(
   releaseNamespace?: string,
 ): Promise<DeploymentObject[] | undefined> {
   const listIn = async (namespace?: string): Promise<DeploymentObject[] | undefined> => {
-    const deployments = new ResourceClient(target.api, clientKinds.deployments, namespace);
+    const deployments = new ResourceClient(target.api, builtinKinds.deployments, namespace);
     return (await ignoreForbidden(deployments.list({ labelSelector }, target.signal)))?.items;
   };
   const found = await listIn(releaseNamespace);

@@ -1,12 +1,9 @@
-import { findCallableAgents, type Step } from '../../core/api/step.ts';
+import { findGatedEntries, previewWorkflow, type WorkflowPreview } from '../../client/local/preview.ts';
+import { findCallableAgents } from '../../core/api/step.ts';
 import type { Agent } from '../../core/catalog/agent.ts';
-import { findUnmetGates, type Catalog } from '../../core/catalog/catalog.ts';
-import { openCatalogSnapshot } from '../../core/catalog/pack/read.ts';
-import type { Environment } from '../../core/environment.ts';
+import type { Catalog } from '../../core/catalog/catalog.ts';
 import { InputError } from '../../core/parse/diagnostics.ts';
 import type { WorkflowDefinition } from '../../core/workflow/definition.ts';
-import { expandWorkflow } from '../../core/workflow/expand.ts';
-import { listAuthoredSteps } from '../../core/workflow/preview.ts';
 import { WHERE_TO_SET } from '../../worker/models/providers.ts';
 import { downgradeToWarning, type VisibleCatalog } from './catalogs.ts';
 import {
@@ -30,6 +27,11 @@ export interface DoctorSubject {
   /** The catalog that a local run would use. */
   localCatalog: Catalog;
   probe: boolean;
+}
+
+/** A workflow's steps and catalog, with the agents that it can call. */
+export interface WorkflowRequirements extends WorkflowPreview {
+  agents: Agent[];
 }
 
 /** Where the workflow would run. */
@@ -61,25 +63,20 @@ export async function checkWorkflowAndModels(
     const fix =
       visible?.isComplete === false
         ? 'What it lacks may be in a layer that you may not read. Give that as --catalog DIR.'
-        : 'Mend what is above, and run this again.';
+        : 'Fix what is above, and run this again.';
     runner.add('model', [skippedResult("The workflow's agents are not known.", fix)]);
     return undefined;
   }
-  if (workers.env) runner.add('workflow', checkEntryRequirements(requirements, workers.env));
+  for (const { id, lacks } of workers.env ? findGatedEntries(requirements, workers.env) : [])
+    runner.add('workflow', [
+      warningResult(`"${id}" is gated off, as it lacks ${lacks}.`, `Set a variable ${WHERE_TO_SET}.`),
+    ]);
   for (const agent of requirements.agents) {
     const { results: found, value: endpoint } = checkModel(agent, workers);
     runner.add('model', found);
     if (endpoint && subject.probe) await runner.check('model', (signal) => probeModelServer(endpoint, signal));
   }
   return requirements;
-}
-
-/** What a run of the workflow would use. */
-export interface WorkflowRequirements {
-  steps: Step[];
-  catalog: Catalog;
-  agents: Agent[];
-  gitSecret?: string;
 }
 
 /** `catalogName` is set only for a cluster's catalog. */
@@ -95,34 +92,16 @@ function validateWorkflow(
   }
   try {
     // Another check reports the catalog's diagnostics.
-    const materialized = expandWorkflow(definition, { ...base, problems: [] }, catalogName);
-    const { steps, warnings } = listAuthoredSteps(materialized);
-    const { pin, parts } = materialized.snapshot;
-    const catalog = openCatalogSnapshot(pin.digest, (part) => parts.get(part));
+    const preview = previewWorkflow(definition, { ...base, problems: [] }, catalogName);
+    const { steps, catalog, warnings } = preview;
     const granted = steps.flatMap(({ work }) => (work.kind === 'plan' ? (work.grants?.agents ?? []) : []));
     const agents = [...findCallableAgents(steps, catalog, granted)].flatMap((id) => catalog.agents.get(id) ?? []);
     return {
       results: [okResult(`${name} is valid.`), ...warnings.map((text) => warningResult(text))],
-      value: { steps, catalog, agents, gitSecret: materialized.workspace?.git?.secret },
+      value: { ...preview, agents },
     };
   } catch (error) {
     if (error instanceof InputError) return { results: error.diagnostics.map(problemToResult) };
     throw error;
   }
-}
-
-/** Warns about the steps' skills and MCP servers whose requirements are not met. */
-function checkEntryRequirements({ steps, catalog }: WorkflowRequirements, env: Environment): CheckResult[] {
-  const entries = steps.flatMap(({ spec }) => [
-    ...[...spec.skills, ...spec.skillsOnDemand].flatMap((id) => catalog.skills.get(id) ?? []),
-    ...spec.mcpProviders.flatMap((id) => catalog.mcpServers.get(id) ?? []),
-  ]);
-  return [...new Set(entries)].flatMap((entry) => {
-    const lacks = findUnmetGates(entry, env);
-    if (lacks.length === 0) return [];
-    return warningResult(
-      `"${entry.id}" is gated off, as it lacks ${lacks.join(' and ')}.`,
-      `Set a variable ${WHERE_TO_SET}.`,
-    );
-  });
 }

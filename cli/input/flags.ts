@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option } from 'commander';
+import type { LocalPermissions } from '../../client/runs/local-permissions.ts';
 import { InputError } from '../../core/parse/diagnostics.ts';
 import type { Budget } from '../../core/run/events.ts';
 
@@ -48,12 +49,6 @@ export const sharedFlags = {
       'kubeconfig',
     ]),
   ],
-  note: (): Option[] => [new Option('--note <text>', 'a remark, kept in the log with your name')],
-  budget: (): Option[] => [
-    new Option('--budget <total>', 'the new total: 5 (dollars), tokens=200000, or usd=5,tokens=200000').argParser(
-      collectValues,
-    ),
-  ],
   watch: (): Option[] => [
     new Option('-w, --watch', 'show progress until the run ends or waits for a person, and exit with its status'),
   ],
@@ -80,4 +75,11 @@ export function parseBudget(values: readonly string[]): Budget {
     }
   }
   return budget;
+}
+
+/** Rejects the flags that only a local run has a use for. */
+export function rejectLocalPermissions({ allowShell, secrets }: LocalPermissions): void {
+  if (!allowShell && secrets === undefined) return;
+  const flag = allowShell ? '--allow-shell' : '--secrets';
+  throw InputError.at(flag, 'is for runs on this machine. Remove it, or add --local.');
 }

@@ -13,8 +13,9 @@ import { CHECKOUT_STEP } from '../../core/api/step.ts';
 import { InputError } from '../../core/parse/diagnostics.ts';
 import { formatUsd, type UsageTotal } from '../../core/run/spending.ts';
 import { formatCount, truncate } from '../../core/text.ts';
+import { isUncheckedWarning } from '../../engine/reuse/external.ts';
 import { formatTable } from './table.ts';
-import { exitCode, printJson, type ExitCode, type OutputOptions, type Terminal } from './terminal.ts';
+import { printJson, printWarnings, type OutputOptions, type Terminal } from './terminal.ts';
 
 const PREDICTION_LABELS: Record<Prediction, string> = {
   Run: 'runs',
@@ -23,14 +24,33 @@ const PREDICTION_LABELS: Record<Prediction, string> = {
   Skip: 'skipped',
   Fail: 'fails',
 };
+
 const MAX_NAMES = 3;
 const MAX_ITEMS = 10;
+const MAX_LISTED = 20;
 
-export function printForecast(forecast: RerunForecast, { output }: OutputOptions, terminal: Terminal): ExitCode {
+export function printForecast(forecast: RerunForecast, { output }: OutputOptions, terminal: Terminal): void {
   if (output === 'json') printJson(terminal, toForecastJson(forecast));
   else terminal.stdout.write(formatForecast(forecast));
-  for (const warning of forecast.warnings) terminal.stderr.write(`warning: ${sanitizeLine(warning)}\n`);
-  return exitCode.success;
+  printWarnings(terminal, forecast.warnings.map(sanitizeLine));
+}
+
+interface ReviewOptions {
+  /** Whether to ask for confirmation. Unconfirmed steps with side effects wait for approval once the run starts. */
+  ask: boolean;
+  /** Whether to warn about servers that were not checked for changes. A run that is watched reports those itself. */
+  warn: boolean;
+}
+
+/** Prints the forecast's totals before a rerun starts. Resolves to whether the user confirmed any step. */
+export async function reviewForecast(
+  forecast: RerunForecast,
+  { ask, warn }: ReviewOptions,
+  terminal: Terminal,
+): Promise<boolean> {
+  terminal.stderr.write(formatForecastSummary(forecast));
+  if (warn) printWarnings(terminal, forecast.warnings.filter(isUncheckedWarning).map(sanitizeLine));
+  return ask && confirmRerun(forecast, terminal);
 }
 
 function toForecastJson({ of, steps, kept, warnings }: RerunForecast): object {
@@ -104,7 +124,7 @@ function formatPastCost(usage: UsageTotal | undefined): string {
 }
 
 /** Formats a line for each prediction that at least one step has. */
-export function formatForecastSummary({ of, steps, kept }: RerunForecast): string {
+function formatForecastSummary({ of, steps, kept }: RerunForecast): string {
   const line = (outlook: Prediction, verb: string): string => {
     const total = sumSteps(steps, outlook);
     const cost = formatPastCost(total.lastUsage);
@@ -124,13 +144,11 @@ function describePinnedWorkspace({ commit, isCopy, hasSkills }: NonNullable<Reru
   return `${what} at commit ${commit.slice(0, 12)}. ${how} anew.\n`;
 }
 
-const MAX_LISTED = 20;
-
 /**
  * Asks the user to confirm the scripts and approved steps that may run again. Returns whether there are any. Throws an
  * `InputError` if the user declines or can't be asked.
  */
-export async function confirmRerun({ steps }: RerunForecast, { keyboard, stderr, signal }: Terminal): Promise<boolean> {
+async function confirmRerun({ steps }: RerunForecast, { keyboard, stderr, signal }: Terminal): Promise<boolean> {
   const guarded = steps.filter((each) => mayRun(each) && each.effect && each.itemOf === undefined);
   if (guarded.length === 0) return false;
   const more = guarded.length > MAX_LISTED ? [`  and ${guarded.length - MAX_LISTED} more, which --dry-run lists`] : [];
@@ -141,16 +159,16 @@ export async function confirmRerun({ steps }: RerunForecast, { keyboard, stderr,
   }
   stderr.write(`These steps may have effects that would be repeated:\n${list}\n`);
   const reader = createInterface({ input: keyboard(), output: stderr });
-  const left = new Promise<string>((resolve) => reader.once('close', () => resolve('')));
+  const closed = new Promise<string>((resolve) => reader.once('close', () => resolve('')));
   const asked = reader.question('Run them again? [y/N] ', { signal }).catch(() => '');
-  const answer = await Promise.race([asked, left]);
+  const answer = await Promise.race([asked, closed]);
   reader.close();
   if (/^y(es)?$/i.test(answer.trim())) return true;
   throw InputError.at('rerun', 'it was not confirmed, so nothing was run.');
 }
 
-function describeGuardedStep(foreseen: StepForecast): string {
-  const { step, effect, outlook } = foreseen;
+function describeGuardedStep(forecast: StepForecast): string {
+  const { step, effect, outlook } = forecast;
   const what = effect === 'script' ? 'a script' : 'needed approval';
-  return `  ${sanitizeLine(`${step.spec.id} (${what}) ${outlook === 'Run' ? 'runs' : 'may run'}: ${explainPrediction(foreseen)}`)}`;
+  return `  ${sanitizeLine(`${step.spec.id} (${what}) ${outlook === 'Run' ? 'runs' : 'may run'}: ${explainPrediction(forecast)}`)}`;
 }

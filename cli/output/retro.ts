@@ -1,15 +1,18 @@
+import { relative } from 'node:path';
+import type { CatalogPatch } from '../../client/retro/patch.ts';
 import type { RetroRun, RunGate } from '../../client/retro/aggregate.ts';
 import type { GateAttempt } from '../../client/retro/check-stats.ts';
 import type { RetroReport } from '../../client/retro/report.ts';
 import { toAccuracyEventJson, toDebtEventJson, toLessonJson } from '../../client/runs/feedback.ts';
 import { pickJsonFields, toJsonTime } from '../../client/runs/json.ts';
-import { sanitizeLine } from '../../client/text.ts';
+import { sanitizeLine, sanitizeText, shellQuote } from '../../client/text.ts';
 import { draftLesson } from '../../core/feedback/lesson.ts';
 import { ACCURACY_WINDOW_RUNS, FLAG_AT, FLAG_RUNS, groupDebtBy } from '../../core/feedback/scores.ts';
 import { addStepTotals, emptyStepTotals, type StepTotals } from '../../core/feedback/track-record.ts';
 import { formatUsd } from '../../core/run/spending.ts';
 import { formatCount, truncate } from '../../core/text.ts';
 import { formatTable } from './table.ts';
+import { printText, type Terminal } from './terminal.ts';
 
 /** The limit for each table, without `--all`. */
 const MAX_ROWS = 20;
@@ -239,4 +242,22 @@ function toGateJson({ attempts, ...gate }: RunGate): object {
       time: toJsonTime(attempt.at),
     })),
   };
+}
+
+/** Prints the patch, and on standard error how to apply it. */
+export function printCatalogPatch(
+  { text, base, proposals, applied }: CatalogPatch,
+  report: RetroReport,
+  terminal: Terminal,
+): void {
+  const lines = proposals.filter(({ file }) => file !== undefined).length;
+  const folder = relative(process.cwd(), base);
+  const apply = `git ${folder === '' ? '' : `-C ${shellQuote(folder.startsWith('..') ? base : folder)} `}apply`;
+  const read = `${formatCount(report.runs.length, 'run')}${report.older > 0 ? `, and not ${report.older} older` : ''}`;
+  const known = applied > 0 ? ` The catalog has ${formatCount(applied, 'earlier proposal')} already.` : '';
+  const advice = lines > 0 ? ` Read the patch, and apply it with: ${apply} < FILE` : '';
+  printText(terminal, text);
+  terminal.stderr.write(
+    sanitizeText(`${lines > 0 ? formatCount(lines, 'line') : 'Nothing'} to add, from ${read}.${known}${advice}\n`),
+  );
 }

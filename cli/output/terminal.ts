@@ -1,3 +1,4 @@
+import type { Io } from '../../client/io.ts';
 import { sanitizeText, toSafeJson } from '../../client/text.ts';
 import type { Environment } from '../../core/environment.ts';
 import { formatDiagnostic, type Diagnostic } from '../../core/parse/diagnostics.ts';
@@ -13,6 +14,24 @@ export interface Terminal {
   packageRoot: string;
   /** Aborts on the first Ctrl-C or SIGTERM. */
   signal: AbortSignal;
+}
+
+/** Adapts the terminal for client code, whose messages go to standard error. */
+export function toIo(terminal: Terminal): Io {
+  const { env, signal, packageRoot, stderr, keyboard } = terminal;
+  return {
+    env,
+    signal,
+    packageRoot,
+    logger: {
+      info: (message) => void stderr.write(`${sanitizeText(message)}\n`),
+      warn: (message) => printWarnings(terminal, [message]),
+    },
+    pluginStdio: {
+      stdin: keyboard ? 'inherit' : 'ignore',
+      stderr: stderr.isTTY ? 'inherit' : (bytes) => void stderr.write(bytes),
+    },
+  };
 }
 
 /** A command returns one of these. Throwing an `InputError` gives `badInput`. */
@@ -33,9 +52,9 @@ export function printText({ stdout }: Terminal, text: string): void {
   stdout.write(stdout.isTTY ? sanitizeText(text) : text);
 }
 
-export function printProblems(terminal: Terminal, problems: readonly Diagnostic[]): void {
-  for (const problem of problems)
-    terminal.stderr.write(`${problem.severity}: ${sanitizeText(formatDiagnostic(problem))}\n`);
+export function printDiagnostics(terminal: Terminal, diagnostics: readonly Diagnostic[]): void {
+  for (const diagnostic of diagnostics)
+    terminal.stderr.write(`${diagnostic.severity}: ${sanitizeText(formatDiagnostic(diagnostic))}\n`);
 }
 
 export function printWarnings(terminal: Terminal, warnings: readonly string[]): void {

@@ -1,29 +1,155 @@
+// Reads and writes the catalogs that a cluster stores as ConfigMaps: an index that lists content-addressed parts.
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
 import type { Catalog } from '../../core/catalog/catalog.ts';
-import { CATALOG_LABEL, listPartConfigMaps, packCatalog } from '../../core/catalog/pack/config-maps.ts';
-import { builtinKinds } from '../../kube/objects.ts';
+import {
+  CATALOG_LABEL,
+  listPartConfigMaps,
+  packCatalog,
+  PART_LABEL,
+  readConfigMaps,
+  SHIPPED_ANNOTATION,
+  type ConfigMap,
+} from '../../core/catalog/pack/config-maps.ts';
+import { warningAt, type Diagnostic } from '../../core/parse/diagnostics.ts';
+import { ignoreForbidden, type KubeClient } from '../../kube/client.ts';
+import { builtinKinds, type ConfigMapObject } from '../../kube/objects.ts';
+import { getAllByName, ResourceClient } from '../../kube/resource-client.ts';
 import type { ClusterRuns } from './runs.ts';
+
+/** The built-in Kubernetes role that can write ConfigMaps. None of Skillwave's roles can. */
+const WRITER_ROLE = 'edit';
+const WRITE_CONCURRENCY = 8;
+
+export interface ClusterCatalogOptions {
+  catalogName?: string;
+  /** The namespace of the Helm release, which has the global layer. */
+  releaseNamespace?: string;
+}
+
+interface NamedLayer {
+  name: string;
+  catalog: Catalog;
+}
+
+/**
+ * Reads a catalog's layers, lowest first: those in the release's namespace, then those in the runs' own. `problems` has
+ * a warning for each namespace that could not be read.
+ */
+export async function readClusterCatalog(
+  cluster: ClusterRuns,
+  { catalogName = 'default', releaseNamespace }: ClusterCatalogOptions,
+  signal: AbortSignal,
+): Promise<{ layers: NamedLayer[]; problems: Diagnostic[] }> {
+  const layers: NamedLayer[] = [];
+  const problems: Diagnostic[] = [];
+  const warn = (path: string, message: string): number => problems.push(warningAt({ path }, message));
+  const release = releaseNamespace ?? (await ignoreForbidden(findReleaseNamespace(cluster.api, signal)));
+  if (release === undefined)
+    warn('the global layer', "is not shown: its namespace is not known. Name Skillwave's with --release-namespace.");
+  for (const namespace of new Set([release ?? cluster.namespace, cluster.namespace])) {
+    const configMaps = new ResourceClient(cluster.api, builtinKinds.configMaps, namespace);
+    const found = await ignoreForbidden(readLayers(configMaps, catalogName, signal));
+    if (found) layers.push(...found);
+    else warn(`namespace ${namespace}`, 'is not shown. Ask for the right to get and list its ConfigMaps.');
+  }
+  return { layers, problems };
+}
+
+const isShipped = ({ metadata }: ConfigMapObject): boolean => metadata.annotations?.[SHIPPED_ANNOTATION] === 'true';
+
+/** Returns the namespace that has a shipped catalog, if there is exactly one. */
+async function findReleaseNamespace(api: KubeClient, signal: AbortSignal): Promise<string | undefined> {
+  const allNamespaces = new ResourceClient(api, builtinKinds.configMaps);
+  const { items } = await allNamespaces.list({ labelSelector: CATALOG_LABEL, metadataOnly: true }, signal);
+  const [only, other] = new Set(items.filter(isShipped).map(({ metadata }) => metadata.namespace));
+  return other === undefined ? only : undefined;
+}
+
+async function readLayers(
+  configMaps: ResourceClient<ConfigMapObject>,
+  name: string,
+  signal: AbortSignal,
+): Promise<NamedLayer[]> {
+  const { items } = await configMaps.list({ labelSelector: `${CATALOG_LABEL}=${name}` }, signal);
+  const parts = await getAllByName(configMaps, new Set(items.flatMap(listPartConfigMaps)), signal);
+  const groups = [
+    { name: 'shipped', maps: items.filter(isShipped) },
+    { name: `namespace ${items[0]?.metadata.namespace}`, maps: items.filter((each) => !isShipped(each)) },
+  ];
+  return groups.flatMap(({ name, maps }) => (maps.length > 0 ? { name, catalog: readConfigMaps(maps, parts) } : []));
+}
+
+/** Writes a packed catalog, whose last ConfigMap is its index. Returns the number of parts that were new. */
+export async function pushCatalog(
+  cluster: ClusterRuns,
+  name: string,
+  packed: readonly ConfigMap[],
+  signal: AbortSignal,
+): Promise<number> {
+  cluster.announce();
+  const writing = writeCatalog(
+    cluster.objects(builtinKinds.configMaps),
+    packed.at(-1) as ConfigMap,
+    packed.slice(0, -1),
+    signal,
+  );
+  const added = await cluster.explainErrors(writing, WRITER_ROLE);
+  if (added !== undefined) return added;
+  throw new Error(`someone else pushed catalog "${name}" meanwhile, and theirs stands. Push again to replace it.`);
+}
+
+/**
+ * Creates the missing parts, then writes the index, which commits the push, then deletes unused parts. Returns the
+ * number of new parts, or undefined on a conflict with another push.
+ */
+async function writeCatalog(
+  configMaps: ResourceClient<ConfigMapObject>,
+  index: ConfigMap,
+  parts: readonly ConfigMap[],
+  signal: AbortSignal,
+): Promise<number | undefined> {
+  // Read the index before listing the parts. A concurrent push that deletes a part also changes the index, so this one
+  // fails.
+  const old = await configMaps.get(index.metadata.name, signal);
+  const { items } = await configMaps.list({ labelSelector: `${PART_LABEL}=catalog`, metadataOnly: true }, signal);
+  const present = new Set(items.map(({ metadata }) => metadata.name));
+  const missing = parts.filter(({ metadata }) => !present.has(metadata.name));
+  await pLimit(WRITE_CONCURRENCY).map(missing, (part) => configMaps.create(part, signal));
+
+  const metadata = { ...old?.metadata, labels: { ...old?.metadata.labels, ...index.metadata.labels } };
+  const written = await (old
+    ? configMaps.replace(index.metadata.name, { ...index, metadata }, signal)
+    : configMaps.create(index, signal));
+  if (!written) return undefined;
+
+  const indexes = await configMaps.list({ labelSelector: CATALOG_LABEL }, signal);
+  const listed = new Set(indexes.items.flatMap(listPartConfigMaps));
+  const unused = (old ? listPartConfigMaps(old) : []).filter((part) => !listed.has(part));
+  await pLimit(WRITE_CONCURRENCY).map(unused, (part) => configMaps.delete(part, signal));
+  return missing.length;
+}
 
 /** A temporary catalog, which stays in the cluster until one rerun has pinned it. */
 export class CandidateCatalog {
   readonly name = `candidate-${randomBytes(5).toString('hex')}`;
-  readonly #runs: ClusterRuns;
+  readonly #cluster: ClusterRuns;
   /** The ConfigMaps that this created, the index last. */
   readonly #created: string[] = [];
 
-  constructor(runs: ClusterRuns) {
-    this.#runs = runs;
+  constructor(cluster: ClusterRuns) {
+    this.#cluster = cluster;
   }
 
   async push(catalog: Catalog, signal: AbortSignal): Promise<void> {
     const maps = packCatalog(catalog, { name: this.name });
-    this.#runs.announce();
-    const create = async (map: (typeof maps)[number]): Promise<void> => {
-      if (await this.#runs.objects(builtinKinds.configMaps).create(map, signal)) this.#created.push(map.metadata.name);
+    this.#cluster.announce();
+    const create = async (map: ConfigMap): Promise<void> => {
+      if (await this.#cluster.objects(builtinKinds.configMaps).create(map, signal))
+        this.#created.push(map.metadata.name);
     };
     for (const group of [maps.slice(0, -1), maps.slice(-1)])
-      await this.#runs.explainErrors(pLimit(8).map(group, create), 'edit');
+      await this.#cluster.explainErrors(pLimit(WRITE_CONCURRENCY).map(group, create), WRITER_ROLE);
   }
 
   /**
@@ -31,7 +157,7 @@ export class CandidateCatalog {
    */
   async remove(): Promise<void> {
     const { signal } = new AbortController();
-    const configMaps = this.#runs.objects(builtinKinds.configMaps);
+    const configMaps = this.#cluster.objects(builtinKinds.configMaps);
     if (this.#created.length === 0) return;
     const { items } = await configMaps.list(
       { labelSelector: `${CATALOG_LABEL},${CATALOG_LABEL}!=${this.name}` },
@@ -39,6 +165,6 @@ export class CandidateCatalog {
     );
     const listed = new Set(items.flatMap(listPartConfigMaps));
     const unused = this.#created.splice(0).filter((name) => !listed.has(name));
-    await pLimit(8).map(unused.toReversed(), (name) => configMaps.delete(name, signal));
+    await pLimit(WRITE_CONCURRENCY).map(unused.toReversed(), (name) => configMaps.delete(name, signal));
   }
 }

@@ -55,8 +55,9 @@ export class ExecPlugin {
 
   async #run(): Promise<string> {
     const { apiVersion, command, args, env = [], interactiveMode, installHint, provideClusterInfo } = this.#exec;
-    const { signal, stderr, keyboard } = this.#io;
-    const interactive = keyboard !== undefined && interactiveMode !== 'Never';
+    const { signal, pluginStdio } = this.#io;
+    const { stdin = 'ignore', stderr = 'ignore' } = pluginStdio ?? {};
+    const interactive = stdin === 'inherit' && interactiveMode !== 'Never';
     if (interactiveMode === 'Always' && !interactive) throw this.#error('needs a terminal. Run this command in one.');
     const spec = { interactive, cluster: provideClusterInfo ? clusterInfo(this.#context) : undefined };
     const child = spawn(command, args ?? [], {
@@ -65,12 +66,12 @@ export class ExecPlugin {
         ...Object.fromEntries(env.map(({ name, value = '' }) => [name, value])),
         KUBERNETES_EXEC_INFO: JSON.stringify({ kind: 'ExecCredential', apiVersion, spec }),
       },
-      stdio: [interactive ? 'inherit' : 'ignore', 'pipe', stderr.isTTY ? 'inherit' : 'pipe'],
+      stdio: [interactive ? 'inherit' : 'ignore', 'pipe', typeof stderr === 'string' ? stderr : 'pipe'],
       signal,
     });
     let output = '';
     child.stdout?.setEncoding('utf8').on('data', (text: string) => (output += text));
-    child.stderr?.on('data', (bytes: Buffer) => stderr.write(bytes));
+    if (typeof stderr === 'function') child.stderr?.on('data', stderr);
     // Kill the plugin if this process exits during a slow login.
     const stop = (): void => void child.kill();
     process.once('exit', stop);

@@ -4,6 +4,7 @@ import { KubeClient } from '../../kube/client.ts';
 import { answer, scriptedApi } from '../../tests/support/api-server.ts';
 import { kubeServer } from '../../tests/support/kube-server.ts';
 import { scratch } from '../../tests/support/scratch.ts';
+import { toIo } from '../../cli/output/terminal.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { ContextConnection, proxyFromEnvironment } from './connection.ts';
 import { chooseContext, type ClusterEntry, type ExecEntry, type UserEntry } from './kubeconfig.ts';
@@ -12,7 +13,7 @@ const { signal } = new AbortController();
 
 function apiFor(cluster: ClusterEntry, user: UserEntry) {
   const context = { name: 'dev', server: cluster.server!, cluster, user, namespace: 'default' };
-  const api = new KubeClient(new ContextConnection(context, fakeTerminal({ PATH: process.env.PATH! })));
+  const api = new KubeClient(new ContextConnection(context, toIo(fakeTerminal({ PATH: process.env.PATH! }))));
   return () => api.call({ path: '/workflows', signal });
 }
 

@@ -1,28 +1,23 @@
-import type { V1Deployment, V1Namespace, V1ResourceQuota } from '@kubernetes/client-node';
-import { watchRun } from '../../cli/output/run-result.ts';
-import { exitCode, printJson, type ExitCode, type OutputOptions, type Terminal } from '../../cli/output/terminal.ts';
-import { CatalogSnapshots } from '../../controller/catalog/snapshots.ts';
-import { createKubernetesStore } from '../../controller/storage/kubernetes-store.ts';
 import { customKinds, toRunRef, type WorkflowObject } from '../../core/api/crds/kinds.ts';
 import { buildOwnerReferences, buildRunLabels } from '../../core/api/labels.ts';
-import type { Workflow } from '../../core/api/manifest.ts';
 import { toReason } from '../../core/api/reasons.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
 import { getErrorMessage, InputError } from '../../core/parse/diagnostics.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import { didYouMean } from '../../core/text.ts';
-import type { PinnedCatalogs, Store } from '../../engine/store.ts';
-import { hasHttpStatus, KubeClient } from '../../kube/client.ts';
+import type { Store } from '../../engine/store.ts';
+import { hasHttpStatus, ignoreForbidden, KubeClient } from '../../kube/client.ts';
 import type { KubeObject, ResourceKind } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
-import type { Io } from '../io.ts';
-import { buildRunViewFromStatus, RunReader } from '../runs/reader.ts';
+import type { Io, Logger } from '../io.ts';
+import { buildRunViewFromStatus } from '../runs/reader.ts';
 import {
   LogForbiddenError,
   type ClusterOptions,
   type CommandRequest,
   type CommandResult,
   type ListedRun,
+  type RunOrigin,
   type RunRepository,
   type StoredRun,
 } from '../runs/stored-run.ts';
@@ -31,27 +26,32 @@ import { ContextConnection } from './connection.ts';
 import { chooseContext } from './kubeconfig.ts';
 
 const COMMAND_TIMEOUT_MS = 30_000;
+/** A running controller gives a new Workflow its first status well within this time. */
+const FIRST_STATUS_WITHIN_MS = 10_000;
 const NO_CONTROLLER = 'no controller has taken it up yet. Check that Skillwave is installed and its pod is ready.';
+
+/** Access to what the controller stores for a run. The controller owns those formats, so the host passes this in. */
+export interface ClusterStorage {
+  openStore(api: KubeClient, run: RunRef): Store;
+  openCatalogs(api: KubeClient, namespace: string, signal: AbortSignal): StoredRun['catalogs'];
+}
 
 /** The Workflows of one namespace, accessed with the user's own credentials. */
 export class ClusterRuns implements RunRepository {
   readonly namespace: string;
   /** The name of the kubeconfig context. */
   readonly context: string;
-  readonly #api: KubeClient;
+  readonly api: KubeClient;
+  readonly #storage: ClusterStorage;
   readonly #flags: string[];
   readonly #signal: AbortSignal;
-  readonly #stderr: Io['stderr'];
+  readonly #logger: Logger;
   #announced = false;
 
   /** The namespace is the flag's, else `fallbackNamespace`, else the context's. */
-  static connect(options: ClusterOptions, io: Io, fallbackNamespace?: string): ClusterRuns {
-    return new ClusterRuns(options, io, fallbackNamespace);
-  }
-
-  private constructor(options: ClusterOptions, io: Io, fallbackNamespace?: string) {
+  constructor(options: ClusterOptions, storage: ClusterStorage, io: Io, fallbackNamespace?: string) {
     const context = chooseContext(options, io.env);
-    this.#api = new KubeClient(new ContextConnection(context, io));
+    this.api = new KubeClient(new ContextConnection(context, io));
     this.context = context.name;
     this.namespace = options.namespace || (fallbackNamespace ?? context.namespace);
     const given = (['context', 'kubeconfig'] as const).flatMap((flag) =>
@@ -59,18 +59,19 @@ export class ClusterRuns implements RunRepository {
     );
     this.#flags = ['-n', this.namespace, ...given];
     this.#signal = io.signal;
-    this.#stderr = io.stderr;
+    this.#logger = io.logger;
+    this.#storage = storage;
   }
 
   /** Logs the context and namespace, once. Call it before any write. */
   announce(): void {
     if (!this.#announced)
-      this.#stderr.write(`Using context "${sanitizeLine(this.context)}", namespace ${this.namespace}.\n`);
+      this.#logger.info(`Using context "${sanitizeLine(this.context)}", namespace ${this.namespace}.`);
     this.#announced = true;
   }
 
   objects<T extends KubeObject>(kind: ResourceKind<T>): ResourceClient<T> {
-    return new ResourceClient(this.#api, kind, this.namespace);
+    return new ResourceClient(this.api, kind, this.namespace);
   }
 
   /** Translates API server errors into messages that tell a Skillwave user what to do. */
@@ -78,17 +79,17 @@ export class ClusterRuns implements RunRepository {
     try {
       return await call;
     } catch (error) {
-      if (hasHttpStatus(error, 400, 422)) throw InputError.at(this.#api.server, getErrorMessage(error));
+      if (hasHttpStatus(error, 400, 422)) throw InputError.at(this.api.server, getErrorMessage(error));
       if (hasHttpStatus(error, 403)) {
         const fix = `Ask for the role ${role} in namespace ${this.namespace}.`;
         throw new Error(`${getErrorMessage(error).replace(/\.?$/, '.')} ${fix}`, { cause: error });
       }
       if (!hasHttpStatus(error, 404)) throw error;
-      const absent = getErrorMessage(error).includes('namespaces "');
-      const message = absent
+      const isNamespaceMissing = getErrorMessage(error).includes('namespaces "');
+      const message = isNamespaceMissing
         ? `has no namespace "${this.namespace}". Create it, or name another with -n.`
         : 'does not know Workflows. Install the Skillwave chart, or add --local for runs on this machine.';
-      throw InputError.at(this.#api.server, message);
+      throw InputError.at(this.api.server, message);
     }
   }
 
@@ -107,12 +108,24 @@ export class ClusterRuns implements RunRepository {
       .sort((a, b) => b.createdAt - a.createdAt);
   }
 
+  /** Keeps only the fields of each Workflow that are needed to find its log. */
+  async listOrigins(): Promise<RunOrigin[]> {
+    const listing = this.objects(customKinds.workflows).list({}, this.#signal, ({ metadata, status }) => ({
+      metadata: { ...metadata, annotations: undefined, managedFields: undefined },
+      spec: undefined,
+      status: status && { phase: status.phase, template: status.template },
+    }));
+    return (await this.explainErrors(listing)).items.map((workflow) => ({
+      stored: this.toStoredRun(workflow),
+      createdAt: Date.parse(workflow.metadata.creationTimestamp),
+      madeFrom: workflow.status?.template === undefined ? [] : [workflow.status.template],
+    }));
+  }
+
   /** Used for suggestions, so it returns no names if the user may not list them. */
   async listNames<T extends KubeObject>(kind: ResourceKind<T>): Promise<string[]> {
-    const listing = this.objects(kind).list({ metadataOnly: true }, this.#signal);
-    const { items } = await this.explainErrors(
-      listing.catch((error: unknown) => (hasHttpStatus(error, 403) ? { items: [] } : Promise.reject(error))),
-    );
+    const listing = ignoreForbidden(this.objects(kind).list({ metadataOnly: true }, this.#signal));
+    const { items = [] } = (await this.explainErrors(listing)) ?? {};
     return items.map(({ metadata }) => metadata.name);
   }
 
@@ -123,34 +136,26 @@ export class ClusterRuns implements RunRepository {
   toStoredRun(workflow: WorkflowObject): StoredRun {
     const run = toRunRef(workflow);
     let latest = workflow.status;
-    const standstill = async (): ReturnType<StoredRun['findStopCause']> => {
-      const now = await this.objects(customKinds.workflows).get(run.name, this.#signal);
-      if (now?.metadata.uid !== run.uid) return { reason: 'Deleted', message: 'the Workflow was deleted', final: true };
-      latest = now.status;
-      if (now.status?.phase === 'Pending')
-        return { reason: toReason(now.status.reason ?? ''), message: now.status.message ?? '', final: false };
-      if (now.status?.reason === 'ControllerCrashed')
-        return { reason: now.status.reason, message: now.status.message ?? '', final: true };
-      const unseen = !now.status && Date.now() - Date.parse(now.metadata.creationTimestamp) > 10_000;
-      return unseen ? { reason: 'NoController', message: NO_CONTROLLER, final: false } : undefined;
-    };
-    const send: StoredRun['send'] = (request, signal) => this.#send(run, request, signal);
-    const open: PinnedCatalogs['open'] = (pin, parts) =>
-      new CatalogSnapshots(this.#api, this.#signal).open(this.namespace, pin, parts);
-    const kept = { store: this.#openStore(run), catalogs: { open } };
     return {
       name: run.name,
       uid: run.uid,
-      ...kept,
+      store: this.#openStore(run),
+      catalogs: this.#storage.openCatalogs(this.api, this.namespace, this.#signal),
       flags: this.#flags,
-      findStopCause: standstill,
+      findStopCause: async () => {
+        const current = await this.objects(customKinds.workflows).get(run.name, this.#signal);
+        if (current?.metadata.uid !== run.uid)
+          return { reason: 'Deleted', message: 'the Workflow was deleted', final: true };
+        latest = current.status;
+        return findStopCause(current);
+      },
       status: () => latest,
-      send,
+      send: (request, signal) => this.#send(run, request, signal),
     };
   }
 
   #openStore(run: RunRef): Store {
-    const store = createKubernetesStore(this.#api, run);
+    const store = this.#storage.openStore(this.api, run);
     const explain = (error: unknown): never => {
       if (!hasHttpStatus(error, 403)) throw error;
       const fix = `That takes the role skillwave-outputs in namespace ${this.namespace}.`;
@@ -168,27 +173,21 @@ export class ClusterRuns implements RunRepository {
       labels: buildRunLabels(run),
       ownerReferences: buildOwnerReferences(run),
     };
-    const spec = { workflow: run.name, runUid: run.uid, ...request, by: await this.#getUserName(signal) };
+    const spec = {
+      workflow: run.name,
+      runUid: run.uid,
+      ...request,
+      by: request.by ?? (await getUserName(this.api, signal)),
+    };
     const role = request.step === undefined ? 'skillwave-edit' : 'skillwave-approver';
-    const made = await this.explainErrors(commands.create({ metadata, spec }, signal), role);
-    if (!made) throw new Error('the API server found no free name for the command. Try again.');
+    const created = await this.explainErrors(commands.create({ metadata, spec }, signal), role);
+    if (!created) throw new Error('the API server found no free name for the command. Try again.');
     for (const deadline = Date.now() + COMMAND_TIMEOUT_MS; Date.now() < deadline;) {
       await sleep(systemClock, 100, signal);
-      const status = (await commands.get(made.metadata.name, signal))?.status;
+      const status = (await commands.get(created.metadata.name, signal))?.status;
       if (status) return status.phase === 'Applied' ? {} : { refusal: status.message ?? 'the controller refused it' };
     }
     throw new Error(`the command is stored and will take effect, but ${NO_CONTROLLER}`);
-  }
-
-  /** The user's name according to the API server. The admission policy rejects a command under any other name. */
-  async #getUserName(signal: AbortSignal): Promise<string> {
-    const review = await this.#api.call<{ status: { userInfo: { username: string } } }>({
-      method: 'POST',
-      path: '/apis/authentication.k8s.io/v1/selfsubjectreviews',
-      body: { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' },
-      signal,
-    });
-    return review.status.userInfo.username;
   }
 
   async #getWorkflow(name: string): Promise<WorkflowObject> {
@@ -200,51 +199,23 @@ export class ClusterRuns implements RunRepository {
   }
 }
 
-/** If the Workflow has no name, or the name is taken, it is named `namePrefix` plus a random suffix. */
-export async function createWorkflow(
-  runs: ClusterRuns,
-  { metadata: { name, ...metadata }, spec }: Pick<Workflow, 'metadata' | 'spec'>,
-  namePrefix: string,
-  { signal, stderr }: Terminal,
-): Promise<StoredRun> {
-  runs.announce();
-  const workflows = runs.objects(customKinds.workflows);
-  const create = (naming: object): ReturnType<typeof workflows.create> =>
-    runs.explainErrors(workflows.create({ metadata: { ...metadata, ...naming }, spec }, signal), 'skillwave-edit');
-  const workflow =
-    (name === undefined ? undefined : await create({ name })) ??
-    (await create({ generateName: `${namePrefix.slice(0, 50).replace(/[-.]+$/, '')}-` }));
-  if (!workflow) throw new Error('the API server found no free name for the Workflow. Try again.');
-  const stored = runs.toStoredRun(workflow);
-  const renamed = name !== undefined && stored.name !== name ? `, as "${name}" is taken` : '';
-  stderr.write(`Created Workflow ${runs.namespace}/${stored.name}${renamed}.\n`);
-  return stored;
+function findStopCause({ metadata, status }: WorkflowObject): Awaited<ReturnType<StoredRun['findStopCause']>> {
+  if (!status) {
+    const isOverdue = Date.now() - Date.parse(metadata.creationTimestamp) > FIRST_STATUS_WITHIN_MS;
+    return isOverdue ? { reason: 'NoController', message: NO_CONTROLLER, final: false } : undefined;
+  }
+  const { phase, reason = '', message = '' } = status;
+  if (phase === 'Pending') return { reason: toReason(reason), message, final: false };
+  return reason === 'ControllerCrashed' ? { reason, message, final: true } : undefined;
 }
 
-/** Prints the name of a new Workflow or, with `--watch`, follows it. */
-export async function reportCreated(
-  stored: StoredRun,
-  { namespace }: ClusterRuns,
-  options: OutputOptions & { watch?: boolean },
-  terminal: Terminal,
-): Promise<ExitCode> {
-  if (options.watch) return watchRun(new RunReader(stored, terminal.signal), options, terminal);
-  if (options.output === 'json') printJson(terminal, { name: stored.name, namespace, phase: 'Pending' });
-  else terminal.stdout.write(`${stored.name}\n`);
-  return exitCode.success;
+/** Returns the user's name according to the API server. */
+export async function getUserName(api: KubeClient, signal: AbortSignal): Promise<string> {
+  const review = await api.call<{ status: { userInfo: { username: string } } }>({
+    method: 'POST',
+    path: '/apis/authentication.k8s.io/v1/selfsubjectreviews',
+    body: { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' },
+    signal,
+  });
+  return review.status.userInfo.username;
 }
-
-export type DeploymentObject = KubeObject & Omit<V1Deployment, 'metadata'>;
-export type NamespaceObject = KubeObject & Omit<V1Namespace, 'metadata'>;
-export type ResourceQuotaObject = KubeObject & Omit<V1ResourceQuota, 'metadata'>;
-
-/** Kinds that only clients read. */
-export const clientKinds: {
-  deployments: ResourceKind<DeploymentObject>;
-  namespaces: ResourceKind<NamespaceObject>;
-  quotas: ResourceKind<ResourceQuotaObject>;
-} = {
-  deployments: { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments' },
-  namespaces: { apiVersion: 'v1', kind: 'Namespace', plural: 'namespaces' },
-  quotas: { apiVersion: 'v1', kind: 'ResourceQuota', plural: 'resourcequotas' },
-};

@@ -1,11 +1,13 @@
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { diff } from '../../cli/commands/diff.ts';
+import { diffCommand } from '../../cli/commands/diff.ts';
 import type { RunEvent } from '../../core/run/events.ts';
 import { started, step } from '../../tests/support/run.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { createWrittenRun } from '../../tests/ui/large-run.ts';
+
+const diff = diffCommand.action;
 
 it("does not mistake a newer run of the same name for a rerun's origin", async () => {
   const home = scratch();

@@ -5,8 +5,11 @@ import type { Rerun } from '../../core/run/events.ts';
 import { getRunOutput } from '../../core/run/run.ts';
 import { didYouMean, formatCount } from '../../core/text.ts';
 import { buildPatch } from '../runs/patch.ts';
-import type { StoredRun } from '../runs/stored-run.ts';
+import { RunReader } from '../runs/reader.ts';
+import type { RunRepository, StoredRun } from '../runs/stored-run.ts';
+import { RunTimeline } from '../runs/timeline.ts';
 import type { RunWithTimeline } from '../runs/transcript.ts';
+import { formatCommandLine } from '../text.ts';
 import { compareCatalogs } from './catalogs.ts';
 import {
   mapBoth,
@@ -143,8 +146,38 @@ function warnAboutTotals(steps: readonly StepComparison[]): string | false {
   );
 }
 
+/** Reads the two runs to compare. With only one name, that run must be a rerun, and is compared with its origin. */
+export async function readRunPair(
+  repository: RunRepository,
+  name: string,
+  later: string | undefined,
+  signal: AbortSignal,
+): Promise<BeforeAfter<RunWithTimeline>> {
+  const readNamed = async (each: string): Promise<RunWithTimeline> => readRun(await repository.find(each), signal);
+  if (later !== undefined) return readBoth({ before: name, after: later }, readNamed);
+  const after = await readNamed(name);
+  const { stored, run } = after.reader;
+  after.reader.requireLog();
+  const rerun = run.started?.rerun;
+  const origin = rerun && (await repository.find(rerun.of));
+  if (rerun && origin && isOrigin(origin, rerun)) return { before: await readRun(origin, signal), after };
+  const why = rerun
+    ? `was made from a run "${rerun.of}" that was deleted, and the run of that name is now another`
+    : run.started
+      ? 'is no rerun'
+      : 'has not started';
+  const command = formatCommandLine('diff', ['EARLIER', stored.name], stored.flags);
+  throw InputError.at(`run ${stored.name}`, `${why}, so it has no origin to compare with. Name both runs: ${command}`);
+}
+
+async function readRun(stored: StoredRun, signal: AbortSignal): Promise<RunWithTimeline> {
+  const [reader, timeline] = [new RunReader(stored, signal), new RunTimeline()];
+  for (const commit of await reader.refresh()) timeline.add(commit);
+  return { reader, timeline };
+}
+
 /** Whether this is the run that the rerun was made from, and not a newer run with the same name. */
-export function isOrigin({ name, uid }: StoredRun, rerun: Rerun): boolean {
+function isOrigin({ name, uid }: StoredRun, rerun: Rerun): boolean {
   return name === rerun.of && uid === rerun.uid;
 }
 

@@ -5,6 +5,7 @@ import { listPatchFiles } from '../../core/git/patch-text.ts';
 import type { Payload } from '../../core/run/payload.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
 import { isStepVisible } from '../../core/run/summary.ts';
+import { pairFanItems } from '../../engine/reuse/compare.ts';
 import { readLastAnswer, readStoredPrompt, type RunWithTimeline, type StoredPrompt } from '../runs/transcript.ts';
 import { toSortedYaml, type CatalogChanges } from './catalogs.ts';
 import {

@@ -1,11 +1,11 @@
 import { delimiter, join } from 'node:path';
-import type { Terminal } from '../../cli/output/terminal.ts';
 import type { Catalog } from '../../core/catalog/catalog.ts';
 import type { CatalogEntryKind } from '../../core/catalog/file-tree.ts';
 import { mergeCatalogs } from '../../core/catalog/layers.ts';
 import { loadCatalogFolder, loadCatalogSection, prefixDiagnosticPaths } from '../../core/catalog/load/folder.ts';
 import { getFirstEnv, type Environment } from '../../core/environment.ts';
 import { InputError } from '../../core/parse/diagnostics.ts';
+import type { Io } from '../io.ts';
 
 export interface CatalogOptions {
   catalog?: string[];
@@ -27,8 +27,10 @@ interface CatalogPath {
  * Loads the catalog for a local command. Later layers win: the shipped catalog, agentic-orchestration's paths,
  * `--catalog`.
  */
-export function loadLocalCatalog(options: CatalogOptions, terminal: Pick<Terminal, 'env' | 'packageRoot'>): Catalog {
-  const { env, packageRoot } = terminal;
+export function loadLocalCatalog(
+  options: CatalogOptions,
+  { env, packageRoot }: Pick<Io, 'env' | 'packageRoot'>,
+): Catalog {
   const skills = [
     ...findMainPath(options.agentSkillsCatalog, '--agent-skills-catalog', env, 'AGENTIC_AGENT_SKILLS_CATALOG'),
     ...findExtraPaths(env, 'AGENTIC_EXTRA_AGENT_SKILLS_PATH'),
@@ -43,9 +45,9 @@ export function loadLocalCatalog(options: CatalogOptions, terminal: Pick<Termina
   ];
   return mergeCatalogs([
     loadFolderLayer(join(packageRoot, 'config')),
-    ...skills.map((root) => loadSectionLayer(root, 'skills')),
-    ...agents.map((root) => loadSectionLayer(root, 'agents')),
-    ...servers.map((root) => loadSectionLayer(root, 'mcpServers')),
+    ...skills.map((path) => loadSectionLayer(path, 'skills')),
+    ...agents.map((path) => loadSectionLayer(path, 'agents')),
+    ...servers.map((path) => loadSectionLayer(path, 'mcpServers')),
     ...(options.catalog ?? []).map(loadFolderLayer),
   ]);
 }
@@ -71,9 +73,9 @@ function loadSectionLayer({ path, from }: CatalogPath, kind: CatalogEntryKind): 
     return loadCatalogSection(path, kind);
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    const named = error.diagnostics.map((problem) => ({
-      ...problem,
-      message: `${problem.message} It is named by ${from}.`,
+    const named = error.diagnostics.map((diagnostic) => ({
+      ...diagnostic,
+      message: `${diagnostic.message} It is named by ${from}.`,
     }));
     throw new InputError(named);
   }

@@ -18,51 +18,8 @@ import { RunReader } from '../runs/reader.ts';
 import type { CommandRequest, CommandResult } from '../runs/stored-run.ts';
 import type { LocalRun } from './runs.ts';
 
-/**
- * Sends a command that lets a local run continue. If the result has neither `refusal` nor `ownerPid`, the caller must
- * execute the run, so steps that the local permissions forbid are rejected first, with an `InputError`.
- */
-export async function sendContinueCommand(
-  local: LocalRun,
-  request: CommandRequest,
-  options: LocalPermissions,
-  signal: AbortSignal,
-): Promise<CommandResult> {
-  const owner = await local.findOwner();
-  const { run } = await RunReader.open(local, signal);
-  const now = systemClock.now();
-  const why = checkCommand(run, request, { now });
-  // Sending the command ends the overdue run, and the command is refused for that reason.
-  if (why !== undefined && isOverdue(run, now)) return local.send(request, signal);
-  // Retrying an interrupted run only requires taking it over. A command is sent only to record a note.
-  const takesOver = why !== undefined && request.action === 'Retry' && run.started && !run.finished;
-  if (takesOver && owner !== undefined)
-    return { refusal: `process ${owner} still carries it. If that is another program, delete ${local.ownerFile}` };
-  if (why !== undefined && !takesOver) return { refusal: why };
-  resolveSecretsDir(options);
-  if (owner === undefined) {
-    const open = [...run.steps.values()].filter(({ phase }) => phase !== 'Succeeded' && phase !== 'Skipped');
-    const steps = open
-      .map(({ step }) => step)
-      .filter(({ spec }) => request.action !== 'Reject' || spec.id !== request.step);
-    checkShellAllowed(steps, getRunGraph(run), options);
-    checkSecretsGiven(steps, options);
-  }
-  return takesOver && !request.note ? {} : local.send(request, signal);
-}
-
 /** An owner that is silent for this long is stopped, or its pid now belongs to another program. */
 const OWNER_TIMEOUT_MS = 15_000;
-
-/** Adds an id and, unless the request names a user, the OS user. */
-export function signCommand(request: CommandRequest): Command {
-  try {
-    return { ...request, id: randomUUID(), by: userInfo().username };
-  } catch {
-    // In a container, the user may have no name.
-    return { ...request, id: randomUUID() };
-  }
-}
 
 /**
  * Passes the command to the process that executes the run or, if there is none, commits it directly. A cancellation is
@@ -74,13 +31,58 @@ export async function sendLocalCommand(
   signal: AbortSignal,
 ): Promise<CommandResult> {
   const command = signCommand(request);
-  const carrier = request.action === 'Cancel' ? undefined : await local.findOwner();
-  if (carrier === undefined) return commitCommand(local, command, signal);
+  const ownerPid = request.action === 'Cancel' ? undefined : await local.findOwner();
+  if (ownerPid === undefined) return commitCommand(local, command, signal);
   await local.spool.add(command);
   try {
     return await commitCommand(local, command, signal, Date.now() + OWNER_TIMEOUT_MS);
   } finally {
     await local.spool.remove(command);
+  }
+}
+
+/**
+ * Sends a command that lets a local run continue. If the result has neither `refusal` nor `ownerPid`, the caller must
+ * execute the run, so steps that the local permissions forbid are rejected first, with an `InputError`.
+ */
+export async function sendContinueCommand(
+  local: LocalRun,
+  request: CommandRequest,
+  options: LocalPermissions,
+  signal: AbortSignal,
+): Promise<CommandResult> {
+  const ownerPid = await local.findOwner();
+  const { run } = await RunReader.open(local, signal);
+  const now = systemClock.now();
+  const why = checkCommand(run, request, { now });
+  // Sending the command ends the overdue run, and the command is refused for that reason.
+  if (why !== undefined && isOverdue(run, now)) return local.send(request, signal);
+  // Retrying an interrupted run only requires taking it over. A command is sent only to record a note.
+  const takesOver = why !== undefined && request.action === 'Retry' && run.started && !run.finished;
+  if (takesOver && ownerPid !== undefined)
+    return {
+      refusal: `process ${ownerPid} is still executing it. If that is another program, delete ${local.ownerFile}`,
+    };
+  if (why !== undefined && !takesOver) return { refusal: why };
+  resolveSecretsDir(options);
+  if (ownerPid === undefined) {
+    const open = [...run.steps.values()].filter(({ phase }) => phase !== 'Succeeded' && phase !== 'Skipped');
+    const steps = open
+      .map(({ step }) => step)
+      .filter(({ spec }) => request.action !== 'Reject' || spec.id !== request.step);
+    checkShellAllowed(steps, getRunGraph(run), options);
+    checkSecretsGiven(steps, options);
+  }
+  return takesOver && !request.note ? {} : local.send(request, signal);
+}
+
+/** Adds an id and, unless the request names a user, the OS user. */
+export function signCommand(request: CommandRequest): Command {
+  try {
+    return { ...request, id: randomUUID(), by: request.by ?? userInfo().username };
+  } catch {
+    // In a container, the user may have no name.
+    return { ...request, id: randomUUID() };
   }
 }
 
@@ -94,36 +96,36 @@ async function commitCommand(
   const { store } = local;
   const reader = new LogReader(store, signal);
   const run = createEmptyRun();
-  const all: Commit[] = [];
+  const history: Commit[] = [];
   for (;;) {
     signal.throwIfAborted();
-    const carrier = await local.findOwner();
+    const ownerPid = await local.findOwner();
     const commits = await reader.readNew();
-    for (const each of commits) all.push(each);
-    const taken = replay(commits, run).commands.get(command.id);
-    if (taken) return { refusal: taken.refusal, ownerPid: carrier };
-    if (carrier !== undefined && Date.now() < waitUntil) {
+    for (const each of commits) history.push(each);
+    const applied = replay(commits, run).commands.get(command.id);
+    if (applied) return { refusal: applied.refusal, ownerPid };
+    if (ownerPid !== undefined && Date.now() < waitUntil) {
       await sleep(systemClock, 50, signal);
       continue;
     }
     const now = systemClock.now();
-    const entries = admitCommand(run, command, { now, interrupted: carrier === undefined });
-    const refusal = entries.find((entry) => entry.kind === 'CommandReceived')?.refusal;
+    const events = admitCommand(run, command, { now, interrupted: ownerPid === undefined });
+    const refusal = events.find((event) => event.kind === 'CommandReceived')?.refusal;
     // A refusal is committed only together with the end of a run that is past its timeout.
-    if (refusal !== undefined && entries.length === 1) return { refusal };
+    if (refusal !== undefined && events.length === 1) return { refusal };
     // Without this, the log would show an interrupted run's steps as running until now.
-    if (carrier === undefined && run.running.size > 0 && entries.some(({ kind }) => kind === 'Finished'))
-      entries.unshift({ kind: 'LeaderChanged' });
+    if (ownerPid === undefined && run.running.size > 0 && events.some(({ kind }) => kind === 'Finished'))
+      events.unshift({ kind: 'LeaderChanged' });
     const log = new RunLog({
       store,
-      length: all.length,
+      length: history.length,
       writer: randomUUID(),
       clock: systemClock,
       signal,
       onRetry() {},
     });
     try {
-      await log.append(withDebtSuspension(all, { at: now, events: entries }));
+      await log.append(withDebtSuspension(history, { at: now, events }));
       await local.evictOwner();
       return { refusal };
     } catch (error) {
@@ -133,6 +135,6 @@ async function commitCommand(
 }
 
 /** No driver evaluates a run that has no owner, so a suspension for clarification debt goes into the same commit. */
-function withDebtSuspension(earlier: readonly Commit[], { at, events: entries }: Commit): Commit {
-  return { at, events: [...entries, ...suspendForDebt({ run: replay([...earlier, { at, events: entries }]) })] };
+function withDebtSuspension(earlier: readonly Commit[], { at, events }: Commit): Commit {
+  return { at, events: [...events, ...suspendForDebt({ run: replay([...earlier, { at, events }]) })] };
 }

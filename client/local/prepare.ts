@@ -1,47 +1,86 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Terminal } from '../../cli/output/terminal.ts';
+import type { Step } from '../../core/api/step.ts';
 import { buildTrackRecord, computeFingerprintStats, TRACK_RECORD_RUNS } from '../../core/feedback/track-record.ts';
 import { getErrorMessage, InputError, warningAt } from '../../core/parse/diagnostics.ts';
-import type { EventOfKind } from '../../core/run/events.ts';
 import type { FingerprintStats } from '../../core/run/fingerprint-stats.ts';
 import { replay } from '../../core/run/replay.ts';
 import type { WorkflowDefinition } from '../../core/workflow/definition.ts';
-import { expandWorkflow, type ExpandedWorkflow } from '../../core/workflow/expand.ts';
-import { buildStartedEvent } from '../../engine/driver/driver.ts';
+import { prepareRun, type PreparedRun } from '../../engine/driver/prepare.ts';
 import { LogReader } from '../../engine/log/log.ts';
+import type { PastRunOutline } from '../../engine/reuse/rerun.ts';
 import type { Io } from '../io.ts';
-import { findClusterOnlyFields, resolveSecretsDir, type LocalPermissions } from '../runs/local-permissions.ts';
+import {
+  buildStepGraph,
+  checkShellAllowed,
+  resolveSecretsDir,
+  type LocalPermissions,
+} from '../runs/local-permissions.ts';
 import { loadLocalCatalog, type CatalogOptions } from './catalog.ts';
 import { LocalRuns, type LocalRun } from './runs.ts';
 
+type Started = PreparedRun['started'];
+
 export interface LocalRunOptions extends CatalogOptions, LocalPermissions {
+  /** A folder to copy into the run, in place of the workflow's repository. */
   workspace?: string;
+  planOnly?: boolean;
 }
 
-/** Pins the workspace and the catalog in the run's folder, and returns the first event of its log. */
+/** A run whose folder is ready, and whose log is still empty. `executeLocalRun` starts it. */
+export interface NewLocalRun {
+  local: LocalRun;
+  started: Started;
+}
+
+/** Creates and prepares a run's folder. If the run can't start, this throws and leaves no folder behind. */
+export async function createLocalRun(
+  definition: WorkflowDefinition,
+  options: LocalRunOptions,
+  io: Io,
+): Promise<NewLocalRun> {
+  resolveSecretsDir(options);
+  const local = await new LocalRuns(io).create(definition.name);
+  try {
+    const { started, expectedSteps } = await prepareLocalRun(local, definition, options, io);
+    checkShellAllowed(expectedSteps, buildStepGraph(expectedSteps, started.workspace), options);
+    if (options.planOnly) await local.markPlanOnly(definition);
+    return { local, started };
+  } catch (error) {
+    await local.remove();
+    throw error;
+  }
+}
+
+/** Prepares a run as the controller does, and pins its workspace and its catalog in its folder. */
 export async function prepareLocalRun(
   local: LocalRun,
-  written: WorkflowDefinition,
-  options: LocalRunOptions,
-  terminal: Terminal,
-): Promise<{ entry: EventOfKind<'Started'>; materialized: ExpandedWorkflow }> {
+  authored: WorkflowDefinition,
+  options: LocalRunOptions & { past?: PastRunOutline },
+  io: Io,
+): Promise<PreparedRun> {
+  const { workspace, past } = options;
   const definition =
-    options.workspace === undefined
-      ? written
-      : await copyWorkspaceFolder(written, options.workspace, local, options, terminal);
-  const materialized = expandWorkflow(definition, loadLocalCatalog(options, terminal));
-  const { steps } = materialized.provisional ?? materialized;
-  await local.catalogs.write(materialized.snapshot);
+    workspace === undefined ? authored : await copyWorkspaceFolder(authored, workspace, local, options, io);
+  const prepared = prepareRun(definition, loadLocalCatalog(options, io), { past });
+  await local.catalogs.write(prepared.snapshot);
   await local.saveCatalogPaths(options);
-  const kept =
-    definition.spec.ttlSecondsAfterFinished === undefined
-      ? []
-      : ['spec.ttlSecondsAfterFinished only applies in a cluster. This run is kept.'];
-  const warnings = [...materialized.warnings, ...findClusterOnlyFields(steps), ...kept];
-  const entry = buildStartedEvent(definition, { ...materialized, warnings });
-  return { entry: await withLocalTrackRecord(entry, terminal), materialized };
+  const warnings = [...prepared.started.warnings, ...findClusterOnlyFields(prepared.expectedSteps)];
+  if (definition.spec.ttlSecondsAfterFinished !== undefined)
+    warnings.push('spec.ttlSecondsAfterFinished only applies in a cluster. This run is kept.');
+  return { ...prepared, started: await withLocalTrackRecord({ ...prepared.started, warnings }, io) };
+}
+
+/** Warns about step fields that only apply in a pod. Such steps still run locally. */
+function findClusterOnlyFields(steps: readonly Step[]): string[] {
+  return steps.flatMap(({ spec, toolContainer, profile }) => {
+    const given = { image: toolContainer?.image, resources: toolContainer?.resources, profile };
+    const fields = Object.entries(given).flatMap(([name, value]) => (value === undefined ? [] : [name]));
+    return fields.length > 0
+      ? [`step "${spec.id}": only a cluster has ${fields.join(', ')}. Here it runs with this machine's programs.`]
+      : [];
+  });
 }
 
 /** Points the definition's workspace at the run's own copy of a folder. */
@@ -60,7 +99,7 @@ async function copyWorkspaceFolder(
   folder: string,
   local: LocalRun,
   options: LocalPermissions,
-  { env }: Terminal,
+  { env }: Io,
 ): Promise<WorkflowDefinition> {
   const { snapshotFolder } = await import('../../core/git/folder-snapshot.ts');
   const secretsDir = resolveSecretsDir(options);
@@ -77,21 +116,19 @@ async function copyWorkspaceFolder(
   };
 }
 
-type Started = EventOfKind<'Started'>;
-
 /** Adds the track record of the latest local runs to the first event of a run with a goal. Other runs are unchanged. */
-async function withLocalTrackRecord(entry: Started, io: Io): Promise<Started> {
-  if (entry.spec.goal === undefined) return entry;
-  const showings: FingerprintStats[] = [];
-  const warnings = [...entry.warnings];
+async function withLocalTrackRecord(started: Started, io: Io): Promise<Started> {
+  if (started.spec.goal === undefined) return started;
+  const stats: FingerprintStats[] = [];
+  const warnings = [...started.warnings];
   for (const { name, store } of await findLatestRuns(await new LocalRuns(io).all())) {
     try {
-      showings.push(...(computeFingerprintStats(replay(await new LogReader(store, io.signal).readNew())) ?? []));
+      stats.push(...(computeFingerprintStats(replay(await new LogReader(store, io.signal).readNew())) ?? []));
     } catch (error) {
       warnings.push(`the planner is not shown how run ${name} went: ${getErrorMessage(error)}`);
     }
   }
-  return { ...entry, warnings, trackRecord: buildTrackRecord(showings) };
+  return { ...started, warnings, trackRecord: buildTrackRecord(stats) };
 }
 
 /**

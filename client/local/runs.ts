@@ -7,17 +7,25 @@ import { getErrorCode, getErrorMessage, InputError } from '../../core/parse/diag
 import type { Command } from '../../core/run/events.ts';
 import { didYouMean } from '../../core/text.ts';
 import type { WorkflowDefinition } from '../../core/workflow/definition.ts';
+import { decodeRecord } from '../../engine/log/record.ts';
 import { openPinnedCatalog, type PinnedCatalogs } from '../../engine/store.ts';
 import type { Io } from '../io.ts';
 import { formatRunCommand } from '../runs/next-command.ts';
 import { RunReader } from '../runs/reader.ts';
-import type { CommandRequest, CommandResult, ListedRun, RunRepository, StoredRun } from '../runs/stored-run.ts';
+import type {
+  CommandRequest,
+  CommandResult,
+  ListedRun,
+  RunOrigin,
+  RunRepository,
+  StoredRun,
+} from '../runs/stored-run.ts';
 import type { CatalogOptions } from './catalog.ts';
 import { createFileAtomically, createFolderStore, ignoreMissingFile } from './folder-store.ts';
 
-const PLAN_ONLY = 'plan-only.json';
-const CATALOG_FOLDERS = 'catalog-folders.json';
-const WORKSPACE = 'workspace.git';
+const PLAN_ONLY_FILE = 'plan-only.json';
+const CATALOG_PATHS_FILE = 'catalog-folders.json';
+const WORKSPACE_DIR = 'workspace.git';
 
 type PlanOnlyWorkflow = Pick<WorkflowDefinition, 'name' | 'spec'>;
 
@@ -25,7 +33,7 @@ type PlanOnlyWorkflow = Pick<WorkflowDefinition, 'name' | 'spec'>;
 export const getWorkflowName = (run: string): string => run.replace(/-[0-9a-f]{6}$/, '');
 
 /** Whether `url` is that run's copy of a workspace folder, even if SKILLWAVE_HOME has moved since. */
-export const isWorkspaceCopy = (run: string, url = ''): boolean => url.endsWith(join(sep, run, WORKSPACE));
+export const isWorkspaceCopy = (run: string, url = ''): boolean => url.endsWith(join(sep, run, WORKSPACE_DIR));
 
 /** A local run's folder: its log, its pinned catalog, and the pid of its owner, the process that executes it. */
 export class LocalRun implements StoredRun {
@@ -60,7 +68,7 @@ export class LocalRun implements StoredRun {
   }
 
   get workspaceDir(): string {
-    return join(this.folder, WORKSPACE);
+    return join(this.folder, WORKSPACE_DIR);
   }
 
   /** Returns another run in the same SKILLWAVE_HOME. */
@@ -77,23 +85,23 @@ export class LocalRun implements StoredRun {
       agentProvidersCatalog: absolute(options.agentProvidersCatalog),
       mcpProvidersCatalog: absolute(options.mcpProvidersCatalog),
     } satisfies Record<keyof CatalogOptions, unknown>;
-    await createFileAtomically(join(this.folder, CATALOG_FOLDERS), JSON.stringify(folders));
+    await createFileAtomically(join(this.folder, CATALOG_PATHS_FILE), JSON.stringify(folders));
   }
 
   async readCatalogPaths(): Promise<CatalogOptions> {
     return JSON.parse(
-      (await ignoreMissingFile(readFile(join(this.folder, CATALOG_FOLDERS), 'utf8'))) ?? '{}',
+      (await ignoreMissingFile(readFile(join(this.folder, CATALOG_PATHS_FILE), 'utf8'))) ?? '{}',
     ) as CatalogOptions;
   }
 
   /** Makes the run end after planning, whichever process executes it. The plan is printed as this workflow's steps. */
   async markPlanOnly({ name, spec }: PlanOnlyWorkflow): Promise<void> {
-    await createFileAtomically(join(this.folder, PLAN_ONLY), JSON.stringify({ name, spec }));
+    await createFileAtomically(join(this.folder, PLAN_ONLY_FILE), JSON.stringify({ name, spec }));
   }
 
   /** Returns the workflow saved by `markPlanOnly`, if any. */
   async readPlanOnly(): Promise<PlanOnlyWorkflow | undefined> {
-    const text = await ignoreMissingFile(readFile(join(this.folder, PLAN_ONLY), 'utf8'));
+    const text = await ignoreMissingFile(readFile(join(this.folder, PLAN_ONLY_FILE), 'utf8'));
     return text === undefined ? undefined : (JSON.parse(text) as PlanOnlyWorkflow);
   }
 
@@ -111,6 +119,7 @@ export class LocalRun implements StoredRun {
     }
   }
 
+  /** Makes this process the owner, replacing any other. Returns a function that releases the run. */
   async acquire(): Promise<() => Promise<void>> {
     do await this.evictOwner();
     while ((await createFileAtomically(this.ownerFile, String(process.pid))) === 'exists');
@@ -133,8 +142,8 @@ export class LocalRun implements StoredRun {
     return rm(this.folder, { recursive: true, force: true });
   }
 
-  async send(order: CommandRequest, signal: AbortSignal): Promise<CommandResult> {
-    return (await import('./commands.ts')).sendLocalCommand(this, order, signal);
+  async send(request: CommandRequest, signal: AbortSignal): Promise<CommandResult> {
+    return (await import('./commands.ts')).sendLocalCommand(this, request, signal);
   }
 
   async findStopCause(): ReturnType<StoredRun['findStopCause']> {
@@ -156,6 +165,7 @@ export class LocalRuns implements RunRepository {
     this.#io = io;
   }
 
+  /** Creates an empty run folder. Throws an `InputError` if SKILLWAVE_HOME is not writable. */
   async create(workflow: string): Promise<LocalRun> {
     const run = new LocalRun(this.#home, `${workflow.slice(0, 200)}-${randomBytes(3).toString('hex')}`);
     try {
@@ -163,7 +173,8 @@ export class LocalRuns implements RunRepository {
       await mkdir(run.folder);
       return run;
     } catch (error) {
-      if (getErrorCode(error) === 'EEXIST' && (await this.#names()).includes(run.name)) return this.create(workflow);
+      if (getErrorCode(error) === 'EEXIST' && (await this.#listNames()).includes(run.name))
+        return this.create(workflow);
       throw InputError.at(
         this.#home,
         `can't hold runs (${getErrorMessage(error)}). Set SKILLWAVE_HOME to a folder that you can write.`,
@@ -173,29 +184,48 @@ export class LocalRuns implements RunRepository {
 
   /** Lists the runs without reading their logs. */
   async all(): Promise<LocalRun[]> {
-    return (await this.#names()).map((name) => new LocalRun(this.#home, name));
+    return (await this.#listNames()).map((name) => new LocalRun(this.#home, name));
   }
 
   async list(names?: string[]): Promise<ListedRun[]> {
     const listed: ListedRun[] = [];
-    for (const name of names ?? (await this.#names())) {
+    for (const name of names ?? (await this.#listNames())) {
       try {
         const run = new LocalRun(this.#home, name);
-        const view = await RunReader.open(run, this.#io.signal);
-        const { phase, reason, message, waits, done, total, startedAt, finishedAt } = view.view();
+        const reader = await RunReader.open(run, this.#io.signal);
+        const { phase, reason, message, waits, done, total, startedAt, finishedAt } = reader.view();
         const createdAt = startedAt ?? finishedAt;
         if (createdAt !== undefined)
           listed.push({ name, phase, reason, message, waits, progress: `${done}/${total}`, createdAt });
       } catch (error) {
-        this.#io.stderr.write(`warning: run ${name} is left out: ${getErrorMessage(error)}\n`);
+        this.#io.logger.warn(`run ${name} is left out: ${getErrorMessage(error)}`);
       }
     }
     return listed.sort((a, b) => b.createdAt - a.createdAt);
   }
 
+  /** Reads only the first record of each run. */
+  async listOrigins(onUnreadable: (run: string, why: string) => void): Promise<RunOrigin[]> {
+    const { signal } = this.#io;
+    const origins: RunOrigin[] = [];
+    for (const stored of await this.all()) {
+      signal.throwIfAborted();
+      try {
+        const record = await stored.store.read(1, signal);
+        if (record === undefined) throw new Error('its log has no first record');
+        const { at, events } = await decodeRecord(record, 1, stored.store.blobs, signal);
+        const template = events.find((event) => event.kind === 'Started')?.policy?.template;
+        origins.push({ stored, createdAt: at, madeFrom: [template ?? [], getWorkflowName(stored.name)].flat() });
+      } catch (error) {
+        onUnreadable(stored.name, getErrorMessage(error));
+      }
+    }
+    return origins;
+  }
+
   /** A workflow's name selects its newest run. */
   async find(name: string): Promise<LocalRun> {
-    const names = await this.#names();
+    const names = await this.#listNames();
     const ofWorkflow = names.filter((each) => getWorkflowName(each) === name);
     const found = names.includes(name) ? name : (await this.list(ofWorkflow))[0]?.name;
     if (found !== undefined) return new LocalRun(this.#home, found);
@@ -204,7 +234,7 @@ export class LocalRuns implements RunRepository {
     throw InputError.at(this.#home, `has no run "${name}".${fix}`);
   }
 
-  async #names(): Promise<string[]> {
+  async #listNames(): Promise<string[]> {
     const entries = (await ignoreMissingFile(readdir(this.#home, { withFileTypes: true }))) ?? [];
     return entries.filter((entry) => entry.isDirectory()).map(({ name }) => name);
   }

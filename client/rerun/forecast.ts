@@ -1,23 +1,27 @@
+import { definesWork } from '../../core/api/manifest.ts';
 import { expandsGraph } from '../../core/api/step-kinds.ts';
 import { CHECKOUT_STEP, PATCH_STEP, type Step } from '../../core/api/step.ts';
 import type { Catalog } from '../../core/catalog/catalog.ts';
 import { openCatalogSnapshot } from '../../core/catalog/pack/read.ts';
 import type { CatalogPin, CatalogSnapshot } from '../../core/catalog/pin.ts';
 import { InputError } from '../../core/parse/diagnostics.ts';
-import type { EventOfKind, ReuseDifference, RunEvent } from '../../core/run/events.ts';
+import type { ReuseDifference, RunEvent } from '../../core/run/events.ts';
 import { applyEvent } from '../../core/run/replay.ts';
 import { createEmptyRun, getStep, getTaskDependencies, type Run, type StepState } from '../../core/run/run.ts';
 import type { UsageTotal } from '../../core/run/spending.ts';
 import { hasStepEnded } from '../../core/run/transitions.ts';
+import type { WorkflowDefinition } from '../../core/workflow/definition.ts';
 import { toDerivationKey, type Derivation } from '../../engine/decide/context.ts';
 import { resolvePreconditions } from '../../engine/decide/preconditions.ts';
 import { deriveEvents, type DerivationSources } from '../../engine/derive/derive.ts';
 import { expandFromCatalog } from '../../engine/derive/expand.ts';
+import type { PreparedRun } from '../../engine/driver/prepare.ts';
 import { packPayload } from '../../engine/log/payloads.ts';
 import { findPinnedCommit, type RunWithCatalog } from '../../engine/reuse/cache-key.ts';
 import { compareStepKeys, condenseDifferences } from '../../engine/reuse/compare.ts';
 import { checkExternalServices, isUncheckedWarning, type ServiceLookup } from '../../engine/reuse/external.ts';
-import type { PastRun } from '../../engine/reuse/past-run.ts';
+import { PastRun } from '../../engine/reuse/past-run.ts';
+import { defineRerun, isRunProgressing, outlinePastRun, type PastRunOutline } from '../../engine/reuse/rerun.ts';
 import {
   compareFanItems,
   findSideEffect,
@@ -26,11 +30,21 @@ import {
   type SideEffect,
 } from '../../engine/reuse/result-cache.ts';
 import { isWorkspaceCopy } from '../local/runs.ts';
+import { findUnusedInputs } from '../overrides.ts';
 import { formatRunCommand } from '../runs/next-command.ts';
+import { RunReader } from '../runs/reader.ts';
 import type { StoredRun } from '../runs/stored-run.ts';
 
-/** `Maybe` depends on the outputs of other steps. `Fail` means that a `when` or a `forEach` can't be evaluated. */
-export type Prediction = 'Reuse' | 'Run' | 'Maybe' | 'Skip' | 'Fail';
+export interface RerunForecast {
+  of: string;
+  /** Each fan is followed by its items, if they are known. */
+  steps: StepForecast[];
+  /**
+   * Set if the workspace stays at the past run's commit. `isCopy` means that the past run worked on a copy of a folder.
+   */
+  kept?: { commit: string; isCopy: boolean; hasSkills: boolean };
+  warnings: string[];
+}
 
 export interface StepForecast {
   step: Step;
@@ -44,28 +58,54 @@ export interface StepForecast {
   lastUsage?: UsageTotal;
 }
 
-export interface RerunForecast {
-  of: string;
-  /** Each fan is followed by its items, if they are known. */
-  steps: StepForecast[];
-  /**
-   * Set if the workspace stays at the past run's commit. `isCopy` means that the past run worked on a copy of a folder.
-   */
-  kept?: { commit: string; isCopy: boolean; hasSkills: boolean };
-  warnings: string[];
+/** `Maybe` depends on the outputs of other steps. `Fail` means that a `when` or a `forEach` can't be evaluated. */
+export type Prediction = 'Reuse' | 'Run' | 'Maybe' | 'Skip' | 'Fail';
+
+/** Shows the forecast to the user before anything runs. Resolves to whether they confirmed steps with side effects. */
+export type ReviewForecast = (forecast: RerunForecast) => Promise<boolean>;
+
+/** A rerun's definition, with the past run that it is compared with. */
+export interface OpenedRerun {
+  definition: WorkflowDefinition;
+  outline: PastRunOutline;
+  past: PastRun;
+}
+
+/**
+ * Reads the past run, local or in a cluster, and defines the rerun on it as the controller does. `isExecuted` says
+ * whether anything executes the past run. Throws an `InputError` if that is still making progress.
+ */
+export async function openRerun(
+  own: WorkflowDefinition,
+  stored: StoredRun,
+  isExecuted: boolean,
+  signal: AbortSignal,
+): Promise<OpenedRerun> {
+  const reader = await RunReader.open(stored, signal);
+  reader.requireLog();
+  if (isExecuted && isRunProgressing(reader.run)) {
+    const fix = `Wait until it ends, or stop it with: ${formatRunCommand(stored, 'cancel')}`;
+    throw InputError.at(`run ${stored.name}`, `is still running, so its steps would be paid for twice. ${fix}`);
+  }
+  const outline = outlinePastRun(stored.name, reader.run);
+  const definition = defineRerun(own, outline);
+  // If the rerun has its own steps, its inputs were checked when those were read.
+  const unused = definesWork(own.spec) ? [] : findUnusedInputs(definition.spec, own.spec);
+  const warnings = [...definition.warnings, ...unused];
+  return { definition: { ...definition, warnings }, outline, past: await PastRun.open(stored, signal) };
 }
 
 export const mayRun = ({ outlook }: StepForecast): boolean => outlook === 'Run' || outlook === 'Maybe';
 
 /** Predicts what a rerun would do with each step. */
 export async function forecastRerun(
-  draft: RerunDraft,
+  prepared: PreparedRun,
   past: PastRun,
   services?: ServiceLookup,
 ): Promise<RerunForecast> {
-  const now = await simulateRerun(draft, past, services);
+  const now = await simulateRerun(prepared, past, services);
   const { run } = now;
-  const of = draft.entry.rerun?.of ?? '';
+  const of = prepared.started.rerun?.of ?? '';
   const skippable = findSkippableSteps(run);
   const steps: StepForecast[] = [];
   for (const state of [...run.steps.values()].filter(({ item }) => !item)) {
@@ -84,8 +124,11 @@ export async function forecastRerun(
   return {
     of,
     steps: [...steps, ...forecastUnexpandedSteps(run, past.run)].filter(isShown),
-    kept: commit === undefined ? undefined : { commit, isCopy, hasSkills: draft.entry.workspace?.skills !== undefined },
-    warnings: [...draft.entry.warnings, ...[...run.warnings].filter(isUncheckedWarning)],
+    kept:
+      commit === undefined
+        ? undefined
+        : { commit, isCopy, hasSkills: prepared.started.workspace?.skills !== undefined },
+    warnings: [...prepared.started.warnings, ...[...run.warnings].filter(isUncheckedWarning)],
   };
 }
 
@@ -172,22 +215,16 @@ function forecastUnexpandedSteps(run: Run, past: Run): StepForecast[] {
     }));
 }
 
-/** A rerun whose first event is not committed yet. */
-interface RerunDraft {
-  entry: EventOfKind<'Started'>;
-  snapshot: CatalogSnapshot;
-}
-
 /**
  * Evaluates a rerun with the engine's own preconditions, in memory, as far as possible without a worker or a person.
  */
 async function simulateRerun(
-  { entry, snapshot }: RerunDraft,
+  { started, snapshot }: PreparedRun,
   past: PastRun,
   services?: ServiceLookup,
 ): Promise<RunWithCatalog> {
   const run = createEmptyRun();
-  applyEvent(run, entry, 0);
+  applyEvent(run, started, 0);
   const { sources, getCatalog } = createMemorySources(snapshot, past, services);
   const derived = new Map<string, RunEvent[]>();
   for (let moving = true; moving;) {
@@ -201,7 +238,7 @@ async function simulateRerun(
     if (run.finished) throw InputError.at('the rerun', `would fail: ${run.finished.cause.message}`);
     moving = entries.length + wanted.length > 0;
   }
-  return { run, catalog: getCatalog(run.pin ?? entry.pin) };
+  return { run, catalog: getCatalog(run.pin ?? started.pin) };
 }
 
 /** Approve a fan so that it expands: its items don't depend on the approval. */
@@ -251,9 +288,4 @@ function createMemorySources(
     timeSliced: async (work) => work(),
   };
   return { sources, getCatalog };
-}
-
-export function stillRunningError(past: StoredRun): InputError {
-  const fix = `Wait until it ends, or stop it with: ${formatRunCommand(past, 'cancel')}`;
-  return InputError.at(`run ${past.name}`, `is still at work, so its steps would be paid for twice. ${fix}`);
 }

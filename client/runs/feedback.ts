@@ -148,9 +148,9 @@ export async function readOtherRunScores(
   agent: string,
   currentRun: string,
   runs: RunRepository,
-  { signal, stderr }: Io,
+  { signal, logger }: Io,
 ): Promise<RunScores[]> {
-  const warn = (text: string): void => void stderr.write(`warning: ${sanitizeLine(text)}\n`);
+  const warn = (text: string): void => logger.warn(sanitizeLine(text));
   const found: RunScores[] = [];
   const others = (await runs.list()).filter(({ name }) => name !== currentRun);
   for (const { name } of others.slice(0, MAX_RUNS_READ)) {

@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { getKindInfo, getOutputChecks } from '../../core/api/step-kinds.ts';
 import type { Step } from '../../core/api/step.ts';
-import { errorAt, InputError } from '../../core/parse/diagnostics.ts';
+import { InputError } from '../../core/parse/diagnostics.ts';
 import type { WorkspaceSource } from '../../core/run/assignment.ts';
 import type { Run } from '../../core/run/run.ts';
 
@@ -21,42 +21,19 @@ export function resolveSecretsDir({ secrets }: LocalPermissions): string | undef
   );
 }
 
-export function rejectLocalPermissions({ allowShell, secrets }: LocalPermissions): void {
-  if (!allowShell && secrets === undefined) return;
-  const flag = allowShell ? '--allow-shell' : '--secrets';
-  throw InputError.at(flag, 'is for runs on this machine. Remove it, or add --local.');
-}
-
 /** Rejects steps that need `--allow-shell`, before any model call is paid for. */
 export function checkShellAllowed(steps: readonly Step[], graph: StepGraph, { allowShell }: LocalPermissions): void {
   const refusal = allowShell ? undefined : whyShellIsNeeded(steps, graph);
-  if (refusal !== undefined) throw new InputError([errorAt({ path: '--allow-shell' }, refusal)]);
+  if (refusal !== undefined) throw InputError.at('--allow-shell', refusal);
 }
 
 /** Rejects steps that need Secrets if `--secrets` is missing, since they would fail. */
 export function checkSecretsGiven(steps: readonly Step[], { secrets }: LocalPermissions): void {
-  const needsSecrets = steps.find(({ toolContainer }) => toolContainer?.secrets.length);
-  if (!needsSecrets || secrets !== undefined) return;
-  const names = needsSecrets.toolContainer?.secrets.join(', ');
-  throw InputError.at(
-    '--secrets',
-    `step "${needsSecrets.spec.id}" needs ${names}. Add --secrets DIR, as no run stores it.`,
-  );
+  const step = steps.find(({ toolContainer }) => toolContainer?.secrets.length);
+  if (!step || secrets !== undefined) return;
+  const names = step.toolContainer?.secrets.join(', ');
+  throw InputError.at('--secrets', `step "${step.spec.id}" needs ${names}. Add --secrets DIR, as no run stores it.`);
 }
-
-/** Warns about step fields that only apply in a pod. Such steps still run locally. */
-export function findClusterOnlyFields(steps: readonly Step[]): string[] {
-  return steps.flatMap(({ spec, toolContainer, profile }) => {
-    const given = { image: toolContainer?.image, resources: toolContainer?.resources, profile };
-    const fields = Object.entries(given).flatMap(([name, value]) => (value === undefined ? [] : [name]));
-    return fields.length > 0
-      ? [`step "${spec.id}": only a cluster has ${fields.join(', ')}. Here it runs with this machine's programs.`]
-      : [];
-  });
-}
-
-// Finds the steps that need --allow-shell. In a local run, no container isolates a model from the user's files and
-// keys.
 
 /** The graph that a step belongs to, including finished steps. */
 interface StepGraph {
@@ -64,7 +41,10 @@ interface StepGraph {
   workspace?: WorkspaceSource;
 }
 
-/** Explains why one of `steps` needs `--allow-shell`: it runs a model's commands, or files that a model can write. */
+/**
+ * Explains why one of `steps` needs `--allow-shell`: it runs a model's commands, or files that a model can write. In a
+ * local run, no container isolates those from the user's files and keys.
+ */
 export function whyShellIsNeeded(steps: readonly Step[], graph: StepGraph): string | undefined {
   const visited = new Set<string>();
   for (const step of steps) {

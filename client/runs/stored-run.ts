@@ -8,14 +8,34 @@ import type { RunPhase } from '../../core/run/summary.ts';
 import type { PinnedCatalogs, Store } from '../../engine/store.ts';
 import { sanitizeLine } from '../text.ts';
 
-export interface ClusterOptions {
-  namespace?: string;
-  context?: string;
-  kubeconfig?: string;
+/** Where runs are stored: a namespace, or this machine. */
+export interface RunRepository {
+  /** Newest first. */
+  list(): Promise<ListedRun[]>;
+  /** In no particular order. `onUnreadable` is called for each run that is left out. */
+  listOrigins(onUnreadable: (run: string, why: string) => void): Promise<RunOrigin[]>;
+  /** Throws an `InputError` if there is no such run. */
+  find(name: string): Promise<StoredRun>;
 }
 
-export interface LocationOptions extends ClusterOptions {
-  local?: boolean;
+export interface StoredRun {
+  name: string;
+  /** Set in a cluster, where a later Workflow may have the same name. */
+  uid?: string;
+  store: Store;
+  /** In a cluster, this needs permission to get the namespace's ConfigMaps. */
+  catalogs: Pick<PinnedCatalogs, 'open'>;
+  /** The CLI flags that locate this run, for suggested commands. */
+  flags: readonly string[];
+  /**
+   * Explains why an unfinished run makes no progress, for causes that its log does not record. `final` means that
+   * waiting won't help.
+   */
+  findStopCause(): Promise<(Cause & { final: boolean }) | undefined>;
+  /** The Workflow's status as of the last `findStopCause`. */
+  status?(): WorkflowStatus | undefined;
+  /** Resolves once the command is committed or refused. It does not execute the run. */
+  send(request: CommandRequest, signal: AbortSignal): Promise<CommandResult>;
 }
 
 export interface ListedRun {
@@ -30,8 +50,29 @@ export interface ListedRun {
   createdAt: number;
 }
 
-/** A command that is not sent yet. Without `by`, it is sent as the OS user or the kubeconfig's user. */
-export type CommandRequest = Omit<Command, 'id' | 'by'>;
+/** What is known about a run without reading its whole log. */
+export interface RunOrigin {
+  stored: StoredRun;
+  createdAt: number;
+  /** The name of its template and, for a local run, of its workflow. */
+  madeFrom: string[];
+}
+
+export interface ClusterOptions {
+  namespace?: string;
+  context?: string;
+  kubeconfig?: string;
+}
+
+export interface LocationOptions extends ClusterOptions {
+  local?: boolean;
+}
+
+/**
+ * A command that is not sent yet. `by` defaults to the OS user or the kubeconfig's user. A cluster's admission policy
+ * rejects any name but the kubeconfig's.
+ */
+export type CommandRequest = Omit<Command, 'id'>;
 
 export const ACTION_PAST_TENSE: Record<CommandAction, string> = {
   Cancel: 'cancelled',
@@ -45,7 +86,7 @@ export const ACTION_PAST_TENSE: Record<CommandAction, string> = {
 };
 
 /** Describes an applied command, as the end of a sentence that starts "the run was" or "the step was". */
-export function describeCommand({ action, by, note, budget, event, undo }: Omit<Command, 'id'>): string {
+export function describeCommand({ action, by, note, budget, event, undo }: CommandRequest): string {
   const done =
     action === 'Feedback' ? `${undo ? 'cleared of' : 'given'} the feedback "${event}"` : ACTION_PAST_TENSE[action];
   const as = action !== 'Feedback' && event && ` as ${event}`;
@@ -69,32 +110,5 @@ export interface CommandResult {
 
 /** Thrown by a store if the user may see a run but not read its log. */
 export class LogForbiddenError extends Error {
-  override readonly name = 'LogForbidden';
-}
-
-export interface StoredRun {
-  name: string;
-  /** Set in a cluster, where a later Workflow may have the same name. */
-  uid?: string;
-  store: Store;
-  /** In a cluster, this needs permission to get the namespace's ConfigMaps. */
-  catalogs: Pick<PinnedCatalogs, 'open'>;
-  /** The CLI flags that locate this run, for suggested commands. */
-  flags: readonly string[];
-  /**
-   * Explains why an unfinished run makes no progress, for causes that its log does not record. `final` means that
-   * waiting won't help.
-   */
-  findStopCause(): Promise<(Cause & { final: boolean }) | undefined>;
-  /** The Workflow's status as of the last `findStopCause`. */
-  status?(): WorkflowStatus | undefined;
-  /** Resolves once the command is committed or refused. It does not execute the run. */
-  send(order: CommandRequest, signal: AbortSignal): Promise<CommandResult>;
-}
-
-/** Where runs are stored: a namespace, or this machine. */
-export interface RunRepository {
-  list(): Promise<ListedRun[]>;
-  /** Throws an `InputError` if there is no such run. */
-  find(name: string): Promise<StoredRun>;
+  override readonly name = 'LogForbiddenError';
 }

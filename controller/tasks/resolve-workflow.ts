@@ -6,9 +6,8 @@ import { errorAt, InputError } from '../../core/parse/diagnostics.ts';
 import { toObjectDocument } from '../../core/parse/document.ts';
 import type { EventOfKind } from '../../core/run/events.ts';
 import { loadWorkflowObject, type WorkflowDefinition } from '../../core/workflow/definition.ts';
-import { expandWorkflow } from '../../core/workflow/expand.ts';
-import { buildStartedEvent } from '../../engine/driver/driver.ts';
-import { buildRerun, defineRerun, type PastRunOutline } from '../../engine/reuse/rerun.ts';
+import { prepareRun } from '../../engine/driver/prepare.ts';
+import { defineRerun, type PastRunOutline } from '../../engine/reuse/rerun.ts';
 import { checkPodProfile, type PodProfiles } from '../jobs/profile.ts';
 
 export interface StartInput {
@@ -42,12 +41,10 @@ export function resolveWorkflow(
   layers: readonly Catalog[],
 ): { event: EventOfKind<'Started'>; snapshot: CatalogSnapshot } {
   const definition = define(input);
-  const materialized = expandWorkflow(definition, mergeCatalogs(layers), definition.spec.catalog ?? 'default');
-  const rerun = input.past && buildRerun(definition, materialized, input.past);
-  return {
-    event: { ...buildStartedEvent(definition, materialized, input.image), rerun },
-    snapshot: materialized.snapshot,
-  };
+  const { image, past } = input;
+  const catalogName = definition.spec.catalog ?? 'default';
+  const { started, snapshot } = prepareRun(definition, mergeCatalogs(layers), { catalogName, image, past });
+  return { event: started, snapshot };
 }
 
 function define({ workflow, template, past }: StartInput): WorkflowDefinition {

@@ -4,8 +4,6 @@ import type { Command, Commit, EventOfKind, RunEvent } from '../../core/run/even
 import { applyEvent, replay } from '../../core/run/replay.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { LiveAttempt, Run } from '../../core/run/run.ts';
-import type { WorkflowDefinition } from '../../core/workflow/definition.ts';
-import type { ExpandedWorkflow } from '../../core/workflow/expand.ts';
 import { admitCommand } from '../decide/commands.ts';
 import {
   toDerivationKey,
@@ -93,17 +91,6 @@ export async function openRun(options: OpenRunOptions): Promise<RunDriver> {
   const takingOver = run.started && !run.finished && driver.begin({ kind: 'LeaderChanged' });
   await Promise.all([takingOver, options.command && driver.command(options.command)]);
   return driver;
-}
-
-export function buildStartedEvent(
-  definition: WorkflowDefinition,
-  workflow: ExpandedWorkflow,
-  image?: string,
-): EventOfKind<'Started'> {
-  // `rerun` applies to this run only. It is not stored in the spec, which later reruns inherit.
-  const { rerun: _rerun, ...spec } = definition.spec;
-  const { steps, snapshot, inputs, parallelism, policy, workspace, warnings } = workflow;
-  return { kind: 'Started', spec, steps, pin: snapshot.pin, inputs, parallelism, policy, workspace, image, warnings };
 }
 
 /**

@@ -71,7 +71,7 @@ export function buildCommandReference(program: Command): string {
     all.filter((each) => each.row.join() === row.join()).length >= SHARED_FROM;
   const shared = new Map(all.filter(isShared).map(({ row }) => [row.join(), row]));
   const links = commands.map(getFullName).map((name) => `[${name}](#${name.replaceAll(' ', '-')})`);
-  return generatedPage('Commands', 'cli/usage/', [
+  return generatedPage('Commands', 'cli/commands/', [
     links.join(' · '),
     '`skillwave COMMAND --help` prints the same. [Runs](../runs.md) has the exit statuses and the JSON.',
     '## Shared arguments and flags',

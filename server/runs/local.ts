@@ -1,14 +1,12 @@
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { Writable } from 'node:stream';
-import type { Terminal } from '../../cli/output/terminal.ts';
+import type { Io } from '../../client/io.ts';
 import { sendContinueCommand } from '../../client/local/commands.ts';
 import { ignoreMissingFile } from '../../client/local/folder-store.ts';
 import { LocalRuns, type LocalRun } from '../../client/local/runs.ts';
-import { executeInForeground } from '../../client/local/runtime.ts';
+import { executeLocalRun } from '../../client/local/runtime.ts';
 import type { LocalPermissions } from '../../client/runs/local-permissions.ts';
 import type { CommandRequest } from '../../client/runs/stored-run.ts';
-import { sanitizeText } from '../../client/text.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import { isFinalPhase } from '../../core/run/summary.ts';
@@ -17,10 +15,10 @@ import { buildRunRow, LiveRunCache, type RunSource } from './source.ts';
 import pLimit from 'p-limit';
 
 /** The runs under `SKILLWAVE_HOME`. Listing rereads only the runs that have changed. */
-export function createLocalRunSource(options: LocalPermissions, terminal: Terminal): RunSource {
-  const runs = new LocalRuns(terminal);
-  const cache = new LiveRunCache(runs, terminal.signal);
-  const executor = new BackgroundExecutor(options, terminal);
+export function createLocalRunSource(options: LocalPermissions, io: Io): RunSource {
+  const runs = new LocalRuns(io);
+  const cache = new LiveRunCache(runs, io.signal);
+  const executor = new BackgroundExecutor(options, io);
   const rows = new Map<string, { stamp: string; row?: RunRow; staleAt: number }>();
 
   async function loadRow(local: LocalRun): Promise<RunRow | undefined> {
@@ -72,18 +70,18 @@ class BackgroundExecutor {
   /** Execution errors by run name, kept until the run's next command. */
   readonly errors = new Map<string, string>();
   readonly #options: LocalPermissions;
-  readonly #terminal: Terminal;
+  readonly #io: Io;
   readonly #executions = new Map<string, Promise<void>>();
   /** Keeps two concurrent commands from both finding the run unowned and executing it. */
   readonly #mutex = pLimit(1);
 
-  constructor(options: LocalPermissions, terminal: Terminal) {
+  constructor(options: LocalPermissions, io: Io) {
     this.#options = options;
-    this.#terminal = terminal;
+    this.#io = io;
   }
 
   send(local: LocalRun, order: CommandRequest): Promise<string | undefined> {
-    const { signal } = this.#terminal;
+    const { signal } = this.#io;
     if (order.action === 'Cancel' || order.action === 'Suspend' || order.action === 'Feedback')
       return local.send(order, signal).then(({ refusal }) => refusal);
     return this.#mutex(async () => {
@@ -109,16 +107,14 @@ class BackgroundExecutor {
   }
 
   async #execute(local: LocalRun): Promise<void> {
-    const { stderr, signal } = this.#terminal;
-    const nowhere = new Writable({ write: (_chunk, _encoding, done) => done() });
-    const quiet = { ...this.#terminal, stdout: nowhere, stderr: nowhere, keyboard: undefined };
-    stderr.write(`Carrying ${local.name} on.\n`);
+    const { logger, signal } = this.#io;
+    logger.info(`Carrying ${local.name} on.`);
     try {
-      await executeInForeground(local, this.#options, quiet);
-      if (signal.aborted) stderr.write(`Stopped ${local.name}. Go on with: skillwave retry ${local.name} --local\n`);
+      await executeLocalRun(local, this.#options, this.#io);
+      if (signal.aborted) logger.info(`Stopped ${local.name}. Go on with: skillwave retry ${local.name} --local`);
     } catch (error) {
       this.errors.set(local.name, getErrorMessage(error));
-      stderr.write(`${local.name}: ${sanitizeText(getErrorMessage(error))}\n`);
+      logger.info(`${local.name}: ${getErrorMessage(error)}`);
     }
   }
 }

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Terminal } from '../../cli/output/terminal.ts';
+import type { Io } from '../../client/io.ts';
 import { loadLocalCatalog, type CatalogOptions } from '../../client/local/catalog.ts';
 import type { Catalog } from '../../core/catalog/catalog.ts';
 import type { FileTree } from '../../core/catalog/file-tree.ts';
@@ -42,15 +42,12 @@ export interface SkillSource {
 export const mergeLayers = ({ layers }: LayerStack): Catalog => mergeCatalogs(layers.map(({ catalog }) => catalog));
 
 /** The catalog that a local run uses. Only the `--catalog` folders are editable. A bad path throws immediately. */
-export function createFolderSkillSource(
-  options: CatalogOptions,
-  terminal: Pick<Terminal, 'env' | 'packageRoot'>,
-): SkillSource {
+export function createFolderSkillSource(options: CatalogOptions, io: Pick<Io, 'env' | 'packageRoot'>): SkillSource {
   const load = (): LayerStack => {
-    const config = join(terminal.packageRoot, 'config');
+    const config = join(io.packageRoot, 'config');
     const shipped = loadFolderLayer('shipped', config);
     const own = (options.catalog ?? []).map((dir) => ({ ...loadFolderLayer(dir, dir), dir }));
-    const base = loadLocalCatalog({ ...options, catalog: [] }, terminal);
+    const base = loadLocalCatalog({ ...options, catalog: [] }, io);
     const skills = new Map([...base.skills].filter(([, { library }]) => !shipped.catalog.libraries.has(library)));
     const problems = base.problems.filter((problem) => !formatDiagnostic(problem).startsWith(config));
     const imported = { name: 'agentic-orchestration', catalog: { ...base, skills, problems } };
@@ -59,7 +56,7 @@ export function createFolderSkillSource(
   load();
   return {
     load: () => Promise.resolve().then(load),
-    env: terminal.env,
+    env: io.env,
     readOnly: 'Only skills in a folder given with --catalog DIR can be changed here.',
   };
 }

@@ -72,6 +72,6 @@ describe.concurrent('a rerun', () => {
     const editor = await person({ space, folder }, 'editor', ['skillwave-edit']);
     const blind = await editor.cli(['rerun', 'second', '--watch']);
     expect([blind.status, model.requests.length], blind.stderr).toEqual([0, 1]);
-    expect(blind.stderr).toContain("what will run can't be foreseen");
+    expect(blind.stderr).toContain("what will run can't be predicted");
   });
 });

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import type { ZodType } from 'zod';
-import { validate } from '../../cli/commands/validate.ts';
+import { validateCommand } from '../../cli/commands/validate.ts';
 import { runCommandSchema } from '../../core/api/crds/schemas.ts';
 import { API_VERSION, workflowSchema } from '../../core/api/manifest.ts';
 import { CATALOG_LABEL, readConfigMaps } from '../../core/catalog/pack/config-maps.ts';
@@ -11,6 +11,8 @@ import { fakeTerminal } from '../support/terminal.ts';
 import { typedIn, type Block } from './manual.ts';
 import { faultsOfScript } from './shell.ts';
 import { faultsOfValues, namesAValue } from './values.ts';
+
+const validate = validateCommand.action;
 
 const MARKS = ['file', 'run', 'cluster', 'status', 'unchecked'];
 

@@ -106,7 +106,7 @@ describe.skipIf(!hasPty)('on a terminal', () => {
     const { shows, ended } = terminal('run', workflow({ ...onModel, steps: [ship] }));
     await shows(VERDICT);
     const approved = await run('approve', 'test', 'ship', '--local');
-    expect(approved).toMatchObject({ status: 0, stderr: expect.stringMatching(/Process \d+ carries/) });
+    expect(approved).toMatchObject({ status: 0, stderr: expect.stringMatching(/Process \d+ is executing/) });
     expect(await ended).toMatchObject({ status: 0, screen: expect.stringMatching(/no longer stands[^]*succeeded/) });
   });
 });

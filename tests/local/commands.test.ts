@@ -61,7 +61,7 @@ it('follows a live run, and cancels it from another command', async () => {
   const workers = childrenOf(running.pid);
   expect(await run('retry', 'test', '--local')).toMatchObject({
     status: 2,
-    stderr: expect.stringMatching(/still carries/),
+    stderr: expect.stringMatching(/is still executing/),
   });
 
   const cancelled = { phase: 'Cancelled', steps: [{ phase: 'Succeeded' }, { phase: 'Cancelled' }] };

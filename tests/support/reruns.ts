@@ -7,14 +7,14 @@ import type { Assignment, PreparedAssignment } from '../../core/run/assignment.t
 import type { Command, RunEvent } from '../../core/run/events.ts';
 import { replay } from '../../core/run/replay.ts';
 import { isWaitingForUser } from '../../core/run/summary.ts';
-import { expandWorkflow } from '../../core/workflow/expand.ts';
 import type { WorkerReport } from '../../engine/decide/reports.ts';
 import { expandFromCatalog } from '../../engine/derive/expand.ts';
-import { buildStartedEvent, openRun, type RunDriver } from '../../engine/driver/driver.ts';
+import { openRun, type RunDriver } from '../../engine/driver/driver.ts';
+import { prepareRun } from '../../engine/driver/prepare.ts';
 import type { LaunchRequest } from '../../engine/launcher.ts';
 import { LogReader } from '../../engine/log/log.ts';
 import { PastRun } from '../../engine/reuse/past-run.ts';
-import { buildRerun, defineRerun, outlinePastRun } from '../../engine/reuse/rerun.ts';
+import { defineRerun, outlinePastRun } from '../../engine/reuse/rerun.ts';
 import { openPinnedCatalog, type PinnedCatalogs } from '../../engine/store.ts';
 import type { BlobChunk } from '../../proto/generated/skillwave/v1/worker.ts';
 import { BlobDownloads } from '../../proto/transport.ts';
@@ -97,15 +97,11 @@ export function desk(work: Work = () => undefined) {
     const of = own.spec.rerun?.of;
     const past = of === undefined ? undefined : outlinePastRun(of, await read(of));
     const definition = past ? defineRerun(own, past) : own;
-    const materialized = expandWorkflow(definition, catalog, 'default');
-    const { snapshot } = materialized;
-    const entry = {
-      ...buildStartedEvent(definition, materialized),
-      rerun: past && buildRerun(definition, materialized, past),
-    };
+    const prepared = prepareRun(definition, catalog, { catalogName: 'default', past });
+    const { started: entry, snapshot } = prepared;
     kept.set(name, emptyPlace());
     await placeOf(name).catalogs.write(snapshot);
-    const foresee = async () => forecastRerun({ entry, snapshot }, await PastRun.open(placeOf(of!), signal));
+    const foresee = async () => forecastRerun(prepared, await PastRun.open(placeOf(of!), signal));
     return { foresee, start: (options: Carrying = {}) => carry(name, { ...options, first: entry }) };
   }
 
