@@ -29,7 +29,7 @@ export const workspaceSourceSchema = z.object({
 export const questionReasons = ['AwaitingApproval', 'AwaitingAnswer', 'AwaitingDecision'] as const;
 
 /** A user's reply that resumed a step, or that resumed a run suspended for clarification debt. */
-export const userReplySchema = z.object({
+const userReplySchema = z.object({
   to: z.enum([...questionReasons, 'NewRequirements']),
   question: z.string(),
   /** The answer, or the note of an approval. */

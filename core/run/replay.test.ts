@@ -85,7 +85,7 @@ it("only appends to an item's replies, including its fan's, because a worker ide
     step: id,
     note,
   });
-  const parked = (id: string, reason: 'AwaitingApproval' | 'AwaitingAnswer'): RunEvent => ({
+  const suspended = (id: string, reason: 'AwaitingApproval' | 'AwaitingAnswer'): RunEvent => ({
     kind: 'StepSuspended',
     step: id,
     attempt: 0,
@@ -95,10 +95,10 @@ it("only appends to an item's replies, including its fan's, because a worker ide
   });
   const run = runOf(
     started([fan]),
-    parked('f', 'AwaitingApproval'),
+    suspended('f', 'AwaitingApproval'),
     reply('f', 'approval'),
     { kind: 'FannedOut', step: 'f', items: ['1'] },
-    parked('f:0', 'AwaitingAnswer'),
+    suspended('f:0', 'AwaitingAnswer'),
     reply('f:0', 'answer'),
     failed('f:0'),
     failed('f'),

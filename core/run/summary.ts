@@ -53,7 +53,7 @@ export interface StepSummary extends HealthStatus, StepStats {
   finishedAt?: number;
 }
 
-export interface WaveSummary {
+interface WaveSummary {
   wave: number;
   /** The health of its worst step. */
   health: Health;

@@ -7,9 +7,9 @@ import { findSideEffect } from '../reuse/result-cache.ts';
 import { admitCommand, type CommandContext } from './commands.ts';
 
 /** Sends a command, and returns its refusal, if any. */
-function send(run: Run, command: Omit<Command, 'id'>, circumstances: CommandContext = {}) {
+function send(run: Run, command: Omit<Command, 'id'>, context: CommandContext = {}) {
   const id = `c${run.commands.size}`;
-  extend(run, circumstances.now ?? 0, ...admitCommand(run, { ...command, id }, circumstances));
+  extend(run, context.now ?? 0, ...admitCommand(run, { ...command, id }, context));
   return run.commands.get(id)!.refusal;
 }
 
@@ -38,9 +38,9 @@ describe('a decision names its wait', () => {
     ['an answer to a wait that has not begun', { action: 'Answer', wait: 3, note: 'no' }, 'has had no wait 3'],
     ['a repeat that names no wait', { action: 'Answer', note: ' yes\n', by: 'lee' }, 'repeats how wait 1'],
     ['an answer made before the question', { action: 'Answer', note: 'no' }, 'made before', { createdBy: 59_000 }],
-  ])('refuses %s, and leaves the second question open', (_, command, why, circumstances) => {
+  ])('refuses %s, and leaves the second question open', (_, command, why, context) => {
     const run = atSecondQuestion();
-    const refusal = send(run, { ...command, step: 'a' }, circumstances);
+    const refusal = send(run, { ...command, step: 'a' }, context);
     expect(refusal).toContain(why);
     expect(refusal).toContain('--wait 2');
     expect(refusal).not.toContain('Delete it?');
@@ -238,12 +238,12 @@ it('never suspends a run for debt that the engine scores, nor counts that toward
     const unread = { cut: [`skill-${id}`], absent: [], onDemand: false };
     extend(run, 0, { ...succeeded(id), skills: { ids: [], fingerprint: '', digest: '', unread } } as RunEvent);
   }
-  const standings = ['a', 'b', 'c', 'd'].map((id) => {
+  const totals = ['a', 'b', 'c', 'd'].map((id) => {
     send(run, { action: 'Feedback', step: id, event: 'correct' });
     settle(run);
     return [run.tally.debt, run.suspended?.reason];
   });
-  expect(standings).toEqual([
+  expect(totals).toEqual([
     [115, undefined],
     [140, undefined],
     [165, undefined],

@@ -5,7 +5,7 @@ import { QUOTA } from '../../core/run/report.ts';
 import type { Run } from '../../core/run/run.ts';
 import {
   extend,
-  factsOf,
+  observedState,
   failed,
   launched,
   planStep,
@@ -24,18 +24,18 @@ const cause = (reason: string) => ({ reason, message: `because of ${reason}` });
 const assigned: RunEvent = { kind: 'Assigned', step: 'a', attempt: 1, instance: 'pod' };
 
 /** Decides once and applies the events. `worker` is the observed state of every worker. */
-function turn(run: Run, now: number, worker: ObservedWorker = {}) {
+function decideOnce(run: Run, now: number, worker: ObservedWorker = {}) {
   const workers = new Map([...run.workers.keys()].map((number) => [number, worker]));
-  const decision = decide(run, factsOf({ workers }), now);
+  const decision = decide(run, observedState({ workers }), now);
   replay([{ at: now, events: decision.events }], run);
   return decision;
 }
 
 /** Ends each attempt of step "a" with this worker status, and returns the Failed events. */
-function failuresUntilEnd(run: Run, sighting: WorkerStatus) {
+function failuresUntilEnd(run: Run, status: WorkerStatus) {
   const failures = [];
   for (let now = 0; !run.finished;) {
-    const { events, wakeAt = now } = turn(run, now, { status: sighting });
+    const { events, wakeAt = now } = decideOnce(run, now, { status });
     for (const event of events) if (event.kind === 'Failed') failures.push(event);
     now = wakeAt;
   }
@@ -44,9 +44,9 @@ function failuresUntilEnd(run: Run, sighting: WorkerStatus) {
 
 it('launches in listed order up to the parallelism, and returns actions only once there are no more events', () => {
   const run = runOf(started([step('a'), step('b'), step('c')], 2));
-  expect(turn(run, 0)).toEqual({ events: [launched('a', 1), launched('b', 2)], actions: [] });
-  const facts = factsOf({ workers: new Map([1, 9].map((worker) => [worker, {}])) });
-  expect(decide(run, facts, 0).actions).toEqual([
+  expect(decideOnce(run, 0)).toEqual({ events: [launched('a', 1), launched('b', 2)], actions: [] });
+  const observed = observedState({ workers: new Map([1, 9].map((worker) => [worker, {}])) });
+  expect(decide(run, observed, 0).actions).toEqual([
     { kind: 'launch', worker: 2 },
     { kind: 'stop', worker: 9 },
   ]);
@@ -55,9 +55,9 @@ it('launches in listed order up to the parallelism, and returns actions only onc
 it('lets running steps finish and retry after a failure, and starts no other', () => {
   const graph = started([step('a'), step('b'), step('c')], 2);
   const run = runOf(graph, launched('a', 1), launched('b', 2), failed('a'), failed('b', { retryAt: 0 }));
-  expect(turn(run, 0).events).toEqual([launched('b', 3, 2)]);
+  expect(decideOnce(run, 0).events).toEqual([launched('b', 3, 2)]);
   replay([{ at: 0, events: [succeeded('b')] }], run);
-  expect(turn(run, 0).events).toEqual([
+  expect(decideOnce(run, 0).events).toEqual([
     { kind: 'Finished', phase: 'Failed', cause: { reason: 'Broken', message: 'step "a" failed: it broke' } },
   ]);
 });
@@ -82,7 +82,7 @@ it('counts a timeout from the assignment, not from the launch', () => {
   replay([{ at: 5 * MINUTE, events: [assigned] }], run);
   expect(settle(run, 6 * MINUTE - 1)).toMatchObject({ events: [{ kind: 'AttemptUpdated' }], wakeAt: 6 * MINUTE });
   const failure = { reason: 'Timeout', message: expect.stringContaining('timeout of 1m') };
-  expect(turn(run, 6 * MINUTE).events).toMatchObject([{ failure, lost: false, retryAt: 6 * MINUTE + 500 }]);
+  expect(decideOnce(run, 6 * MINUTE).events).toMatchObject([{ failure, lost: false, retryAt: 6 * MINUTE + 500 }]);
 });
 
 it('does not count a storage outage toward a timeout', () => {
@@ -96,8 +96,8 @@ it('does not count a storage outage toward a timeout', () => {
 
 it('treats a worker that is disconnected for 90 s as lost, and uses no retry', () => {
   const run = runOf(started([step('a', { retries: 0 })]), launched('a', 1), assigned);
-  expect(turn(run, 1000, { disconnectedAt: 1000 }).wakeAt).toBe(91_000);
-  const { events } = turn(run, 91_000, { disconnectedAt: 1000 });
+  expect(decideOnce(run, 1000, { disconnectedAt: 1000 }).wakeAt).toBe(91_000);
+  const { events } = decideOnce(run, 91_000, { disconnectedAt: 1000 });
   expect(events).toMatchObject([{ failure: { reason: 'WorkerLost' }, lost: true, retryAt: 91_000 }]);
 });
 
@@ -105,10 +105,10 @@ it.each<[WorkerStatus, string]>([
   [{ state: 'heldUp', cause: cause('ImagePullBackOff') }, 'because of ImagePullBackOff'],
   [{ state: 'running' }, 'NetworkPolicy'],
   [{ state: 'starting' }, 'raise "startTimeout"'],
-])('fails an attempt whose worker is %o at the start deadline, with the cause', (sighting, why) => {
+])('fails an attempt whose worker is %o at the start deadline, with the cause', (status, why) => {
   const run = runOf(started([step('a')]));
   const failure = { reason: 'StartTimeout', message: expect.stringContaining(why) };
-  expect(failuresUntilEnd(run, sighting)).toMatchObject([{ failure }]);
+  expect(failuresUntilEnd(run, status)).toMatchObject([{ failure }]);
   expect(run.finished?.at).toBe(10 * MINUTE);
 });
 
@@ -116,17 +116,18 @@ it('waits for quota indefinitely, and restarts the start deadline once quota is 
   const run = runOf(started([step('a')]), launched('a', 1));
   const full: ObservedWorker = { status: { state: 'heldUp', cause: cause(QUOTA) } };
   const free: ObservedWorker = { status: { state: 'starting' } };
-  expect(turn(run, 0, full).events).toMatchObject([{ kind: 'StartBlocked', cause: { reason: QUOTA } }]);
-  expect(turn(run, 500 * MINUTE, full)).toEqual({ events: [], actions: [] });
-  expect(turn(run, 500 * MINUTE, free).events).toEqual([{ kind: 'StartBlocked', step: 'a', attempt: 1 }]);
-  expect(turn(run, 500 * MINUTE, free).wakeAt).toBe(510 * MINUTE);
+  expect(decideOnce(run, 0, full).events).toMatchObject([{ kind: 'StartBlocked', cause: { reason: QUOTA } }]);
+  expect(decideOnce(run, 500 * MINUTE, full)).toEqual({ events: [], actions: [] });
+  expect(decideOnce(run, 500 * MINUTE, free).events).toEqual([{ kind: 'StartBlocked', step: 'a', attempt: 1 }]);
+  expect(decideOnce(run, 500 * MINUTE, free).wakeAt).toBe(510 * MINUTE);
 });
 
 it('requests an expansion once, and commits its result', () => {
   const run = runOf(started([planStep()]), launched('_plan', 1), succeeded('_plan'));
-  const given = (events?: RunEvent[]) => decide(run, factsOf({ derived: new Map([['expand _plan', events]]) }), 0);
+  const given = (events?: RunEvent[]) =>
+    decide(run, observedState({ derived: new Map([['expand _plan', events]]) }), 0);
   const refused: RunEvent = { kind: 'Finished', phase: 'Failed', cause: cause('InvalidPlan') };
-  expect(turn(run, 0)).toEqual({ events: [], actions: [{ kind: 'derive', task: 'expand', step: '_plan' }] });
+  expect(decideOnce(run, 0)).toEqual({ events: [], actions: [{ kind: 'derive', task: 'expand', step: '_plan' }] });
   expect(given()).toEqual({ events: [], actions: [] });
   expect(given([refused]).events).toEqual([refused]);
 });

@@ -8,7 +8,11 @@ import { RateLimiter } from '../driver/rate-limiter.ts';
 import type { ObservedState } from './context.ts';
 
 /** Starts three steps, each of which requests a permit for this call. */
-function asking(call: PlannedCall, policy?: RunPolicy, othersCalls: ObservedState['getOtherRunsCalls'] = () => []) {
+function requestPermits(
+  call: PlannedCall,
+  policy?: RunPolicy,
+  getOtherRunsCalls: ObservedState['getOtherRunsCalls'] = () => [],
+) {
   const ids = ['a', 'b', 'c'];
   const run = runOf(
     started(
@@ -19,7 +23,7 @@ function asking(call: PlannedCall, policy?: RunPolicy, othersCalls: ObservedStat
   );
   const requests = new Map(ids.map((id) => [id, { step: id, attempt: 1, sequence: 1, call, since: 0 }]));
   function at(now: number, ...events: RunEvent[]) {
-    const decision = settle(extend(run, now, ...events), now, { requests, getOtherRunsCalls: othersCalls }, () => ({
+    const decision = settle(extend(run, now, ...events), now, { requests, getOtherRunsCalls }, () => ({
       instance: 'pod',
     }));
     return decision.events.flatMap((event) =>
@@ -49,7 +53,7 @@ const done = (id: string): RunEvent => ({
 });
 
 it('queues a call while others have reserved the budget, and suspends its step once it can never fit', () => {
-  const { run, at } = asking({ tokens: 100, usd: 3 }, { budget: { usd: 5 } });
+  const { run, at } = requestPermits({ tokens: 100, usd: 3 }, { budget: { usd: 5 } });
   expect(at(0)).toEqual(['ModelCallReserved a']);
   expect(at(1, used('a', 2), done('a'))).toEqual(['ModelCallReserved b']);
   expect(at(2, used('b', 1), done('b'))).toEqual(['StepSuspended c']);
@@ -65,7 +69,7 @@ it.each([
 ])(
   'suggests, for the budget %j and the call %j, a larger total in the unit that ran out',
   (budget, call, suggested) => {
-    const { run, at } = asking(call, { budget });
+    const { run, at } = requestPermits(call, { budget });
     at(0);
     expect(getSuggestedBudget(run)).toEqual(suggested);
   },
@@ -75,14 +79,14 @@ it.each([
   ['whose worker was lost', failed('a', { lost: true, retryAt: 99 })],
   ['that came back without counts', used('a', 0, true)],
 ])('charges a call %s at its maximum cost', (_, event) => {
-  const { run, at } = asking({ tokens: 100, usd: 3 }, { budget: { usd: 5 } });
+  const { run, at } = requestPermits({ tokens: 100, usd: 3 }, { budget: { usd: 5 } });
   at(0);
   expect(at(1, event)).toEqual(['StepSuspended b', 'StepSuspended c']);
   expect(run.ledger.charged).toEqual({ tokens: 100, usd: 3 });
 });
 
 it('counts a call against a rate limit until a minute after it ends, and does not count the wait toward timeouts', () => {
-  const { at } = asking({ tokens: 1, limit: { key: 'm', requestsPerMinute: 2 } });
+  const { at } = requestPermits({ tokens: 1, limit: { key: 'm', requestsPerMinute: 2 } });
   expect(at(0)).toEqual(['ModelCallReserved a', 'ModelCallReserved b']);
   expect(at(10_000, used('a', 0), done('a'), used('b', 0), done('b'))).toEqual([]);
   expect(at(70_000)).toEqual([]);
@@ -91,19 +95,21 @@ it('counts a call against a rate limit until a minute after it ends, and does no
 
 it("counts other runs' calls, including a finished run's, and grants none until all are known", () => {
   const call = { tokens: 60, limit: { key: 'm', tokensPerMinute: 200 } };
-  const book = new RateLimiter();
-  const other = asking(call);
+  const limiter = new RateLimiter();
+  const other = requestPermits(call);
   other.at(0);
-  book.open('other', other.run.ledger);
-  book.close('other', other.run.ledger, 1000);
-  const own = asking(call, undefined, (key) => book.getOtherRunsCalls(own.run.ledger, key, 0));
+  limiter.open('other', other.run.ledger);
+  limiter.close('other', other.run.ledger, 1000);
+  const own = requestPermits(call, undefined, (key) => limiter.getOtherRunsCalls(own.run.ledger, key, 0));
   expect(own.at(6000)).toEqual([]);
-  book.complete = false;
+  limiter.complete = false;
   expect(own.at(62_000)).toEqual([]);
-  book.complete = true;
+  limiter.complete = true;
   expect(own.at(62_000)).toHaveLength(3);
 });
 
 it('admits a call that is larger than the whole limit on its own', () => {
-  expect(asking({ tokens: 500, limit: { key: 'm', tokensPerMinute: 200 } }).at(0)).toEqual(['ModelCallReserved a']);
+  expect(requestPermits({ tokens: 500, limit: { key: 'm', tokensPerMinute: 200 } }).at(0)).toEqual([
+    'ModelCallReserved a',
+  ]);
 });

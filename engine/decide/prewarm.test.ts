@@ -7,7 +7,7 @@ import { SLOW_STEP_MS } from './prewarm.ts';
 
 const after = (id: string, ...dependsOn: string[]) => step(id, { dependsOn });
 const many = (length: number, ...dependsOn: string[]) => Array.from({ length }, (_, n) => after(`s${n}`, ...dependsOn));
-const present = (number: number): ObservedWorker => ({ instance: `pod-${number}` });
+const connected = (number: number): ObservedWorker => ({ instance: `pod-${number}` });
 const only = (kind: RunEvent['kind'], events: RunEvent[]) => events.filter((event) => event.kind === kind);
 const cause = { reason: 'QuotaExceeded', message: 'no room' };
 
@@ -56,16 +56,16 @@ it('scales shared workers to the waiting work, and assigns work only to connecte
     1,
     SHARED_WORKER_CAPACITY,
   ]);
-  const there = (numbers: number[]) => (number: number) => (numbers.includes(number) ? present(number) : {});
-  const assigned = settle(run, 0, {}, there([1]));
+  const connectedOnly = (numbers: number[]) => (number: number) => (numbers.includes(number) ? connected(number) : {});
+  const assigned = settle(run, 0, {}, connectedOnly([1]));
   expect([only('WorkerRequested', assigned.events), assigned.wakeAt]).toEqual([[], SLOW_STEP_MS]);
-  expect(settle(run, SLOW_STEP_MS, {}, there([1])).events).toEqual(
+  expect(settle(run, SLOW_STEP_MS, {}, connectedOnly([1])).events).toEqual(
     [2, 3].map((worker) => ({ kind: 'WorkerRequested', worker })),
   );
-  const third = settle(run, SLOW_STEP_MS, {}, there([1, 3])).events;
+  const third = settle(run, SLOW_STEP_MS, {}, connectedOnly([1, 3])).events;
   expect(only('Launched', third)).toMatchObject(Array.from({ length: SHARED_WORKER_CAPACITY }, () => ({ worker: 3 })));
   extend(run, 0, ...steps.slice(0, 2 * SHARED_WORKER_CAPACITY).map(({ spec }) => succeeded(spec.id)));
-  expect(only('WorkerReleased', settle(run, 0, {}, present).events)).toMatchObject([{ worker: 3 }, { worker: 2 }]);
+  expect(only('WorkerReleased', settle(run, 0, {}, connected).events)).toMatchObject([{ worker: 3 }, { worker: 2 }]);
 });
 
 it('adds no shared worker while steps end quickly, however many wait', () => {
@@ -74,14 +74,14 @@ it('adds no shared worker while steps end quickly, however many wait', () => {
   for (let batch = 0; batch < 5; batch++) {
     const now = batch * (SLOW_STEP_MS - 1);
     extend(run, now, ...[...run.running].map(({ step: { spec } }) => succeeded(spec.id)));
-    expect(only('Launched', settle(run, now, {}, present).events)).toHaveLength(SHARED_WORKER_CAPACITY);
+    expect(only('Launched', settle(run, now, {}, connected).events)).toHaveLength(SHARED_WORKER_CAPACITY);
   }
   expect(run.workersLaunched).toBe(1);
 });
 
 it('uses no retry for the steps that shared a worker which crashed', () => {
   const run = runOf(started(many(2), 20, { pods: 'Shared' }));
-  settle(run, 0, {}, present);
+  settle(run, 0, {}, connected);
   const crashed: ObservedWorker = { status: { state: 'crashed', cause, retryable: true } };
   const { events } = settle(run, 0, {}, (number) => (number === 1 ? crashed : {}));
   expect(only('Failed', events)).toMatchObject([{ lost: true }, { lost: true }]);

@@ -66,7 +66,7 @@ it('counts the limit of an output in bytes', () => {
 });
 
 const budgeted = started([step('a')], 20, { budget: { usd: 5 } });
-const parked = (reason: 'AwaitingApproval' | 'AwaitingAnswer' | 'BudgetSpent'): RunEvent[] => [
+const suspended = (reason: 'AwaitingApproval' | 'AwaitingAnswer' | 'BudgetSpent'): RunEvent[] => [
   budgeted,
   { kind: 'StepSuspended', step: 'a', attempt: 0, reason, message: 'Well?', warnings: [] },
 ];
@@ -80,12 +80,12 @@ it.each<[RunEvent[], Omit<Command, 'id'>, string]>([
   [working, { action: 'Resume' }, 'not suspended'],
   [working, { action: 'Approve', step: 'a' }, 'does not wait for a person'],
   [working, { action: 'Approve', step: 'c' }, 'no step "c"'],
-  [parked('AwaitingApproval'), { action: 'Answer', step: 'a', note: 'No.' }, 'approve or reject it'],
-  [parked('AwaitingAnswer'), { action: 'Approve', step: 'a' }, 'answer or reject it'],
-  [parked('AwaitingAnswer'), { action: 'Answer', step: 'a', note: ' ' }, 'blank'],
-  [parked('BudgetSpent'), { action: 'Resume' }, 'a larger one'],
-  [parked('BudgetSpent'), { action: 'Resume', budget: { usd: 5 } }, 'is $5.00 already'],
-  [parked('BudgetSpent'), { action: 'Resume', budget: { tokens: 5 } }, 'no budget in tokens'],
+  [suspended('AwaitingApproval'), { action: 'Answer', step: 'a', note: 'No.' }, 'approve or reject it'],
+  [suspended('AwaitingAnswer'), { action: 'Approve', step: 'a' }, 'answer or reject it'],
+  [suspended('AwaitingAnswer'), { action: 'Answer', step: 'a', note: ' ' }, 'blank'],
+  [suspended('BudgetSpent'), { action: 'Resume' }, 'a larger one'],
+  [suspended('BudgetSpent'), { action: 'Resume', budget: { usd: 5 } }, 'is $5.00 already'],
+  [suspended('BudgetSpent'), { action: 'Resume', budget: { tokens: 5 } }, 'no budget in tokens'],
 ])('records why a command has no effect, once (%#)', (events, given, why) => {
   const command = { id: '1', ...given };
   const answer = admitCommand(runOf(...events), command);

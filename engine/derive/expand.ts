@@ -21,7 +21,7 @@ export interface ExpansionSource {
 export type Expansion = { steps: Step[]; pin?: CatalogPin; warnings: string[] } | { failure: Cause };
 
 /** The result of an expansion. A checkout also produces a new catalog snapshot. */
-export interface ExpandedSteps {
+interface ExpandedSteps {
   steps: Step[];
   warnings: string[];
   snapshot?: CatalogSnapshot;

@@ -25,7 +25,7 @@ const SMALL_ASSIGNMENT_BYTES = 16 * KiB;
  */
 const IDLE_MS = 30_000;
 
-export interface BlobTransferOptions {
+interface BlobTransferOptions {
   log: RunLog;
   clock: Clock;
   memory: RunMemory;

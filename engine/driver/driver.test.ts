@@ -19,7 +19,7 @@ const report = (sequence: number, kind: 'checkpoint' | 'result'): WorkerReport<s
 });
 
 /** Starts a chain of three steps, with the first one running. */
-async function underWay() {
+async function startChain() {
   const clock = new VirtualClock();
   const store = memoryStore();
   const settled = async <T>(work: Promise<T>) => (await Promise.all([work, clock.advance(0)]))[0];
@@ -41,27 +41,27 @@ async function underWay() {
       }),
     );
     /** Connects a worker, sends its reports, and returns the messages that it received. */
-    async function visit(worker: number, ...reports: WorkerReport<string>[]) {
-      const told: string[] = [];
+    async function connect(worker: number, ...reports: WorkerReport<string>[]) {
+      const received: string[] = [];
       const stream = {
         worker,
         instance: `pod-${worker}`,
-        assign: async () => void told.push('assignment'),
+        assign: async () => void received.push('assignment'),
         sendChunk: async () => {},
         requestBlob() {},
-        acknowledge: ({ sequence }: { sequence: number }) => void told.push(`acknowledged ${sequence}`),
-        revoke: () => void told.push('revoked'),
+        acknowledge: ({ sequence }: { sequence: number }) => void received.push(`acknowledged ${sequence}`),
+        revoke: () => void received.push('revoked'),
         suspend() {},
-        dismiss: (reason: string) => void told.push(`dismissed: ${reason}`),
-        disconnect: () => void told.push('dial again'),
+        dismiss: (reason: string) => void received.push(`dismissed: ${reason}`),
+        disconnect: () => void received.push('disconnected'),
       };
       const handler = driver.connect(stream, reports.slice(0, 1));
       for (const each of reports) handler.report(each);
       await clock.advance(0);
-      return told;
+      return received;
     }
     const callsAreKnown = () => limiter.getOtherRunsCalls(createEmptyLedger(), 'model', clock.now()) !== undefined;
-    return { driver, closing, visit, callsAreKnown };
+    return { driver, closing, connect, callsAreKnown };
   }
 
   const first = await controller();
@@ -70,18 +70,18 @@ async function underWay() {
       started([step('a', { timeoutMs: 60_000 }), step('b', { dependsOn: ['a'] }), step('c', { dependsOn: ['b'] })]),
     ),
   );
-  await first.visit(1);
+  await first.connect(1);
   const kinds = () => store.records.map((record) => (JSON.parse(record) as Commit).events.map(({ kind }) => kind));
   return { clock, first, controller, kinds };
 }
 
 it("commits a last turn, its result and the next step's assignment in one write", async () => {
-  const { first, kinds } = await underWay();
-  const early = await first.visit(2);
-  expect(early).toEqual([]);
-  const told = await first.visit(1, report(1, 'checkpoint'), report(2, 'result'));
-  expect(told).toEqual(['acknowledged 2', 'dismissed: Ended']);
-  expect(early).toEqual(['assignment']);
+  const { first, kinds } = await startChain();
+  const prewarmed = await first.connect(2);
+  expect(prewarmed).toEqual([]);
+  const received = await first.connect(1, report(1, 'checkpoint'), report(2, 'result'));
+  expect(received).toEqual(['acknowledged 2', 'dismissed: Ended']);
+  expect(prewarmed).toEqual(['assignment']);
   expect(kinds()).toEqual([
     ['Started', 'Launched', 'WorkerRequested'],
     ['Assigned'],
@@ -90,50 +90,50 @@ it("commits a last turn, its result and the next step's assignment in one write"
 });
 
 it('acknowledges only the highest sequence number among the reports in a write', async () => {
-  const { first } = await underWay();
+  const { first } = await startChain();
   const checkpoints = [1, 2, 1].map((sequence) => report(sequence, 'checkpoint'));
-  expect(await first.visit(1, ...checkpoints)).toEqual(['acknowledged 2']);
+  expect(await first.connect(1, ...checkpoints)).toEqual(['acknowledged 2']);
 });
 
 it('accepts a result whose timeout passed during a controller outage', async () => {
-  const { clock, first, controller, kinds } = await underWay();
+  const { clock, first, controller, kinds } = await startChain();
   first.closing.abort();
   await clock.advance(120_000);
   const second = await controller();
   await clock.advance(1000);
-  expect(await second.visit(1, report(1, 'result'))).toContain('acknowledged 1');
+  expect(await second.connect(1, report(1, 'result'))).toContain('acknowledged 1');
   expect(kinds().flat()).not.toContain('Failed');
 });
 
 it('still times out a worker that reconnects without a result', async () => {
-  const { clock, first, controller, kinds } = await underWay();
+  const { clock, first, controller, kinds } = await startChain();
   first.closing.abort();
   await clock.advance(120_000);
-  const told = await (await controller()).visit(1, report(1, 'checkpoint'));
+  const received = await (await controller()).connect(1, report(1, 'checkpoint'));
   await clock.advance(60_000);
-  expect(told.at(-1)).toBe('dismissed: Ended');
+  expect(received.at(-1)).toBe('dismissed: Ended');
   expect(kinds().at(-1)).toEqual(['Failed']);
 });
 
 it('stops at its first write once deposed, and acknowledges nothing', async () => {
-  const { first, controller, kinds } = await underWay();
+  const { first, controller, kinds } = await startChain();
   await controller();
-  expect(await first.visit(1, report(1, 'result'))).toEqual(['dial again']);
+  expect(await first.connect(1, report(1, 'result'))).toEqual(['disconnected']);
   expect(first.closing.signal.reason).toBeInstanceOf(FencedError);
   expect(kinds().at(-1)).toEqual(['LeaderChanged']);
 });
 
 it("keeps other runs' rate-limited calls waiting for a window once it is fenced", async () => {
-  const { clock, first, controller } = await underWay();
+  const { clock, first, controller } = await startChain();
   const second = await controller();
-  await first.visit(1, report(1, 'result'));
+  await first.connect(1, report(1, 'result'));
   expect([first.callsAreKnown(), second.callsAreKnown()]).toEqual([false, true]);
   await clock.advance(RATE_WINDOW_MS);
   expect(first.callsAreKnown()).toBe(true);
 });
 
 it('keeps those calls waiting while it retries a finished run, which a deposed leader may have retried first', async () => {
-  const { clock, first, controller } = await underWay();
+  const { clock, first, controller } = await startChain();
   await Promise.all([first.driver.command({ id: 'cancel', action: 'Cancel' }), clock.advance(0)]);
   const second = await controller();
   const retry = { id: 'retry', action: 'Retry' } as const;
@@ -145,30 +145,30 @@ it('keeps those calls waiting while it retries a finished run, which a deposed l
 });
 
 it('does not dismiss a worker that its successor launched', async () => {
-  const { first, controller } = await underWay();
+  const { first, controller } = await startChain();
   const second = await controller();
-  await second.visit(1, report(1, 'result'));
-  expect(new Set(await first.visit(3))).toEqual(new Set(['dial again']));
-  expect(await second.visit(3)).toEqual([]);
+  await second.connect(1, report(1, 'result'));
+  expect(new Set(await first.connect(3))).toEqual(new Set(['disconnected']));
+  expect(await second.connect(3)).toEqual([]);
 });
 
 it('detects a newer leader from a report that is ahead of its log, even with nothing to write', async () => {
-  const { first, controller } = await underWay();
-  await (await controller()).visit(1, report(1, 'checkpoint'));
-  expect(await first.visit(1, report(2, 'result'))).toContain('dial again');
+  const { first, controller } = await startChain();
+  await (await controller()).connect(1, report(1, 'checkpoint'));
+  expect(await first.connect(1, report(2, 'result'))).toContain('disconnected');
   expect(first.closing.signal.reason).toBeInstanceOf(FencedError);
 });
 
 it('keeps the run open if a report is out of order and there is no newer leader', async () => {
-  const { first } = await underWay();
-  expect(await first.visit(1, report(2, 'result'))).toEqual(['dial again']);
+  const { first } = await startChain();
+  expect(await first.connect(1, report(2, 'result'))).toEqual(['disconnected']);
   expect(first.closing.signal.aborted).toBe(false);
 });
 
 it('times out a worker that keeps reconnecting', async () => {
-  const { clock, first, kinds } = await underWay();
+  const { clock, first, kinds } = await startChain();
   for (let second = 0; second < 65; second += 5) {
-    await first.visit(1, report(1, 'checkpoint'));
+    await first.connect(1, report(1, 'checkpoint'));
     await clock.advance(5000);
   }
   expect(kinds().flat()).toContain('Failed');
@@ -176,7 +176,7 @@ it('times out a worker that keeps reconnecting', async () => {
 
 it('yields the event loop between slow expressions', async () => {
   let time = 0;
-  const cleared: number[] = [];
+  const conditionsMet: number[] = [];
   const closing = new AbortController();
   const driver = await openRun({
     name: 'run',
@@ -185,7 +185,7 @@ it('yields the event loop between slow expressions', async () => {
     clock: { ...systemClock, now: () => (time += 100) },
     closing,
     observer: {
-      committed: (_, { events }) => cleared.push(events.filter(({ kind }) => kind === 'ConditionMet').length),
+      committed: (_, { events }) => conditionsMet.push(events.filter(({ kind }) => kind === 'ConditionMet').length),
     },
     expand: () => Promise.reject(new Error('there is no plan')),
     onRetry() {},
@@ -193,7 +193,7 @@ it('yields the event loop between slow expressions', async () => {
   await driver.begin(
     started(Array.from({ length: 20 }, (_, at) => step(`s${at}`, { when: { source: 'true', reads: [] } }))),
   );
-  await expect.poll(() => cleared.reduce((sum, each) => sum + each), { timeout: 30_000 }).toBe(20);
+  await expect.poll(() => conditionsMet.reduce((sum, each) => sum + each), { timeout: 30_000 }).toBe(20);
   closing.abort();
   expect(Math.max(...cleared)).toBeLessThan(20);
 });

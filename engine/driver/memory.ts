@@ -89,7 +89,7 @@ export class ControllerMemory {
     if (oldest === account || bytes <= share) return undefined;
     return {
       reason: 'ControllerBusy',
-      message: `the unfinished runs of namespace "${name}" take its share of the controller's memory, ${formatBytes(share)}. This run goes on when one of them ends.`,
+      message: `the unfinished runs of namespace "${name}" take its share of the controller's memory, ${formatBytes(share)}. This run continues when one of them ends.`,
     };
   }
 

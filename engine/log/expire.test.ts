@@ -15,7 +15,7 @@ import { FencedError, LogReader, PRUNE_AFTER_MS, RunLog } from './log.ts';
 
 const { signal } = new AbortController();
 const clock = new VirtualClock();
-const logOf = (store: Store, length: number) =>
+const openLog = (store: Store, length: number) =>
   new RunLog({ store, length, writer: `at ${length}`, clock, signal, onRetry() {} });
 const readAll = (store: Store) => new LogReader(store, signal).readNew();
 const [output, changes] = [noise('output', 20 * KiB), noise('changes', 20 * KiB)];
@@ -31,7 +31,7 @@ const refused = (note: string): RunEvent => ({
 /** A run of six records, with an inline checkpoint and one in a blob. */
 async function finishedRun(phase: 'Succeeded' | 'Failed' = 'Succeeded', spec = {}) {
   const store = memoryStore();
-  const log = logOf(store, 0);
+  const log = openLog(store, 0);
   const attempt = { step: 'a', attempt: 1, warnings: [] };
   const usage = { model: 'm', inputTokens: 7, outputTokens: 3, usd: 0.5 };
   const checkpoint = async (sequence: number, content: object): Promise<RunEvent> => ({
@@ -53,7 +53,7 @@ async function finishedRun(phase: 'Succeeded' | 'Failed' = 'Succeeded', spec = {
   return store;
 }
 
-async function factsOf(store: Store) {
+async function readState(store: Store) {
   const reader = new LogReader(store, signal);
   const commits = await reader.readNew();
   const run = replay(commits);
@@ -69,14 +69,14 @@ it.each([
   'keeps the state, outputs and patches of a %s log intact at every stage, and drops the transcript',
   async (_, spec, blobs) => {
     const store = await finishedRun('Succeeded', spec);
-    const before = await factsOf(store);
+    const before = await readState(store);
     expect(before).toMatchObject({ texts: [output, changes], summary: { usage: { inputTokens: 14, usd: 1 } } });
 
     const halfPruned = () => store.prune(3, new Set(store.held.keys()), signal);
     const [archive, prune] = [() => archiveLog(store, signal), () => pruneLog(store, signal)];
     for (const stage of [archive, archive, halfPruned, archive, prune, prune]) {
       await stage();
-      expect(await factsOf(store)).toEqual(before);
+      expect(await readState(store)).toEqual(before);
     }
     expect([(await store.list(signal)).length, store.held.size]).toEqual([1, blobs]);
     expect(JSON.stringify(await readAll(store))).not.toContain('SECRET');
@@ -108,9 +108,9 @@ it('keeps what is committed after the archive, with its blob', async () => {
   const store = await finishedRun();
   await archiveLog(store, signal);
   const late = { at: 9, events: [refused(noise('note', 100 * KiB))] };
-  await logOf(store, 6).append(late);
+  await openLog(store, 6).append(late);
   await pruneLog(store, signal);
-  await logOf(store, 7).append({ at: 10, events: [refused('later')] });
+  await openLog(store, 7).append({ at: 10, events: [refused('later')] });
   expect((await readAll(store)).slice(6)).toEqual([late, { at: 10, events: [refused('later')] }]);
 });
 
@@ -121,8 +121,8 @@ it.each([0, 3, 5])(
     await archiveLog(store, signal);
     await pruneLog(store, signal);
     const before = await readAll(store);
-    await expect(logOf(store, length).checkFence()).rejects.toThrow(FencedError);
-    await expect(logOf(store, length).append({ at: 9, events: [{ kind: 'LeaderChanged' }] })).rejects.toThrow(
+    await expect(openLog(store, length).checkFence()).rejects.toThrow(FencedError);
+    await expect(openLog(store, length).append({ at: 9, events: [{ kind: 'LeaderChanged' }] })).rejects.toThrow(
       FencedError,
     );
     expect(await readAll(store)).toEqual(before);
@@ -132,12 +132,12 @@ it.each([0, 3, 5])(
 it('fences a writer that has written before, and looks for an archive only after a pause', async () => {
   const store = memoryStore();
   let looks = 0;
-  const stale = logOf({ ...store, read: (sequence) => (looks++, store.read(sequence, signal)) }, 0);
+  const stale = openLog({ ...store, read: (sequence) => (looks++, store.read(sequence, signal)) }, 0);
   await stale.append({ at: 0, events: [started([])] });
   await stale.append({ at: 0, events: [{ kind: 'LeaderChanged' }] });
   expect(looks).toBe(1);
 
-  await logOf(store, 2).append({
+  await openLog(store, 2).append({
     at: 1,
     events: [{ kind: 'Finished', phase: 'Succeeded', cause: { reason: '', message: '' } }],
   });

@@ -9,7 +9,7 @@ import { NewerFormatError } from './record.ts';
 
 const { signal } = new AbortController();
 const commit = (text: string) => ({ at: 1, events: [succeeded('a', text)] });
-const logOf = (store: Store, writer = 'me') =>
+const openLog = (store: Store, writer = 'me') =>
   new RunLog({ store, length: 0, writer, clock: systemClock, signal, onRetry() {} });
 const readAll = (store: Store) => new LogReader(store, signal).readNew();
 
@@ -28,7 +28,7 @@ function timingOut(store: Store, meanwhile: (create: () => Promise<unknown>) => 
 
 it('writes one record when a write succeeds but its caller sees a timeout', async () => {
   const store = memoryStore();
-  const log = logOf(timingOut(store, (create) => create()));
+  const log = openLog(timingOut(store, (create) => create()));
   await log.append(commit('first'));
   await log.append(commit('second'));
   expect(await readAll(store)).toEqual([commit('first'), commit('second')]);
@@ -36,19 +36,19 @@ it('writes one record when a write succeeds but its caller sees a timeout', asyn
 
 it("does not mistake another writer's record for its own after a timeout, even with the same events", async () => {
   const store = memoryStore();
-  const log = logOf(timingOut(store, () => logOf(store, 'other').append(commit('same'))));
+  const log = openLog(timingOut(store, () => openLog(store, 'other').append(commit('same'))));
   await expect(log.append(commit('same'))).rejects.toThrow(FencedError);
   expect([log.length, store.records.length]).toEqual([0, 1]);
 });
 
 it('does not retry a permanent error', async () => {
   const full = { ...memoryStore(), create: () => Promise.reject(new PermanentStoreError('the disk is full')) };
-  await expect(logOf(full).append(commit(''))).rejects.toThrow('the disk is full');
+  await expect(openLog(full).append(commit(''))).rejects.toThrow('the disk is full');
 });
 
 it('keeps the record of a large graph small, and reads the log incrementally', async () => {
   const store = memoryStore();
-  const [log, reader] = [logOf(store), new LogReader(store, signal)];
+  const [log, reader] = [openLog(store), new LogReader(store, signal)];
   const large = { at: 1, events: [started(Array.from({ length: 5000 }, (_, index) => step(`s${index}`)))] };
   await log.append(large);
   expect(store.records[0]!.length).toBeLessThan(2 * KiB);
@@ -60,7 +60,7 @@ it('keeps the record of a large graph small, and reads the log incrementally', a
 
 it('leaves a log of a newer format alone, and names a damaged or missing record', async () => {
   const store = memoryStore();
-  const log = logOf(store);
+  const log = openLog(store);
   for (const text of ['1', '2', '3']) await log.append(commit(text));
   store.records[1] = '{"version": 3, "shape": "unknown"}';
   await expect(readAll(store)).rejects.toThrow(NewerFormatError);
@@ -72,7 +72,7 @@ it('leaves a log of a newer format alone, and names a damaged or missing record'
 
 it('stores a payload over 16 KiB as one blob, with a start that splits no character', async () => {
   const store = memoryStore();
-  const log = logOf(store);
+  const log = openLog(store);
   const text = `\uFEFF${'語'.repeat(6000)}\0`;
   expect(await log.storeText('x'.repeat(16 * KiB))).toHaveProperty('text');
   const payload = await log.storeText(text);
@@ -83,7 +83,7 @@ it('stores a payload over 16 KiB as one blob, with a start that splits no charac
 
 it('never gives the text of a blob that is damaged or missing', async () => {
   const store = memoryStore();
-  const log = logOf(store);
+  const log = openLog(store);
   const payload = await log.storeText('a'.repeat(20_000));
   await log.storeText('b'.repeat(20_000));
   const [own, other] = store.held.keys();
@@ -95,7 +95,7 @@ it('never gives the text of a blob that is damaged or missing', async () => {
 
 it('yields the event loop while it decodes a long log', async () => {
   const store = memoryStore();
-  const log = logOf(store);
+  const log = openLog(store);
   for (let count = 0; count < 100; count++) await log.append(commit('x'.repeat(40 * KiB)));
   let hadTurn = false;
   setImmediate(() => (hadTurn = true));

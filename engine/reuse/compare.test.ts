@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { desk, type Outcome } from '../../tests/support/reruns.ts';
+import { createRerunHarness, type Outcome } from '../../tests/support/reruns.ts';
 import { smallCatalog } from '../../tests/support/workflow.ts';
 
 type Files = Record<string, string>;
@@ -28,7 +28,7 @@ const files = {
 
 /** Returns why the step runs again after this change, or an empty string if it is reused. */
 async function after(step: object, change: { files?: Files; spec?: object }, outcome: Outcome = {}) {
-  const { run } = desk(() => outcome);
+  const { run } = createRerunHarness(() => outcome);
   const work = 'run' in step ? {} : { agent: 'writer', description: 'Write {topic}.' };
   const spec = { inputs: { topic: 'a', subject: 'b', idle: 'c' }, steps: [{ id: 'a', ...work, ...step }] };
   const { name } = await run(spec, smallCatalog(files));

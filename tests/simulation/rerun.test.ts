@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { sha256Hex } from '../../core/digest.ts';
 import type { Run } from '../../core/run/run.ts';
-import { desk } from '../support/reruns.ts';
+import { createRerunHarness } from '../support/reruns.ts';
 import type { Work } from '../support/reruns.ts';
 import { smallCatalog } from '../support/workflow.ts';
 import { Random } from './random.ts';
@@ -63,14 +63,14 @@ it(
     const seen = new Set<string>();
     for (const seed of seeds) {
       const random = new Random(seed);
-      const { run, draft } = desk(work);
+      const { run, draft } = createRerunHarness(work);
       const spec = specOf(random);
       const [old, edited] = [catalogOf(() => false), catalogOf(() => random.chance(0.15))];
       const inputs = { topic: random.pick(['cats', 'cats', 'dogs']) };
       const past = await run(spec, old);
       const fresh = await run({ ...spec, inputs }, edited);
       const drafted = await draft({ rerun: { of: past.name }, inputs }, edited);
-      const foreseen = await drafted.foresee();
+      const foreseen = await drafted.predict();
       const rerun = await drafted.start({ crashes: () => random.chance(0.1) });
 
       const replay = `Replay with SKILLWAVE_SEED=${seed}`;

@@ -35,7 +35,7 @@ export interface Outcome {
 
 export type Work = (step: { id: string; prompt: string; assignment: Assignment }) => Outcome | undefined;
 
-interface Carrying {
+interface ExecuteOptions {
   first?: RunEvent;
   command?: Omit<Command, 'id'>;
   /** Asked after each commit. The controller then dies, and another takes over. */
@@ -46,23 +46,23 @@ const CRASH = 'crash';
 const { signal } = new AbortController();
 
 /** Runs and reruns in one process: the real driver, engine and prompts, with workers that answer at once. */
-export function desk(work: Work = () => undefined) {
+export function createRerunHarness(work: Work = () => undefined) {
   const kept = new Map<string, { store: ReturnType<typeof memoryStore>; catalogs: PinnedCatalogs }>();
-  const placeOf = (name: string) => kept.get(name) ?? emptyPlace();
-  const read = async (name: string) => replay(await new LogReader(placeOf(name).store, signal).readNew());
+  const getStorage = (name: string) => kept.get(name) ?? createStorage();
+  const read = async (name: string) => replay(await new LogReader(getStorage(name).store, signal).readNew());
 
   /** Gives the run once it has ended or waits, and the prompt of each step that a worker was given. */
-  async function carry(name: string, { first, command, crashes }: Carrying = {}) {
+  async function execute(name: string, { first, command, crashes }: ExecuteOptions = {}) {
     const prompts = new Map<string, string>();
-    const orders: LaunchRequest[] = [];
-    const { store, catalogs } = placeOf(name);
+    const launchRequests: LaunchRequest[] = [];
+    const { store, catalogs } = getStorage(name);
     for (let reason: unknown = CRASH; reason === CRASH;) {
       const closing = new AbortController();
       const closed = new Promise((resolve) => closing.signal.addEventListener('abort', resolve));
       const launch = async (order: LaunchRequest) => {
-        orders.push(order);
+        launchRequests.push(order);
         const catalog = await catalogs.open(order.pin, order.pin.parts);
-        serve(await opening, order, (assignment) => reportsOf(assignment, catalog, work, prompts));
+        serve(await opening, order, (assignment) => buildReports(assignment, catalog, work, prompts));
       };
       const opening = openRun({
         name,
@@ -71,7 +71,7 @@ export function desk(work: Work = () => undefined) {
         launcher: { launch: (order) => void launch(order).catch(() => {}), markNeeded() {}, stop() {} },
         clock: systemClock,
         closing,
-        reruns: { catalogs, past: ({ of }) => placeOf(of) },
+        reruns: { catalogs, past: ({ of }) => getStorage(of) },
         expand: (source) => expandFromCatalog(source, catalogs),
         onRetry: (error) => closing.abort(error),
         observer: {
@@ -87,7 +87,7 @@ export function desk(work: Work = () => undefined) {
       if (reason instanceof Error) throw reason;
     }
     const run = await read(name);
-    return { name, run, prompts, orders, worked: [...prompts.keys()].sort() };
+    return { name, run, prompts, launchRequests, worked: [...prompts.keys()].sort() };
   }
 
   /** Makes a run's first entry, as `run` and the controller do. */
@@ -99,22 +99,22 @@ export function desk(work: Work = () => undefined) {
     const definition = past ? defineRerun(own, past) : own;
     const prepared = prepareRun(definition, catalog, { catalogName: 'default', past });
     const { started: entry, snapshot } = prepared;
-    kept.set(name, emptyPlace());
-    await placeOf(name).catalogs.write(snapshot);
-    const foresee = async () => forecastRerun(prepared, await PastRun.open(placeOf(of!), signal));
-    return { foresee, start: (options: Carrying = {}) => carry(name, { ...options, first: entry }) };
+    kept.set(name, createStorage());
+    await getStorage(name).catalogs.write(snapshot);
+    const predict = async () => forecastRerun(prepared, await PastRun.open(getStorage(of!), signal));
+    return { predict, start: (options: ExecuteOptions = {}) => execute(name, { ...options, first: entry }) };
   }
 
   return {
     draft,
-    carry,
+    execute,
     run: async (spec: object, catalog: Catalog) => (await draft(spec, catalog)).start(),
-    storeOf: (name: string) => placeOf(name).store,
-    remove: (name: string) => void kept.set(name, emptyPlace()),
+    getStore: (name: string) => getStorage(name).store,
+    remove: (name: string) => void kept.set(name, createStorage()),
   };
 }
 
-function emptyPlace() {
+function createStorage() {
   const held = new Map<string, Uint8Array>();
   const catalogs: PinnedCatalogs = {
     open: async (pin, parts) => openPinnedCatalog(pin, new Map(parts.map((part) => [part, held.get(part)]))),
@@ -145,7 +145,7 @@ function serve(driver: RunDriver, order: LaunchRequest, reportsOn: (assignment: 
   );
 }
 
-function reportsOf(assignment: Assignment, catalog: Catalog, work: Work, prompts: Map<string, string>): Content[] {
+function buildReports(assignment: Assignment, catalog: Catalog, work: Work, prompts: Map<string, string>): Content[] {
   const { spec, work: task } = assignment.step;
   const prompt = task.kind === 'agent' ? composePrompt({ ...assignment, catalog, env: {} }).prompt : undefined;
   const text = prompt ? prompt.system + prompt.user : '';

@@ -63,7 +63,7 @@ export const failed = (id: string, fields: Partial<EventOfKind<'Failed'>> = {}):
 /** The run after these events, committed at the time 0. */
 export const runOf = (...events: RunEvent[]) => replay([{ at: 0, events }]);
 
-export const factsOf = (facts: Partial<ObservedState> = {}): ObservedState => ({
+export const observedState = (facts: Partial<ObservedState> = {}): ObservedState => ({
   workers: new Map(),
   derived: new Map(),
   requests: new Map(),
@@ -81,7 +81,7 @@ export function settle(
   const events: RunEvent[] = [];
   for (;;) {
     const workers = new Map([...run.workers.keys()].map((number) => [number, worker(number)]));
-    const decision = decide(run, factsOf({ workers, ...facts }), now);
+    const decision = decide(run, observedState({ workers, ...facts }), now);
     if (decision.events.length === 0) return { ...decision, events };
     events.push(...decision.events);
     replay([{ at: now, events: decision.events }], run);
