@@ -4,23 +4,26 @@ import { get } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { repository } from '../tests/support/paths.ts';
+import { launched, started, step, succeeded } from '../tests/support/run.ts';
 import { scratch, writeFiles } from '../tests/support/scratch.ts';
+import { createWrittenRun } from '../tests/ui/large-run.ts';
 import { createApiClient } from '../tests/ui/server.ts';
 import { createTokenAuthenticator } from './auth/authenticator.ts';
+import { createLocalRunSource } from './runs/local.ts';
 import { createUnavailableRunSource } from './runs/source.ts';
-import { startHttpServer } from './server.ts';
+import { startHttpServer, type ServerOptions } from './server.ts';
 import { createFolderSkillSource } from './skills/source.ts';
 
 const skill = (name: string, body = 'Do it.', more = '') =>
   `---\nname: ${name}\ndescription: About ${name}.\n${more}---\n${body}\n`;
 
-async function startServer(files: Record<string, string> = {}, port = 0) {
+async function startServer(files: Record<string, string> = {}, options: Partial<ServerOptions> = {}) {
   const dir = scratch(files);
   const skills = createFolderSkillSource({ catalog: [dir] }, { env: {}, packageRoot: repository });
   const about = { local: true, place: 'here' };
   const runs = createUnavailableRunSource(new Error('none'));
   const authenticator = createTokenAuthenticator();
-  const server = await startHttpServer({ about, authenticator, skills, runs, dist: dir, port });
+  const server = await startHttpServer({ about, authenticator, skills, runs, dist: dir, port: 0, ...options });
   onTestFinished(() => server.close());
   const read = (path: string) => readFileSync(join(dir, path), 'utf8');
   return { dir, read, address: new URL(server.address), api: createApiClient(server.address) };
@@ -60,8 +63,25 @@ describe('the server', () => {
     expect(headers['referrer-policy']).toBe('no-referrer');
   });
 
+  it("records a command under the request's identity, which the body can't choose", async () => {
+    const home = scratch();
+    const { run, commit } = await createWrittenRun(join(home, 'runs'), 'r');
+    await commit(started([step('a')]), launched('a', 1), succeeded('a'));
+    await run.release();
+    const logger = { info() {}, warn() {} };
+    const io = { env: { SKILLWAVE_HOME: home }, signal: new AbortController().signal, logger, packageRoot: repository };
+    const authenticator = { urlQuery: '', authenticate: () => ({ user: 'alice' }) };
+    const { api } = await startServer({}, { authenticator, runs: createLocalRunSource({}, io) });
+    const path = '/runs/r/steps/a/feedback';
+    expect(await api('POST', path, { event: 'correct', by: 'bob' })).toMatchObject({ status: 400 });
+    expect(await api('POST', path, { event: 'correct' })).toMatchObject({ status: 200 });
+    expect(await api('GET', '/runs/r/feedback')).toMatchObject({ debt: [{ event: 'correct', by: 'alice' }] });
+  });
+
   it('says which flag to change if its port is in use', async () => {
-    await expect(startServer({}, Number((await startServer()).address.port))).rejects.toThrow(/--port: \d+ is in use/);
+    await expect(startServer({}, { port: Number((await startServer()).address.port) })).rejects.toThrow(
+      /--port: \d+ is in use/,
+    );
   });
 
   it('refuses a body with an unknown field, or over the limit', async () => {

@@ -80,8 +80,7 @@ async function openClusterSources(options: UiOptions, io: Io): Promise<Sources> 
     io.logger.warn(`only skills are shown. ${error.message}`);
     return { about: { local: false, place: 'no cluster' }, runs: createUnavailableRunSource(error), skills: folders };
   }
-  const { createClusterRunSource } = await import('../../server/runs/cluster.ts');
-  const { createClusterSkillSource } = await import('../../server/skills/cluster.ts');
+  const { createClusterRunSource, createClusterSkillSource } = await import('../../server/cluster.ts');
   const place = [cluster.context, `namespace ${cluster.namespace}`].filter(Boolean).join(', ');
   return {
     about: { local: false, place },

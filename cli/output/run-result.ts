@@ -63,7 +63,9 @@ function describeResult(reader: RunReader, view: RunView, options: LocalPermissi
   const next = suggestNextCommand(reader, view, options);
   if (phase === 'Succeeded') {
     const isOutputMissing = view.partial && reader.status?.outputBytes && getOutputFromStatus(reader) === null;
-    const where = isOutputMissing ? 'Its output is in its log, which takes the role skillwave-outputs to read.\n' : '';
+    const where = isOutputMissing
+      ? 'Its output is in its log, which requires the role skillwave-outputs to read.\n'
+      : '';
     return `${name} succeeded in ${formatElapsed(view)}. ${describeRunUsage(reader, view)}\n${where}`;
   }
   if (view.waits) {

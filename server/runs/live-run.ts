@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import pLimit from 'p-limit';
 import { LocalRun } from '../../client/local/runs.ts';
 import type { RunAction } from '../../client/runs/advice.ts';
 import { getRunDebt } from '../../client/runs/feedback.ts';
@@ -12,7 +13,6 @@ import { isOverdue, type Run, type StepState } from '../../core/run/run.ts';
 import { isFinalPhase, isStepVisible, summarizeStep } from '../../core/run/summary.ts';
 import { checkCommand } from '../../engine/decide/commands.ts';
 import type { RunHeader, RunUpdate, StepNode } from '../api/responses.ts';
-import pLimit from 'p-limit';
 
 interface CachedStep {
   /** Absent for a step that is not shown. */

@@ -1,5 +1,6 @@
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import pLimit from 'p-limit';
 import type { Io } from '../../client/io.ts';
 import { sendContinueCommand } from '../../client/local/commands.ts';
 import { ignoreMissingFile } from '../../client/local/folder-store.ts';
@@ -12,23 +13,25 @@ import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import { isFinalPhase } from '../../core/run/summary.ts';
 import type { RunList, RunRow } from '../api/responses.ts';
 import { buildRunRow, LiveRunCache, type RunSource } from './source.ts';
-import pLimit from 'p-limit';
+
+const NEVER_ABORTED = new AbortController().signal;
 
 /** The runs under `SKILLWAVE_HOME`. Listing rereads only the runs that have changed. */
-export function createLocalRunSource(options: LocalPermissions, io: Io): RunSource {
+export function createLocalRunSource(permissions: LocalPermissions, io: Io): RunSource {
   const runs = new LocalRuns(io);
   const cache = new LiveRunCache(runs, io.signal);
-  const executor = new BackgroundExecutor(options, io);
-  const rows = new Map<string, { stamp: string; row?: RunRow; staleAt: number }>();
+  const executor = new BackgroundExecutor(permissions, io);
+  const rows = new Map<string, { fingerprint: string; row?: RunRow; staleAt: number }>();
 
   async function loadRow(local: LocalRun): Promise<RunRow | undefined> {
     const { name } = local;
     const records = await ignoreMissingFile(stat(join(local.folder, 'records')));
     const owner = await local.findOwner();
-    const stamp = `${records?.mtimeMs} ${owner}`;
-    const known = rows.get(name);
+    const fingerprint = `${records?.mtimeMs} ${owner}`;
+    const cached = rows.get(name);
     // Two commits can share a folder mtime, so the cache is not trusted while the run is executing.
-    if (known?.stamp === stamp && owner === undefined && systemClock.now() < known.staleAt) return known.row;
+    if (cached?.fingerprint === fingerprint && owner === undefined && systemClock.now() < cached.staleAt)
+      return cached.row;
     const { reader } = await cache.open(name);
     const view = reader.view();
     const createdAt = view.startedAt ?? view.finishedAt;
@@ -36,7 +39,7 @@ export function createLocalRunSource(options: LocalPermissions, io: Io): RunSour
     if (isFinalPhase(view.phase) || owner === undefined) cache.release(name);
     // A waiting run passes its timeout without a commit.
     const staleAt = view.waits && !reader.run.suspended ? (reader.run.deadline ?? Infinity) : Infinity;
-    rows.set(name, { stamp, row, staleAt });
+    rows.set(name, { fingerprint, row, staleAt });
     return row;
   }
 
@@ -55,7 +58,7 @@ export function createLocalRunSource(options: LocalPermissions, io: Io): RunSour
       return list;
     },
     open: (name) => cache.open(name),
-    send: async ({ name }, order) => executor.send(await runs.find(name), order),
+    send: async ({ name }, command) => executor.send(await runs.find(name), command),
     getExecutionError: (name) => executor.errors.get(name),
     settled: () => executor.settled(),
   };
@@ -69,26 +72,26 @@ export function createLocalRunSource(options: LocalPermissions, io: Io): RunSour
 class BackgroundExecutor {
   /** Execution errors by run name, kept until the run's next command. */
   readonly errors = new Map<string, string>();
-  readonly #options: LocalPermissions;
+  readonly #permissions: LocalPermissions;
   readonly #io: Io;
   readonly #executions = new Map<string, Promise<void>>();
   /** Keeps two concurrent commands from both finding the run unowned and executing it. */
   readonly #mutex = pLimit(1);
 
-  constructor(options: LocalPermissions, io: Io) {
-    this.#options = options;
+  constructor(permissions: LocalPermissions, io: Io) {
+    this.#permissions = permissions;
     this.#io = io;
   }
 
-  send(local: LocalRun, order: CommandRequest): Promise<string | undefined> {
+  send(local: LocalRun, command: CommandRequest): Promise<string | undefined> {
     const { signal } = this.#io;
-    if (order.action === 'Cancel' || order.action === 'Suspend' || order.action === 'Feedback')
-      return local.send(order, signal).then(({ refusal }) => refusal);
+    if (command.action === 'Cancel' || command.action === 'Suspend' || command.action === 'Feedback')
+      return local.send(command, signal).then(({ refusal }) => refusal);
     return this.#mutex(async () => {
-      const { refusal, ownerPid: carrier } = await sendContinueCommand(local, order, this.#options, signal);
+      const { refusal, ownerPid } = await sendContinueCommand(local, command, this.#permissions, signal);
       if (refusal !== undefined) return refusal;
       this.errors.delete(local.name);
-      if (carrier === undefined) await this.#startExecution(local);
+      if (ownerPid === undefined) await this.#startExecution(local);
       return undefined;
     });
   }
@@ -103,20 +106,19 @@ class BackgroundExecutor {
     await this.#executions.get(name);
     const execution = this.#execute(local).finally(() => this.#executions.delete(name));
     this.#executions.set(name, execution);
-    while (this.#executions.has(name) && !(await local.isOwnedByThisProcess())) await sleep(systemClock, 20, NEVER);
+    while (this.#executions.has(name) && !(await local.isOwnedByThisProcess()))
+      await sleep(systemClock, 20, NEVER_ABORTED);
   }
 
   async #execute(local: LocalRun): Promise<void> {
     const { logger, signal } = this.#io;
-    logger.info(`Carrying ${local.name} on.`);
+    logger.info(`Continuing ${local.name}.`);
     try {
-      await executeLocalRun(local, this.#options, this.#io);
-      if (signal.aborted) logger.info(`Stopped ${local.name}. Go on with: skillwave retry ${local.name} --local`);
+      await executeLocalRun(local, this.#permissions, this.#io);
+      if (signal.aborted) logger.info(`Stopped ${local.name}. Continue with: skillwave retry ${local.name} --local`);
     } catch (error) {
       this.errors.set(local.name, getErrorMessage(error));
       logger.info(`${local.name}: ${getErrorMessage(error)}`);
     }
   }
 }
-
-const NEVER = new AbortController().signal;

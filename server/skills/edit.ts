@@ -1,6 +1,7 @@
 // Edits a folder of skills. Everything is synchronous, so no other request can run between the check and the write.
 import { lstatSync, mkdirSync, readdirSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import writeFileAtomic from 'write-file-atomic';
 import { findSkill, type Catalog } from '../../core/catalog/catalog.ts';
 import { listAncestorFolders } from '../../core/catalog/file-tree.ts';
 import { loadCatalogTree } from '../../core/catalog/load/load.ts';
@@ -9,7 +10,6 @@ import { formatDiagnostic, isErrorDiagnostic, type Diagnostic } from '../../core
 import { HttpError } from '../api/request.ts';
 import { withWrittenFile } from './files.ts';
 import type { EditableLayer } from './source.ts';
-import writeFileAtomic from 'write-file-atomic';
 
 const NEW_NAME = /^[a-z0-9-]{1,64}$/;
 /** An override must keep the id that it replaces, so that id only has to be safe as a folder name. */

@@ -12,8 +12,8 @@ export async function createWrittenRun(home: string, name: string) {
   await run.acquire();
   const { signal } = new AbortController();
   const log = new RunLog({ store: run.store, length: 0, writer: 'test', clock: systemClock, signal, onRetry() {} });
-  const commitAt = (at: number, ...entries: RunEvent[]) => log.append({ at, events: entries });
-  return { run, commitAt, commit: (...entries: RunEvent[]) => commitAt(Date.now(), ...entries) };
+  const commitAt = (at: number, ...events: RunEvent[]) => log.append({ at, events });
+  return { run, commitAt, commit: (...events: RunEvent[]) => commitAt(Date.now(), ...events) };
 }
 
 /**
