@@ -2,8 +2,8 @@
 // and compares `work.kind` only to read that kind's own fields.
 //
 // To add a kind, add a member to `workSchema` in step.ts and run the compiler. It asks for a row in `stepKinds`, and
-// for a case in each switch. For a kind that users write, also add its fields to manifest.ts, and a `StepExecutor` that
-// `chooseExecutor` in core/workflow/resolve.ts selects.
+// for a case in each switch. For a kind that users write, also add its fields to manifest.ts, and an `ExecutorKind`
+// that `chooseExecutor` in core/workflow/resolve.ts selects.
 import type { Step, StepWork } from './step.ts';
 
 export type StepKind = StepWork['kind'];

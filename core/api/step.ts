@@ -5,7 +5,7 @@ import type { Catalog } from '../catalog/catalog.ts';
 const ids = z.array(z.string());
 
 /** What a step uses, by id only. It is shown in the Job's annotation. */
-export const stepSpecSchema = z.object({
+const stepSpecSchema = z.object({
   id: z.string(),
   /** The digest of the run's catalog. */
   catalog: z.string(),

@@ -3,7 +3,7 @@ import { isBuiltInTool, isContainerTool } from '../catalog/tools.ts';
 import type { Diagnostics } from '../parse/diagnostics.ts';
 
 /** Who or what performs a step. It decides which manifest fields apply. */
-export type StepExecutor = 'model' | 'coding agent' | 'script' | 'person';
+export type ExecutorKind = 'model' | 'coding agent' | 'script' | 'person';
 
 const AGENT_FIELDS: readonly StepField[] = [
   'agent',
@@ -38,7 +38,7 @@ const WORKER_FIELDS: readonly StepField[] = [
 ];
 
 /** The fields that have no meaning for each executor. */
-const UNSUPPORTED_FIELDS: Record<StepExecutor, readonly StepField[]> = {
+const UNSUPPORTED_FIELDS: Record<ExecutorKind, readonly StepField[]> = {
   model: ['run'],
   'coding agent': ['run', 'tools', 'delegates', 'mcpProviders', 'maxTurns'],
   script: AGENT_FIELDS,
@@ -76,7 +76,7 @@ export function isScriptStep(step: DefaultedStep, diagnostics: Diagnostics): boo
  */
 export function dropUnsupportedFields(
   step: DefaultedStep,
-  executor: StepExecutor,
+  executor: ExecutorKind,
   diagnostics: Diagnostics,
 ): DefaultedStep {
   // A script may list skills to get their files on disk. Default skills are meant for prompts, so it does not inherit
@@ -101,7 +101,7 @@ export function dropUnsupportedFields(
 }
 
 /** Returns an error for fields that the author relies on, where a warning would not be enough. */
-function describeConflict({ tools = [] }: DefaultedStep, name: StepField, executor: StepExecutor): string | undefined {
+function describeConflict({ tools = [] }: DefaultedStep, name: StepField, executor: ExecutorKind): string | undefined {
   if (name === 'agent') return "has both run and agent. Keep one; to check an agent's work, use verify.";
   if (name === 'forEach') return 'has forEach, but no work to do for each item. Give it a description or run.';
   const modelTool = name === 'tools' && tools.find((id) => isBuiltInTool(id) && !isContainerTool(id));

@@ -8,7 +8,7 @@ import type { Diagnostics } from '../parse/diagnostics.ts';
 import { fillInputs } from '../parse/placeholders.ts';
 import type { SlicedWork } from '../slices.ts';
 import { checkReviewerAndDelegates, getImplicitAgent, resolveReviewerAndDelegates } from './agents.ts';
-import { dropUnsupportedFields, isScriptStep, isStandaloneApproval, type StepExecutor } from './executor.ts';
+import { dropUnsupportedFields, isScriptStep, isStandaloneApproval, type ExecutorKind } from './executor.ts';
 import { ExpressionResolver } from './expressions.ts';
 import { checkAgentExists, type ResolveContext } from './lookup.ts';
 import { OutputSchemaResolver } from './output-schema.ts';
@@ -70,7 +70,7 @@ function chooseExecutor(
   step: DefaultedStep,
   spec: WorkflowSpec,
   context: ResolveContext,
-): { executor: StepExecutor; agent?: string } {
+): { executor: ExecutorKind; agent?: string } {
   if (isStandaloneApproval(step)) return { executor: 'person' };
   if (isScriptStep(step, context.diagnostics)) return { executor: 'script' };
   const agent = resolveAgent(step, spec, context);
@@ -87,14 +87,14 @@ function resolveAgent(step: DefaultedStep, spec: WorkflowSpec, context: ResolveC
   return agent ?? '';
 }
 
-export function getExecutor(agent: string | undefined, { catalog }: ResolveContext): StepExecutor {
+export function getExecutor(agent: string | undefined, { catalog }: ResolveContext): ExecutorKind {
   if (agent === undefined) return 'script';
   return catalog.agents.get(agent)?.type === 'command' ? 'coding agent' : 'model';
 }
 
 function* resolveStep(
   step: DefaultedStep,
-  executor: StepExecutor,
+  executor: ExecutorKind,
   agent: string | undefined,
   context: StepResolveContext,
 ): SlicedWork<UnpinnedStep> {

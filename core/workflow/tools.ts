@@ -6,7 +6,7 @@ import type { Catalog, McpServer } from '../catalog/catalog.ts';
 import { createMcpLayer, mergeCatalogs } from '../catalog/layers.ts';
 import { builtInTools, isBuiltInTool, isContainerTool, toMcpTransport } from '../catalog/tools.ts';
 import type { Diagnostics } from '../parse/diagnostics.ts';
-import type { StepExecutor } from './executor.ts';
+import type { ExecutorKind } from './executor.ts';
 import { resolveMcpServer, type ResolveContext } from './lookup.ts';
 
 /** A step's fields or the defaults, with the origin of each field. */
@@ -23,7 +23,7 @@ export const CONTAINER_FIELDS = ['image', 'resources', 'secrets'] as const;
 /** Resolves a step's tools and MCP servers. The step gets a tool container only if something would run in it. */
 export function resolveStepTools(
   step: DefaultedStep,
-  executor: StepExecutor,
+  executor: ExecutorKind,
   spec: WorkflowSpec,
   context: ResolveContext,
 ): ResolvedTools {
