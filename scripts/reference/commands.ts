@@ -73,7 +73,7 @@ export function buildCommandReference(program: Command): string {
   const links = commands.map(getFullName).map((name) => `[${name}](#${name.replaceAll(' ', '-')})`);
   return generatedPage('Commands', 'cli/commands/', [
     links.join(' · '),
-    '`skillwave COMMAND --help` prints the same. [Runs](../runs.md) has the exit statuses and the JSON.',
+    '`skillwave COMMAND --help` prints the same. See also the [exit statuses](../guides/runs.md) and the [JSON output](json.md).',
     '## Shared arguments and flags',
     markdownTable(['Takes', 'Meaning'], [...shared.values()]),
     '## Each command',

@@ -19,7 +19,7 @@ export function buildWorkflowReference(): string {
   return generatedPage('Fields of a workflow', 'core/api/manifest.ts', [
     'A manifest has `apiVersion: skillwave.dev/v1alpha1`, the `kind` Workflow (`swf`) or WorkflowTemplate (`swft`), ' +
       '`metadata` with a `name` or `generateName`, and a `spec`. An unknown field is refused. ' +
-      '[Workflows](../workflows.md) says how the fields work together.',
+      '[Workflows](../guides/workflows.md) says how the fields work together.',
     '## Spec',
     'It has exactly one of `steps`, `source`, `goal` and `templateRef`.',
     fieldTable(fields, { elsewhere }),
@@ -28,13 +28,13 @@ export function buildWorkflowReference(): string {
       'A duration needs a unit (`ms`, `s`, `m`, `h`, `d`), and is at most `24d`.',
     fieldTable(fields, { below: 'steps' }),
     '## Agent',
-    '[Models](../models.md) has the types, their keys and addresses, and prices.',
+    '[Models](../guides/models.md) has the types, their keys and addresses, and prices.',
     fieldTable(fields, { below: 'agents' }),
     '## MCP server',
-    'It has exactly one of `stdio` and `streamableHttp`. See [MCP servers](../tools.md#mcp-servers).',
+    'It has exactly one of `stdio` and `streamableHttp`. See [MCP servers](../guides/tools.md#mcp-servers).',
     fieldTable(fields, { below: 'mcpProviders' }),
     '## WorkflowTemplate',
-    "Its `spec` is a Workflow's without `templateRef`, and with these. See [Templates](../gitops.md#templates).",
+    "Its `spec` is a Workflow's without `templateRef`, and with these. See [Templates](../operating/gitops.md#templates).",
     fieldTable(added),
   ]);
 }
@@ -42,13 +42,13 @@ export function buildWorkflowReference(): string {
 export function buildStatusReference(): string {
   return generatedPage('Status and RunCommand', 'core/api/crds/schemas.ts', [
     "## A Workflow's status",
-    'It is a summary of a fixed size. [Concepts](../concepts.md#phases-and-health) has the phases and healths.',
+    'It is a summary of a fixed size. [Concepts](../start/concepts.md#phases-and-health) has the phases and healths.',
     fieldTable(listFields(workflowStatusSchema), { isReadOnly: true }),
     "## A WorkflowTemplate's status",
-    'See [Schedules](../gitops.md#schedules).',
+    'See [Schedules](../operating/gitops.md#schedules).',
     fieldTable(listFields(templateStatusSchema), { isReadOnly: true }),
     '## RunCommand',
-    '`skillwave approve` and its kin create one. See [Commands by hand](../install.md#commands-by-hand).',
+    '`skillwave approve` and similar commands create one. See [Deciding with kubectl](../guides/approvals.md#deciding-with-kubectl).',
     fieldTable(listFields(runCommandSchema.shape.spec)),
     'The controller writes its `status`:',
     fieldTable(listFields(runCommandSchema.shape.status), { isReadOnly: true }),
@@ -72,7 +72,7 @@ export function buildValuesReference(defaults: string): string {
       escapeMarkdown(schema.description ?? ''),
     ]);
   return generatedPage('Values of the chart', 'scripts/chart-values.ts and charts/skillwave/values.yaml', [
-    'Helm refuses a value that is not here. [Installing](../install.md) has the steps.',
+    'Helm refuses a value that is not here. [Installing](../operating/install.md) has the steps.',
     markdownTable(['Value', 'Type', 'Default', 'Meaning'], rows),
   ]);
 }

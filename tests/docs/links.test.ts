@@ -28,7 +28,7 @@ it('the README links every page', () => {
 });
 
 it('every page that a message, an alert or a comment names is there', () => {
-  const folders = ['charts', 'cli', 'config', 'controller', 'core', 'scripts', 'worker'];
+  const folders = 'charts cli client config controller core engine kube scripts server worker'.split(' ');
   const pattern = String.raw`\bdocs/[a-z/-]+\.md(#[a-z-]+)?`;
   const { stdout } = spawnSync('grep', ['-rohE', '--exclude=*.test.ts', pattern, ...folders], {
     cwd: repository,
