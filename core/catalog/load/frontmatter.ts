@@ -70,7 +70,7 @@ export function parseFrontmatter({ text, line }: NonNullable<MarkdownParts['fron
   const whole = parseYamlMap(text, path, line);
   const warnings = whole.error ? [whole.error] : [];
   const fields = new Map(Array.from(whole.values, ([key, value]) => [key, { value, line }]));
-  for (const { key, source, line: keyLine } of splitFields(text, line)) {
+  for (const { key, source, line: keyLine } of splitFields(text, line, whole.error !== undefined)) {
     const raw = source.slice(source.indexOf(':') + 1).trim();
     const { values, error } = whole.error ? parseYamlMap(source, path, keyLine) : whole;
     if (!error && !values.has(key)) continue;
@@ -88,12 +88,14 @@ export function parseFrontmatter({ text, line }: NonNullable<MarkdownParts['fron
 /** A top-level field's text, including its key and its continuation lines. */
 type FieldSource = { key: string; source: string; line: number };
 
-function splitFields(text: string, firstLine: number): FieldSource[] {
+function splitFields(text: string, firstLine: number, isInvalid: boolean): FieldSource[] {
   const fields: FieldSource[] = [];
   for (const [index, source] of text.split('\n').entries()) {
     const key = /^([\w-]+)[ \t]*:/.exec(source)?.[1];
     const last = fields.at(-1);
-    if (key !== undefined) fields.push({ key, source, line: firstLine + index });
+    // An unindented description often continues with lines such as "Examples:".
+    const continues = isInvalid && last?.key === 'description' && /^[A-Z]/.test(source);
+    if (key !== undefined && !continues) fields.push({ key, source, line: firstLine + index });
     else if (last && !source.startsWith('#')) last.source += `\n${source}`;
   }
   return fields;
@@ -105,9 +107,11 @@ function findMisreading(key: string, raw: string, value: unknown): string | unde
   return TEXT_FIELDS.has(key) && !isText ? 'does not read it as text' : undefined;
 }
 
-function joinLines(text: string): string {
-  const lines = text.split('\n').map((line) => line.trim());
-  return lines.filter(Boolean).join(' ');
+/** Joins a raw value's lines, without a block indicator or quotes around the whole. */
+function joinLines(raw: string): string {
+  const lines = raw.replace(/^[|>][+-]?[ \t]*\n/, '').split('\n');
+  const text = lines.flatMap((line) => line.trim() || []).join(' ');
+  return /^(["']).*\1$/s.test(text) ? text.slice(1, -1) : text;
 }
 
 function parseYamlMap(text: string, path: string, line: number): { values: Map<string, unknown>; error?: Diagnostic } {

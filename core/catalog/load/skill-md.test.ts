@@ -41,7 +41,7 @@ describe('a SKILL.md', () => {
     ['\n  Use when: mail\n  piles up', 'Use when: mail piles up'],
     ['Starts here: and\n  goes on', 'Starts here: and goes on'],
     ['"Quoted: yes" # a comment', 'Quoted: yes'],
-    ['"Say "hi" to them"', '"Say "hi" to them"'],
+    ['"Say "hi" to them"', 'Say "hi" to them'],
     ['[draft] Sorts mail', '[draft] Sorts mail'],
     ['[draft]', '[draft]'],
     ['**Always** sort mail', '**Always** sort mail'],
@@ -49,7 +49,7 @@ describe('a SKILL.md', () => {
     ['&more mail', '&more mail'],
     ['#1 mail sorter', '#1 mail sorter'],
     ['`mutt` helper', '`mutt` helper'],
-    ['Sorts mail\nand news.', 'Sorts mail and news.'],
+    ['Sorts mail\nand news.\nExample: an inbox', 'Sorts mail and news. Example: an inbox'],
     ['1.10', '1.10'],
   ])('reads the description %j whole', (typed, description) => {
     expect(withFields(`name: mail\ndescription: ${typed}\nlicense: MIT`)?.description).toBe(description);
