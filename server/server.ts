@@ -79,7 +79,7 @@ function createApp({ about, authenticator, runs, skills, dist }: ServerOptions):
   app.get('/api', (c) => c.json(about));
   app.route('/api/runs', createRunRoutes(runs));
   app.route('/api', createSkillRoutes(skills));
-  app.notFound((c) => c.json({ error: `There is no ${c.req.method} ${c.req.path}. See docs/ui.md.` }, 404));
+  app.notFound((c) => c.json({ error: `There is no ${c.req.method} ${c.req.path}. See docs/reference/api.md.` }, 404));
   app.onError((error, c) => {
     if (error instanceof HttpError) return c.json({ error: error.message, problems: error.problems }, error.status);
     return c.json({ error: error.message }, toHttpStatus(error));

@@ -1,4 +1,4 @@
-# Publishes the package, the image and the chart of a version tag. docs/releasing.md says how to make one.
+# Publishes the package, the image and the chart of a version tag. docs/design/releasing.md says how to make one.
 name: Release
 
 on:

@@ -50,7 +50,7 @@ export async function checkController(
   const chosen = serving[0] ?? deployments[0];
   if (!chosen) {
     const where = releaseNamespace === undefined ? 'The cluster' : `Namespace ${releaseNamespace}`;
-    return { results: [errorResult(`${where} has no controller.`, 'Install the chart, as docs/install.md shows.')] };
+    return { results: [errorResult(`${where} has no controller.`, 'Install the chart, as docs/operating/install.md shows.')] };
   }
   const results = [await checkReadiness(target, chosen), ...checkVersion(chosen)];
   if (serving.length === 0) {

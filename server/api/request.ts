@@ -51,6 +51,6 @@ function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
-    throw new HttpError(400, 'The body is not JSON. Send an object with the fields that docs/ui.md lists.');
+    throw new HttpError(400, 'The body is not JSON. Send an object with the fields that docs/reference/api.md lists.');
   }
 }

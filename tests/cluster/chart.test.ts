@@ -47,7 +47,7 @@ describe.concurrent('the chart', () => {
   });
 
   it('has a policy for workers in its manual that the API server takes', async ({ space, expect }) => {
-    const manual = readFileSync(join(repository, 'docs/install.md'), 'utf8');
+    const manual = readFileSync(join(repository, 'docs/operating/install.md'), 'utf8');
     const [policy] = /apiVersion: networking[^`]+/.exec(manual) ?? [];
     expect(await space.kubectl(['apply', '--dry-run=server', '-f', '-'], policy)).toContain('skillwave-workers');
   });
