@@ -35,7 +35,7 @@ it('only warns of a variable that a skill needs and this shell lacks', async () 
   expect(JSON.parse((await validated(join(folder, 'w.yaml'), options, { DB_URL: 'x' })).stdout).warnings).toEqual([]);
 });
 
-describe.skipIf(!samples)("other tools' files", () => {
+describe.skipIf(!samples)("other tools' files", { tags: ['optional'] }, () => {
   const config = sample('agentic-orchestration/config');
   const check = (name: string) => validated(join(config, 'workflows', name), { catalog: [config] });
 

@@ -337,5 +337,6 @@ it('adds a lesson to every shipped skill', () => {
 
 it.skipIf(!samples).each(['oh-my-agent/skills', 'agentic-orchestration/config', 'wshobson-agents/plugins'])(
   'adds a lesson to every skill of %s',
+  { tags: ['optional'] },
   (folder) => expect(teachEverySkill(sample(folder))).toBe(''),
 );

@@ -138,7 +138,7 @@ describe('skill resources', () => {
   });
 });
 
-describe.skipIf(!samples)("oh-my-agent's own map", () => {
+describe.skipIf(!samples)("oh-my-agent's own map", { tags: ['optional'] }, () => {
   it.each([
     ['oma-frontend', 'Build a login form with Tailwind CSS', ['snippets.md', 'tailwind-rules.md']],
     ['oma-backend', 'Make the slow order query faster', ['orm-reference.md']],

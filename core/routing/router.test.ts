@@ -176,7 +176,7 @@ describe('choosing and shortlisting', () => {
   });
 });
 
-it.skipIf(!samples)('sends a login form with Tailwind to oma-frontend', () => {
+it.skipIf(!samples)('sends a login form with Tailwind to oma-frontend', { tags: ['optional'] }, () => {
   const router = createSkillRouter(loadCatalogFolder(sample('oh-my-agent')));
   expect(ids(router.choose('Build a login form with Tailwind CSS'))).toEqual(['oma-frontend']);
 });

@@ -16,6 +16,7 @@ describe.concurrent("agentic-orchestration's files run unchanged", () => {
 
   it.skipIf(!samples).for(workflows)(
     '$file, as spec.source and by submit',
+    { tags: ['optional'] },
     async ({ file, steps, last }, { space, serve, cli, expect }) => {
       const path = join(config, 'workflows', file);
       const model = await serve(() => 'The answer.');
@@ -32,21 +33,25 @@ describe.concurrent("agentic-orchestration's files run unchanged", () => {
     },
   );
 
-  it.skipIf(!samples)('a planner JSON, as spec.source and by submit', async ({ space, serve, cli, folder, expect }) => {
-    const task = (description: string) => ({
-      agent_provider_id: 'gpt_research',
-      description,
-      expected_output: 'Text.',
-    });
-    const plan = JSON.stringify({ skill_ids: ['echo_skill'], steps: [task('Gather.'), task('Sum up.')] });
-    const model = await serve(({ prompt }) => (prompt.includes('Gather.') ? 'The facts.' : 'The summary.'));
-    expect(await cli(['catalog', 'push', config])).toMatchObject({ status: 0 });
+  it.skipIf(!samples)(
+    'a planner JSON, as spec.source and by submit',
+    { tags: ['optional'] },
+    async ({ space, serve, cli, folder, expect }) => {
+      const task = (description: string) => ({
+        agent_provider_id: 'gpt_research',
+        description,
+        expected_output: 'Text.',
+      });
+      const plan = JSON.stringify({ skill_ids: ['echo_skill'], steps: [task('Gather.'), task('Sum up.')] });
+      const model = await serve(({ prompt }) => (prompt.includes('Gather.') ? 'The facts.' : 'The summary.'));
+      expect(await cli(['catalog', 'push', config])).toMatchObject({ status: 0 });
 
-    expect((await space.run('source', { source: plan })).output).toBe('The summary.');
-    expect(model.requests[1]?.prompt).toMatch(/Sum up\.[^]*SKILL_ECHO_OK[^]*## Previous step output[^]*The facts\./);
-    const submitted = await cli(['submit', join(folder({ 'plan.json': plan }), 'plan.json'), '--watch']);
-    expect(submitted).toMatchObject({ status: 0, stdout: 'The summary.\n' });
-  });
+      expect((await space.run('source', { source: plan })).output).toBe('The summary.');
+      expect(model.requests[1]?.prompt).toMatch(/Sum up\.[^]*SKILL_ECHO_OK[^]*## Previous step output[^]*The facts\./);
+      const submitted = await cli(['submit', join(folder({ 'plan.json': plan }), 'plan.json'), '--watch']);
+      expect(submitted).toMatchObject({ status: 0, stdout: 'The summary.\n' });
+    },
+  );
 
   it('the shipped smoke workflow, on the catalog of the chart', async ({ cli, expect }) => {
     const path = join(repository, 'config/workflows/workflow_agent_skills_smoke.yaml');

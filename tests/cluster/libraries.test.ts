@@ -25,7 +25,7 @@ async function pushAndRead(
 const lastLineOf = (path: string) => readFileSync(path, 'utf8').trim().split('\n').at(-1)!;
 
 describe.concurrent('a pushed library serves a step that reads from it', () => {
-  it.skipIf(!samples)("oh-my-agent's", async ({ space, serve, cli, expect }) => {
+  it.skipIf(!samples)("oh-my-agent's", { tags: ['optional'] }, async ({ space, serve, cli, expect }) => {
     const path = 'resources/error-playbook.md';
     const [read] = await pushAndRead({ space, serve, cli }, sample('oh-my-agent/skills'), [
       { id: 'oma-backend', path },
@@ -33,7 +33,7 @@ describe.concurrent('a pushed library serves a step that reads from it', () => {
     expect(read).toContain(readFileSync(sample('oh-my-agent/skills/oma-backend', path), 'utf8').trim());
   });
 
-  it.skipIf(!samples)("wshobson's", async ({ space, serve, cli, expect }) => {
+  it.skipIf(!samples)("wshobson's", { tags: ['optional'] }, async ({ space, serve, cli, expect }) => {
     const id = 'helm-chart-scaffolding';
     const [read] = await pushAndRead({ space, serve, cli }, sample('wshobson-agents'), [{ id }]);
     expect(read).toContain(lastLineOf(sample('wshobson-agents/plugins/kubernetes-operations/skills', id, 'SKILL.md')));

@@ -60,6 +60,7 @@ describe.concurrent('MCP', () => {
 
   it.skipIf(!toolsImage || !samples)(
     "runs agentic-orchestration's filesystem smoke test unchanged, with its catalog",
+    { tags: ['optional'] },
     async ({ space, serve, cli, expect }) => {
       const config = sample('agentic-orchestration/config');
       const folder = '/run/store/mcp-fs-workspace';

@@ -91,42 +91,44 @@ it('leaves no shared worker where the command is killed, and retry repeats no fi
 
 const mount = (folder: string) => spawnSync('mount', ['-t', 'tmpfs', '-o', 'size=2m', 'tmpfs', folder]).status === 0;
 
-it('stops its workers when the disk is full, leaves no file half written, and goes on once there is room', async ({
-  skip,
-}) => {
-  const user = await laptop(({ prompt }) => {
-    if (user.requests.length === 2) fill();
-    return prompt.includes('Work.') ? 'finished' : 'begun';
-  });
-  const disk = join(user.folder, 'kept');
-  mkdirSync(disk);
-  if (!mount(disk)) skip('mounting a small disk takes root');
-  onTestFinished(() => void spawnSync('umount', ['-l', disk]));
-  let workers: number[] = [];
-  function fill() {
-    workers = childrenOf(running.pid);
-    expect(() => writeFileSync(join(disk, 'filler'), Buffer.alloc(3_000_000))).toThrow('ENOSPC');
-  }
-  const file = user.workflow({ ...onModel, steps: chain });
-  const running = user.start('run', file);
+it(
+  'stops its workers when the disk is full, leaves no file half written, and goes on once there is room',
+  { tags: ['optional'] },
+  async ({ skip }) => {
+    const user = await laptop(({ prompt }) => {
+      if (user.requests.length === 2) fill();
+      return prompt.includes('Work.') ? 'finished' : 'begun';
+    });
+    const disk = join(user.folder, 'kept');
+    mkdirSync(disk);
+    if (!mount(disk)) skip('mounting a small disk takes root');
+    onTestFinished(() => void spawnSync('umount', ['-l', disk]));
+    let workers: number[] = [];
+    function fill() {
+      workers = childrenOf(running.pid);
+      expect(() => writeFileSync(join(disk, 'filler'), Buffer.alloc(3_000_000))).toThrow('ENOSPC');
+    }
+    const file = user.workflow({ ...onModel, steps: chain });
+    const running = user.start('run', file);
 
-  const full = { status: 1, stdout: '', stderr: expect.stringMatching(/can't write .*no space left/) };
-  const stopped = await running.ended;
-  expect([stopped, workers.length > 0, stillRunning(workers)]).toEqual([full, true, []]);
-  expect(stopped.stderr).toMatch(/Go on with: skillwave retry test-\w+ --local\n$/);
-  expect([await user.run('retry', 'test', '--local'), await user.run('run', file)]).toEqual([full, full]);
-  expect((await user.json('list', '--local')).runs).toMatchObject([{ reason: 'Interrupted' }]);
-  const files = readdirSync(join(disk, 'runs'), { recursive: true, withFileTypes: true }).filter((each) =>
-    each.isFile(),
-  );
-  const isPartial = ({ name, parentPath }: Dirent) =>
-    name.endsWith('.draft') || statSync(join(parentPath, name)).size === 0;
-  expect(files.filter(isPartial)).toEqual([]);
+    const full = { status: 1, stdout: '', stderr: expect.stringMatching(/can't write .*no space left/) };
+    const stopped = await running.ended;
+    expect([stopped, workers.length > 0, stillRunning(workers)]).toEqual([full, true, []]);
+    expect(stopped.stderr).toMatch(/Go on with: skillwave retry test-\w+ --local\n$/);
+    expect([await user.run('retry', 'test', '--local'), await user.run('run', file)]).toEqual([full, full]);
+    expect((await user.json('list', '--local')).runs).toMatchObject([{ reason: 'Interrupted' }]);
+    const files = readdirSync(join(disk, 'runs'), { recursive: true, withFileTypes: true }).filter((each) =>
+      each.isFile(),
+    );
+    const isPartial = ({ name, parentPath }: Dirent) =>
+      name.endsWith('.draft') || statSync(join(parentPath, name)).size === 0;
+    expect(files.filter(isPartial)).toEqual([]);
 
-  rmSync(join(disk, 'filler'));
-  expect(await user.run('retry', 'test', '--local')).toMatchObject({ status: 0, stdout: 'finished\n' });
-  expect(user.requests.filter(({ prompt }) => !prompt.includes('Work.'))).toHaveLength(1);
-});
+    rmSync(join(disk, 'filler'));
+    expect(await user.run('retry', 'test', '--local')).toMatchObject({ status: 0, stdout: 'finished\n' });
+    expect(user.requests.filter(({ prompt }) => !prompt.includes('Work.'))).toHaveLength(1);
+  },
+);
 
 it('leaves no early worker where the command is killed, and retry starts that step anew', async () => {
   const user = await laptop(() => (user.requests.length === 1 ? never() : 'done'));

@@ -16,24 +16,28 @@ function folderWithServer() {
   return folder;
 }
 
-it.skipIf(!samples)("runs agentic-orchestration's filesystem smoke test unchanged, with its catalog", async () => {
-  const config = sample('agentic-orchestration/config');
-  // The task names a folder under /run. The scripted model reads this one in its place.
-  const allowed = scratch({ 'hello.txt': 'Greetings from the disk.\n' });
-  const read = { name: 'read_text_file', input: { path: join(allowed, 'hello.txt') } };
-  const model = await startModelServer({
-    reply: ({ turn, body }) => (turn === 1 ? { calls: [read] } : (body.messages.at(-1)?.content as string)),
-  });
-  onTestFinished(() => model.close());
-  const env = {
-    OPENAI_BASE_URL: `${model.url}/v1`,
-    FILESYSTEM_MCP_ALLOWED_DIRECTORY: allowed,
-    TMPDIR: folderWithServer(),
-    npm_config_offline: 'true',
-    npm_config_update_notifier: 'false',
-  };
+it.skipIf(!samples)(
+  "runs agentic-orchestration's filesystem smoke test unchanged, with its catalog",
+  { tags: ['optional'] },
+  async () => {
+    const config = sample('agentic-orchestration/config');
+    // The task names a folder under /run. The scripted model reads this one in its place.
+    const allowed = scratch({ 'hello.txt': 'Greetings from the disk.\n' });
+    const read = { name: 'read_text_file', input: { path: join(allowed, 'hello.txt') } };
+    const model = await startModelServer({
+      reply: ({ turn, body }) => (turn === 1 ? { calls: [read] } : (body.messages.at(-1)?.content as string)),
+    });
+    onTestFinished(() => model.close());
+    const env = {
+      OPENAI_BASE_URL: `${model.url}/v1`,
+      FILESYSTEM_MCP_ALLOWED_DIRECTORY: allowed,
+      TMPDIR: folderWithServer(),
+      npm_config_offline: 'true',
+      npm_config_update_notifier: 'false',
+    };
 
-  const file = join(config, 'workflows/workflow_filesystem_smoke.yaml');
-  const ran = await skillwave(['run', file, '--catalog', config], { env });
-  expect(ran).toMatchObject({ status: 0, stdout: expect.stringContaining('Greetings from the disk.') });
-});
+    const file = join(config, 'workflows/workflow_filesystem_smoke.yaml');
+    const ran = await skillwave(['run', file, '--catalog', config], { env });
+    expect(ran).toMatchObject({ status: 0, stdout: expect.stringContaining('Greetings from the disk.') });
+  },
+);

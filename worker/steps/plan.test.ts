@@ -139,7 +139,7 @@ describe("the planner's prompt", () => {
     expect(attempt.warnings).toEqual([expect.stringContaining(`was not shown ${24 - skills.length} skills`)]);
   });
 
-  it.skipIf(!samples)('lists a dozen of the sample providers', async () => {
+  it.skipIf(!samples)('lists a dozen of the sample providers', { tags: ['optional'] }, async () => {
     const { url, requests } = await serve(GOOD);
     await planner(url, loadCatalogFolder(sample('agentic-orchestration/config')))().plan;
     expect(listed(requests[0]!.prompt, 'Agents')).toHaveLength(12);

@@ -19,7 +19,7 @@ it('gives skills from two libraries each its own _shared', () => {
   expect(['one', 'two'].map((id) => readFileSync(`${root}/${id}/../_shared/lib.sh`, 'utf8'))).toEqual(['one', 'two']);
 });
 
-it.skipIf(!samples)('puts every file of real libraries where its skill looks for it', () => {
+it.skipIf(!samples)('puts every file of real libraries where its skill looks for it', { tags: ['optional'] }, () => {
   const folders = readdirSync(sample(), { withFileTypes: true }).filter((entry) => entry.isDirectory());
   let checked = 0;
   for (const { name } of folders) {

@@ -220,7 +220,7 @@ it.each([
   expect(await delta()).toContain('+small');
 });
 
-it.skipIf(process.getuid?.() === 0)('names a file that it may not read', async () => {
+it.skipIf(process.getuid?.() === 0)('names a file that it may not read', { tags: ['optional'] }, async () => {
   const { run } = await runOn({});
   const { dir, finish } = await run.open('a');
   chmodSync(join(writeFiles(dir, { locked: 'x' }), 'locked'), 0);

@@ -158,7 +158,7 @@ it('ships usable skills and the echo agent', () => {
   expect(createSkillRouter(catalog).route('cut a patch release')[0]?.id).toBe('release_process');
 });
 
-describe.skipIf(!samples)('the samples', () => {
+describe.skipIf(!samples)('the samples', { tags: ['optional'] }, () => {
   it.each([
     ['oh-my-agent', 33],
     ['wshobson-agents', 178],

@@ -43,7 +43,7 @@ it.each([
 it.skipIf(!samples).each([
   ['filesystem', 'filesystem_local'],
   ['fetch_sidecar', 'fetch_url'],
-])('validates the sample %s', (name, server) => {
+])('validates the sample %s', { tags: ['optional'] }, (name, server) => {
   const text = readFileSync(sample(`agentic-orchestration/config/workflows/workflow_${name}_smoke.yaml`), 'utf8');
   const catalog = loadCatalogFolder(sample('agentic-orchestration/config'));
   expect([...expandText(text, catalog).pinned.mcpServers.keys()]).toEqual([server]);
