@@ -67,7 +67,7 @@ describe('the server', () => {
     const home = scratch();
     const { run, commit } = await createWrittenRun(join(home, 'runs'), 'r');
     await commit(started([step('a')]), launched('a', 1), succeeded('a'));
-    await run.release();
+    await run.evictOwner();
     const logger = { info() {}, warn() {} };
     const io = { env: { SKILLWAVE_HOME: home }, signal: new AbortController().signal, logger, packageRoot: repository };
     const authenticator = { urlQuery: '', authenticate: () => ({ user: 'alice' }) };
