@@ -87,7 +87,7 @@ export function fakeAttempt({ env = {}, commit, ...assignment }: FakeAttemptOpti
     requestPermit(call) {
       const permit: FakeAttempt['permits'][number] = { ...call };
       attempt.permits.push(permit);
-      return Promise.resolve({ unspent: () => void (permit.unspent = true) });
+      return Promise.resolve({ refund: () => void (permit.unspent = true) });
     },
     setActivity: (activity) => attempt.progress(activity),
     withoutStallTimeout: (wait) => wait,
