@@ -42,7 +42,7 @@ export interface LaunchRequest {
 export type WorkerStatus =
   | { state: 'starting' }
   | { state: 'running' }
-  | { state: 'heldUp'; cause: Cause }
+  | { state: 'blocked'; cause: Cause }
   /** Removed from outside, for example by an eviction. */
   | { state: 'lost'; cause: Cause }
   | { state: 'crashed'; cause: Cause; retryable: boolean };

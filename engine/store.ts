@@ -26,7 +26,7 @@ export interface PrunableStore extends Store {
  * What a blob contains: the text of a payload, or the events of a large record. A record's blob is stored with the
  * records.
  */
-export type BlobUse = 'body' | 'record';
+export type BlobUse = 'payload' | 'record';
 
 /** Content-addressed storage for large texts. */
 export interface BlobStore {

@@ -6,7 +6,6 @@ import {
   getElapsedMs,
   getStatusLabel,
   groupFanItems,
-  INTERRUPTED,
   type RunView,
   type StepGroup,
   type StepView,
@@ -249,7 +248,7 @@ function describeStepChange(step: StepView): string | undefined {
     case 'Pending':
       return undefined;
     case 'Running':
-      if (getStatusLabel(step) === INTERRUPTED) return 'was interrupted';
+      if (getStatusLabel(step) === 'Interrupted') return 'was interrupted';
       if (health === 'Stalled') return `is stalled: ${message}`;
       if (health === 'Concern') return `is a concern: ${message}`;
       if (health === 'Waiting') return reason === 'Suspended' ? 'is suspended' : undefined;

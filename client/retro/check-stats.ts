@@ -1,10 +1,8 @@
 import { z } from 'zod';
 import type { Reason } from '../../core/api/reasons.ts';
 import { getOutputChecks, hasOutputSchema } from '../../core/api/step-kinds.ts';
-import { OUT_OF_SCOPE } from '../../core/run/debt.ts';
 import type { Commit, EventOfKind, RunEvent } from '../../core/run/events.ts';
 import { getPayloadStart } from '../../core/run/payload.ts';
-import { REJECTED } from '../../core/run/report.ts';
 import { getStep, type Run, type StepState } from '../../core/run/run.ts';
 import { truncate } from '../../core/text.ts';
 
@@ -44,7 +42,7 @@ const MESSAGE_CHARS = 300;
 /** Maps failure reasons to the worker's checks, in the order that the worker runs them. */
 const CHECKS = new Map<Reason, GateKind>([
   ['OutputInvalid', 'outputSchema'],
-  [OUT_OF_SCOPE, 'scope'],
+  ['OutOfScope', 'scope'],
   ['VerifyFailed', 'verify'],
   ['ReviewRejected', 'reviewer'],
 ]);
@@ -118,7 +116,7 @@ class GateRecorder {
     for (const gate of reached ? this.#checksBefore(reached, state) : []) record(gate, 'passed');
     if (reached) record(reached, check ? 'failed' : 'undecided', message);
     if (reason === 'ItemsFailed') record('maxFailedItems', 'failed', message);
-    if (retryAt === undefined && state.step.onFailure === 'Ask' && reason !== REJECTED) {
+    if (retryAt === undefined && state.step.onFailure === 'Ask' && reason !== 'Rejected') {
       this.#waiting.set(step, { gate: 'onFailure', attempt: record('onFailure', 'waiting') });
     }
   }

@@ -4,7 +4,7 @@ import type { Reason } from '../../core/api/reasons.ts';
 import type { questionReasons } from '../../core/run/assignment.ts';
 import { isDebtSuspension } from '../../core/run/debt.ts';
 import type { HealthStatus } from '../../core/run/health.ts';
-import { getStatusLabel, INTERRUPTED, mirrorsItem, type RunView, type StepView } from './view.ts';
+import { getStatusLabel, mirrorsItem, type RunView, type StepView } from './view.ts';
 
 export type RunAction = 'cancel' | 'retry' | 'suspend' | 'resume';
 
@@ -15,23 +15,23 @@ export function chooseRunAction(
 ): 'retry' | 'resume' | undefined {
   if (phase === 'Failed' || phase === 'Cancelled' || reason === 'DeadlineExceeded') return 'retry';
   if (awaitsResume || phase === 'Suspended' || reason === 'BudgetSpent' || isDebtSuspension(reason)) return 'resume';
-  return reason === INTERRUPTED ? 'retry' : undefined;
+  return reason === 'Interrupted' ? 'retry' : undefined;
 }
 
 type ReplyAction = 'approve' | 'answer';
 
-const REPLY_BY_REASON: Partial<Record<string, ReplyAction>> = {
+const REPLY_BY_REASON: Partial<Record<Reason, ReplyAction>> = {
   AwaitingApproval: 'approve',
   AwaitingAnswer: 'answer',
   AwaitingDecision: 'approve',
 } satisfies Record<(typeof questionReasons)[number], ReplyAction>;
 
-export const isQuestion = (reason = ''): boolean => Object.hasOwn(REPLY_BY_REASON, reason);
+export const isQuestion = (reason: Reason | undefined): boolean => Object.hasOwn(REPLY_BY_REASON, reason ?? '');
 
 /** The reply that a step waits for, if any. It can also be rejected. A fan takes no reply on behalf of its items. */
 export function chooseReply(step: StepView, run: Pick<RunView, 'steps' | 'partial'>): ReplyAction | undefined {
   const isAsking = step.health === 'Blocked' && isQuestion(step.reason) && !mirrorsItem(step, run);
-  return isAsking ? REPLY_BY_REASON[step.reason ?? ''] : undefined;
+  return isAsking && step.reason ? REPLY_BY_REASON[step.reason] : undefined;
 }
 
 /** A retry skips a failure that the workflow allows, so after the run has ended only a rerun runs such a step again. */

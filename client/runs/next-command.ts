@@ -7,7 +7,7 @@ import { formatCommandLine } from '../text.ts';
 import { chooseReply, chooseRunAction, needsRerun } from './advice.ts';
 import { getRunGraph, whyShellIsNeeded, type LocalPermissions } from './local-permissions.ts';
 import type { StoredRun } from './stored-run.ts';
-import { INTERRUPTED, type RunView, type StepView } from './view.ts';
+import type { RunView, StepView } from './view.ts';
 
 type RunRef = Pick<StoredRun, 'name' | 'flags'>;
 
@@ -37,7 +37,7 @@ export function suggestNextCommand(context: RunContext, view: RunView, permissio
   const action = chooseRunAction(view, largerBudget !== undefined);
   if (action === 'resume') return suggestResume(executable, view, largerBudget);
   // A reply also continues an interrupted run, so it takes precedence over that retry.
-  const asking = (!action || reason === INTERRUPTED) && steps.find((step) => chooseReply(step, view));
+  const asking = (!action || reason === 'Interrupted') && steps.find((step) => chooseReply(step, view));
   if (asking) return suggestReply(executable, asking, view);
   if (action === 'retry')
     return view.startedAt === undefined ? suggestNewRun(stored) : suggestRetry(stored, executable, view);
@@ -51,7 +51,7 @@ export function suggestStepCommand(context: RunContext, view: RunView, step: Ste
   if (chooseReply(step, view) && view.reason !== 'DeadlineExceeded')
     return suggestReply(withExecutionFlags(context), step, view);
   if (step.phase === 'Succeeded' && !view.partial) return { next: formatRunCommand(stored, 'output', [step.id]) };
-  const isRunning = step.phase === 'Running' && step.health !== 'Blocked' && view.reason !== INTERRUPTED;
+  const isRunning = step.phase === 'Running' && step.health !== 'Blocked' && view.reason !== 'Interrupted';
   if (view.partial || !(isRunning || step.phase === 'Failed')) return suggestNextCommand(context, view);
   const rerun = {
     purpose: 'To run it again, in a new run',

@@ -20,15 +20,7 @@ import { isQuestion } from './advice.ts';
 import { formatRunCommand } from './next-command.ts';
 import { LogForbiddenError, type StoredRun } from './stored-run.ts';
 import { showsExecution } from './timeline.ts';
-import {
-  findWorstLabel,
-  getStatusLabel,
-  groupWaves,
-  INTERRUPTED,
-  type RunView,
-  type StatusLabel,
-  type StepView,
-} from './view.ts';
+import { findWorstLabel, getStatusLabel, groupWaves, type RunView, type StatusLabel, type StepView } from './view.ts';
 
 const FOLLOW_EVERY_MS = 250;
 
@@ -109,14 +101,14 @@ export class RunReader {
 
   /** The time of the last commit, if a local run has steps to run but no process. A waiting run needs no process. */
   get stoppedAt(): number | undefined {
-    return this.#stopCause?.reason === INTERRUPTED && !this.waits ? this.#executedAt : undefined;
+    return this.#stopCause?.reason === 'Interrupted' && !this.waits ? this.#executedAt : undefined;
   }
 
   view(): RunView {
     const view = this.#status ? buildRunViewFromStatus(this.#status) : buildRunView(this.run, this.stoppedAt);
     if (!this.#stopCause) return view;
     // A waiting local run has no process that would fail it when its timeout passes.
-    if (view.waits && this.#stopCause.reason === INTERRUPTED)
+    if (view.waits && this.#stopCause.reason === 'Interrupted')
       return isOverdue(this.run, systemClock.now())
         ? { ...view, ...buildDeadlineExceeded(this.run).cause, waits: false }
         : view;
@@ -173,7 +165,7 @@ export function buildRunView(run: Run, stoppedAt?: number): RunView {
 export function markInterrupted(step: StepSummary, stoppedAt: number | undefined): StepView {
   if (stoppedAt === undefined || step.phase !== 'Running') return step;
   if (isQuestion(step.reason) || step.reason === 'BudgetSpent') return { ...step, stoppedAt };
-  const cause = { reason: INTERRUPTED, message: 'the command that ran it has stopped' } as const;
+  const cause = { reason: 'Interrupted', message: 'the command that ran it has stopped' } as const;
   return { ...step, health: 'Stalled', ...cause, activity: undefined, since: stoppedAt, stoppedAt };
 }
 

@@ -1,5 +1,5 @@
 import type { Commit, RunEvent } from '../../core/run/events.ts';
-import { REJECTED, type Cause, type TimedCall } from '../../core/run/report.ts';
+import type { Cause, TimedCall } from '../../core/run/report.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
 
 /** A step's state from one mark until the next. */
@@ -125,7 +125,7 @@ function findReadyTime(
 export function showsExecution({ events }: Commit): boolean {
   return events.some((event) =>
     event.kind === 'Failed'
-      ? event.failure.reason !== REJECTED
+      ? event.failure.reason !== 'Rejected'
       : event.kind !== 'CommandReceived' && event.kind !== 'LeaderChanged',
   );
 }

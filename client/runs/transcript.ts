@@ -1,7 +1,7 @@
 import { toItemId } from '../../core/api/step.ts';
 import type { EventOfKind, RunEvent } from '../../core/run/events.ts';
 import type { Payload } from '../../core/run/payload.ts';
-import { STALLED, type Cause } from '../../core/run/report.ts';
+import type { Cause } from '../../core/run/report.ts';
 import type { StepState } from '../../core/run/run.ts';
 import {
   checkpointSchema,
@@ -31,7 +31,7 @@ export interface LogLine {
 export async function readLogLines(event: RunEvent, reader: RunReader): Promise<LogLine[]> {
   if (event.kind === 'Checkpointed') return parseCheckpointLines(await reader.readText(event.payload));
   if (event.kind === 'Failed')
-    return toCauseLines(event.failure.reason === STALLED ? 'stall' : 'failure', event.failure);
+    return toCauseLines(event.failure.reason === 'Stalled' ? 'stall' : 'failure', event.failure);
   if (event.kind === 'StepSuspended') return toCauseLines(isQuestion(event.reason) ? 'question' : 'wait', event);
   if (event.kind === 'Skipped') return toCauseLines('skip', event.cause);
   if (event.kind === 'StartBlocked' && event.cause) return toCauseLines('wait', event.cause);

@@ -42,13 +42,10 @@ export interface WaveView {
 /** `usd` is null if the cost is unknown. A step in a Workflow's status has no token counts. */
 export type UsageView = Partial<UsageTotal> & Pick<UsageTotal, 'usd'>;
 
-/** The reason of a local run whose process has stopped, and of the steps that it was running. */
-export const INTERRUPTED = 'Interrupted';
-
 /** The labels of steps and waves, worst first. A label that is not a health is next to the health of such a step. */
 export const statusLabels = [
   'Failed',
-  INTERRUPTED,
+  'Interrupted',
   'Stalled',
   'Blocked',
   'Concern',
@@ -65,7 +62,7 @@ export type StatusLabel = (typeof statusLabels)[number];
 /** The step's health, except where that would wrongly suggest that it runs, will run or has run. */
 export function getStatusLabel({ phase, health, reason }: Pick<StepView, 'phase' | 'health' | 'reason'>): StatusLabel {
   if (phase === 'Cancelled' || phase === 'Skipped') return phase;
-  if (health === 'Stalled' && reason === INTERRUPTED) return INTERRUPTED;
+  if (health === 'Stalled' && reason === 'Interrupted') return 'Interrupted';
   return health === 'Waiting' && reason === 'NotStarted' ? 'Not started' : health;
 }
 
@@ -138,7 +135,7 @@ export function describeItemCounts(items: readonly StepView[]): string {
     reused: items.filter(({ reused }) => reused).length,
     running: items.filter(({ phase, health, stoppedAt }) => phase === 'Running' && health !== 'Blocked' && !stoppedAt)
       .length,
-    interrupted: items.filter((item) => getStatusLabel(item) === INTERRUPTED).length,
+    interrupted: items.filter((item) => getStatusLabel(item) === 'Interrupted').length,
     blocked: items.filter(({ health }) => health === 'Blocked').length,
     failed: countInPhase(items, 'Failed'),
     cancelled: countInPhase(items, 'Cancelled'),

@@ -9,8 +9,6 @@ import { objectKey } from '../../kube/objects.ts';
 import { readStateAnnotation, ResourceClient, writeStateAnnotation } from '../../kube/resource-client.ts';
 import type { ActivityTracker, ControllerCrash } from './activity.ts';
 
-export const CONTROLLER_CRASHED = 'ControllerCrashed';
-
 const CRASHES_ANNOTATION = 'skillwave.dev/crashes';
 
 /** The controller crashes that implicated one run. Stored in an annotation on its Workflow. */
@@ -112,7 +110,7 @@ export class Quarantine {
     if (!quarantinedFor) return undefined;
     const { namespace, name } = workflow.metadata;
     const message = `the controller crashed twice while it worked on this run, so the run is quarantined. The last time it ${quarantinedFor}. Fix the cause, such as resources.limits.memory in the chart, and then run "skillwave retry ${name} -n ${namespace}"; or delete the Workflow.`;
-    return { reason: CONTROLLER_CRASHED, message };
+    return { reason: 'ControllerCrashed', message };
   }
 
   release(workflow: WorkflowObject): Promise<void> {

@@ -3,7 +3,6 @@ import { pino } from 'pino';
 import { expect, it, vi } from 'vitest';
 import { buildJobName, labelKeys } from '../../core/api/labels.ts';
 import { systemClock as clock } from '../../core/clock.ts';
-import { QUOTA } from '../../core/run/report.ts';
 import type { LaunchRequest, WorkerStatus } from '../../engine/launcher.ts';
 import { builtinKinds } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
@@ -135,7 +134,7 @@ it('reports a full Job quota once, and retries until it is admitted', async () =
   const seen = launch(1);
   await expect.poll(() => jobs.size, patiently).toBe(1);
   pod(1, running);
-  await expect.poll(() => seen, patiently).toEqual([`heldUp ${QUOTA}`, 'running']);
+  await expect.poll(() => seen, patiently).toEqual(['blocked QuotaExceeded', 'running']);
 });
 
 it('deletes a Job whose pod a quota rejects, and creates it again', async () => {
@@ -145,7 +144,7 @@ it('deletes a Job whose pod a quota rejects, and creates it again', async () => 
   refusePod(1, 'Error creating: pods "p" is forbidden: exceeded quota: pods');
   await expect.poll(() => calls, patiently).toEqual(['POST 1', 'DELETE 1', 'POST 1']);
   pod(1, running);
-  await expect.poll(() => seen, patiently).toEqual(['starting', `heldUp ${QUOTA}`, 'running']);
+  await expect.poll(() => seen, patiently).toEqual(['starting', 'blocked QuotaExceeded', 'running']);
 });
 
 it('reports any other rejection of a pod, and a missing volume', async () => {
@@ -153,11 +152,11 @@ it('reports any other rejection of a pod, and a missing volume', async () => {
   const seen = launch(1);
   await expect.poll(() => seen, patiently).toEqual(['starting']);
   refusePod(1, 'Error creating: pods "p" is forbidden: violates PodSecurity');
-  await expect.poll(() => seen.at(-1), patiently).toBe('heldUp PodRefused');
+  await expect.poll(() => seen.at(-1), patiently).toBe('blocked PodRefused');
   pod(1, {});
   await expect.poll(() => seen.at(-1), patiently).toBe('starting');
   event('FailedMount', { name: 'pod-1', uid: 'pod-1' }, 'secret "keys" not found');
-  await expect.poll(() => seen.at(-1), patiently).toBe('heldUp FailedMount');
+  await expect.poll(() => seen.at(-1), patiently).toBe('blocked FailedMount');
   expect(calls).toEqual(['POST 1']);
 });
 
@@ -173,14 +172,14 @@ it("holds a stopped worker's slot until its pod has ended", async () => {
   const [first, second] = [launch(1), launch(2)];
   await expect.poll(() => first, patiently).toEqual(['starting']);
   pod(1, running);
-  await expect.poll(() => [first.at(-1), second], patiently).toEqual(['running', [`heldUp ${QUOTA}`]]);
+  await expect.poll(() => [first.at(-1), second], patiently).toEqual(['running', ['blocked QuotaExceeded']]);
   launcher.stop(1);
   await expect.poll(() => launcher.manages(1), patiently).toBe(false);
   const third = launch(3);
-  await expect.poll(() => third, patiently).toEqual([`heldUp ${QUOTA}`]);
+  await expect.poll(() => third, patiently).toEqual(['blocked QuotaExceeded']);
   expect(calls).not.toContain('POST 2');
   pod(1, { phase: 'Succeeded' });
-  await expect.poll(() => second, patiently).toEqual([`heldUp ${QUOTA}`, 'starting']);
+  await expect.poll(() => second, patiently).toEqual(['blocked QuotaExceeded', 'starting']);
   expect(calls).not.toContain('POST 3');
 });
 
@@ -226,7 +225,7 @@ it('gives up a prewarmed worker at the first rejection of its Job or its pod', a
     (response) => ++creates < 2 && answer(response, 403, fullQuota),
   );
   const first = launch(1, { prewarmed: true });
-  await expect.poll(() => first, patiently).toEqual([`lost ${QUOTA}`]);
+  await expect.poll(() => first, patiently).toEqual(['lost QuotaExceeded']);
   const second = launch(2, { prewarmed: true });
   await expect.poll(() => second, patiently).toEqual(['starting']);
   refusePod(2, 'violates PodSecurity');

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { buildJobName, labelKeys } from '../../core/api/labels.ts';
 import { backoff, sleep, type Clock } from '../../core/clock.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
-import { QUOTA, type Cause } from '../../core/run/report.ts';
+import type { Cause } from '../../core/run/report.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import type { Launcher, LaunchRequest, WorkerStatus } from '../../engine/launcher.ts';
 import { hasHttpStatus } from '../../kube/client.ts';
@@ -71,7 +71,7 @@ const toQuotaWaitCause = ({ reason, message }: Cause): Cause => ({
 });
 
 const QUEUED_FOR_NODE: Cause = {
-  reason: QUOTA,
+  reason: 'QuotaExceeded',
   message: "it waits for its turn: the nodes are full of other workers' pods. Add nodes to run more at once.",
 };
 
@@ -201,7 +201,7 @@ class WorkerJob implements PodClaim {
   #sync(): void {
     const status = this.#report();
     const isUnschedulable =
-      status?.state === 'heldUp' && (status.cause.reason === 'Unschedulable' || status.cause === QUEUED_FOR_NODE);
+      status?.state === 'blocked' && (status.cause.reason === 'Unschedulable' || status.cause === QUEUED_FOR_NODE);
     if (!this.#isStopped)
       this.#options.jobInformers.podQuota.markUnschedulable(this, isUnschedulable && !this.prewarmed);
   }
@@ -228,7 +228,7 @@ class WorkerJob implements PodClaim {
     const pod = pods.find(({ metadata }) => metadata.uid === this.#podUid);
     this.pod = pod && readPodScheduling(pod);
     if (this.#queued && this.pod?.insufficient.length && !pod?.metadata.deletionTimestamp)
-      return { state: 'heldUp', cause: QUEUED_FOR_NODE };
+      return { state: 'blocked', cause: QUEUED_FOR_NODE };
     if (pod) return podToWorkerStatus(pod, jobInformers.getFailedMount(pod));
     if (this.#podUid !== undefined || job?.status?.failed || (this.#jobUid !== undefined && !job)) {
       return { state: 'lost', cause: { reason: 'PodDeleted', message: `the pod of Job ${this.#name} was deleted` } };
@@ -236,7 +236,7 @@ class WorkerJob implements PodClaim {
     const refusal = job && jobInformers.getFailedCreate(job);
     if (refusal) this.#onRejected(toAdmissionCause('pod', refusal));
     if (this.#rejection) return this.#rejection;
-    if (this.#waitCause) return { state: 'heldUp', cause: this.#waitCause };
+    if (this.#waitCause) return { state: 'blocked', cause: this.#waitCause };
     return job || this.#lastStatus ? { state: 'starting' } : undefined;
   }
 
@@ -245,9 +245,9 @@ class WorkerJob implements PodClaim {
    * slot, bypass the queue, and be retried by Kubernetes only once a minute.
    */
   #onRejected(cause: Cause): void {
-    this.#rejection = { state: 'heldUp', cause };
+    this.#rejection = { state: 'blocked', cause };
     if (this.prewarmed) return void (this.#preemption = cause);
-    if (cause.reason === QUOTA)
+    if (cause.reason === 'QuotaExceeded')
       this.#deleteAndRequeue(() => this.#options.jobInformers.podQuota.onQuotaExceeded(this, toQuotaWaitCause(cause)));
   }
 

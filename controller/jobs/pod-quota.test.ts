@@ -1,9 +1,9 @@
 import { expect, it } from 'vitest';
-import { QUOTA, type Cause } from '../../core/run/report.ts';
+import type { Cause } from '../../core/run/report.ts';
 import { VirtualClock } from '../../tests/support/clock.ts';
 import { PodQuota } from './pod-quota.ts';
 
-const quota = { reason: QUOTA, message: 'exceeded quota' };
+const quota = { reason: 'QuotaExceeded', message: 'exceeded quota' };
 
 /** A claim is named `namespace/run/worker`. */
 function room(pods: number, podsPerNamespace = pods) {
@@ -54,8 +54,8 @@ it('enforces both limits, and names the one that a claim waits for', async () =>
   expect((await ask('x/a/1', 'x/a/2', 'x/a/3')).granted).toEqual(['x/a/1', 'x/a/2']);
   expect((await ask('y/b/1', 'y/b/2')).granted).toEqual(['y/b/1']);
   expect(Object.fromEntries(waits)).toEqual({
-    'x/a/3': { reason: QUOTA, message: expect.stringMatching(/"x".*2 pods.*limits\.podsPerNamespace/) },
-    'y/b/2': { reason: QUOTA, message: expect.stringMatching(/install.*3 pods.*limits\.pods /) },
+    'x/a/3': { reason: 'QuotaExceeded', message: expect.stringMatching(/"x".*2 pods.*limits\.podsPerNamespace/) },
+    'y/b/2': { reason: 'QuotaExceeded', message: expect.stringMatching(/install.*3 pods.*limits\.pods /) },
   });
 });
 

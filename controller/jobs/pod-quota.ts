@@ -1,5 +1,5 @@
 import { backoff, type Clock } from '../../core/clock.ts';
-import { QUOTA, type Cause } from '../../core/run/report.ts';
+import type { Cause } from '../../core/run/report.ts';
 import { formatCount } from '../../core/text.ts';
 import { NamespaceQueue, type PodClaim, type PodSlot } from './namespace-queue.ts';
 import { NODES_FULL, Preemptor } from './preemption.ts';
@@ -191,5 +191,5 @@ export class PodQuota {
 
 function buildLimitCause(who: string, limit: number, value: keyof PodLimits, reserved = ''): Cause {
   const message = `it waits for its turn: ${who} is at its limit of ${formatCount(limit, 'pod')}${reserved}. Raise limits.${value} in the chart's values to run more at once.`;
-  return { reason: QUOTA, message };
+  return { reason: 'QuotaExceeded', message };
 }

@@ -1,7 +1,7 @@
 import type { V1ContainerStatus } from '@kubernetes/client-node';
 import { parseQuantity } from '../../core/api/field-schemas.ts';
 import { toReason, type Reason } from '../../core/api/reasons.ts';
-import { QUOTA, type Cause } from '../../core/run/report.ts';
+import type { Cause } from '../../core/run/report.ts';
 import type { WorkerStatus } from '../../engine/launcher.ts';
 import type { PodObject } from '../../kube/objects.ts';
 import { TOOL_CONTAINER } from './job-spec.ts';
@@ -52,13 +52,13 @@ export function podToWorkerStatus({ metadata, status }: PodObject, missingMount?
     .find((each) => each?.reason && !TRANSIENT_REASONS.has(each.reason));
   if (waiting?.reason) {
     const reason = IMAGE_PULL_REASONS.has(waiting.reason) ? 'ImagePullBackOff' : toReason(waiting.reason);
-    return { state: 'heldUp', cause: cause(reason, `can't start: ${waiting.message ?? waiting.reason}`) };
+    return { state: 'blocked', cause: cause(reason, `can't start: ${waiting.message ?? waiting.reason}`) };
   }
-  if (missingMount) return { state: 'heldUp', cause: cause('FailedMount', `can't start: ${missingMount}`) };
+  if (missingMount) return { state: 'blocked', cause: cause('FailedMount', `can't start: ${missingMount}`) };
   const unscheduled = condition('PodScheduled', 'False');
   if (!unscheduled) return { state: 'starting' };
   return {
-    state: 'heldUp',
+    state: 'blocked',
     cause: cause(
       unscheduled.reason ? toReason(unscheduled.reason) : 'Unschedulable',
       `has no node: ${unscheduled.message}`,
@@ -69,7 +69,7 @@ export function podToWorkerStatus({ metadata, status }: PodObject, missingMount?
 /** Explains why admission rejected a Job or its pod. A quota whose usage is not computed yet is treated as full. */
 export function toAdmissionCause(what: 'Job' | 'pod', message: string): Cause {
   const other = what === 'Job' ? 'JobRefused' : 'PodRefused';
-  const reason = /exceeded quota|status unknown for quota/.test(message) ? QUOTA : other;
+  const reason = /exceeded quota|status unknown for quota/.test(message) ? 'QuotaExceeded' : other;
   return { reason, message: `its ${what} was refused: ${message.replace(/^Error creating: /, '')}` };
 }
 

@@ -1,5 +1,5 @@
 import { backoff, type Clock } from '../../core/clock.ts';
-import { QUOTA, type Cause } from '../../core/run/report.ts';
+import type { Cause } from '../../core/run/report.ts';
 import type { NamespaceQueue, PodClaim } from './namespace-queue.ts';
 import type { PodScheduling } from './pod-status.ts';
 
@@ -19,7 +19,7 @@ const MAX_BACKOFF_MS = 600_000;
 const MAX_VICTIMS = 10;
 
 export const NODES_FULL: Cause = {
-  reason: QUOTA,
+  reason: 'QuotaExceeded',
   message:
     'it waits for its turn: the nodes are full, and a namespace with fewer pods needs room. Add nodes to run more at once.',
 };

@@ -4,7 +4,6 @@ import { isUserStep } from '../../core/api/step-kinds.ts';
 import type { Step } from '../../core/api/step.ts';
 import { agentSchema, resolveModelName } from '../../core/catalog/agent.ts';
 import type { Commit, EventOfKind, RunEvent } from '../../core/run/events.ts';
-import { REJECTED } from '../../core/run/report.ts';
 import { getStep, type Run, type StepState } from '../../core/run/run.ts';
 import type { ModelUsage } from '../../core/run/transcript.ts';
 import { hasStepEnded } from '../../core/run/transitions.ts';
@@ -119,7 +118,7 @@ export class RunCounters {
     // Attempt 0 has no worker: it is the end of a fan or of an approval. A rejection is not an attempt either.
     if (event.attempt === 0) return;
     const failed = event.kind === 'Failed' ? event : undefined;
-    if (failed?.failure.reason !== REJECTED) {
+    if (failed?.failure.reason !== 'Rejected') {
       const outcome = failed?.lost ? 'Lost' : event.kind;
       this.#attempts.inc({ ...this.#limiters.namespace.take({ namespace }, at), outcome });
     }

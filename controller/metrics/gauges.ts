@@ -9,7 +9,7 @@ interface ActiveRunView {
   name: string;
   summary: RunSummary;
   /** Since when scheduling has been paused for a cause outside the run. */
-  heldSince?: number;
+  pausedAt?: number;
 }
 
 /** The leader's current view of the runs. A standby has none, and so exports no run gauges. */
@@ -149,7 +149,7 @@ function sampleWaveSteps(runs: readonly ActiveRunView[]): GaugeSample[] {
 }
 
 /** Returns, for each reason for which a step of the run is Blocked, the time when the wait began. */
-function findBlockedSince({ summary, heldSince }: ActiveRunView): Map<string, number> {
+function findBlockedSince({ summary, pausedAt }: ActiveRunView): Map<string, number> {
   const waits = new Map<string, number>();
   for (const { health, reason = '', since, items } of summary.steps) {
     if (health !== 'Blocked' || items !== undefined) continue;
@@ -157,7 +157,7 @@ function findBlockedSince({ summary, heldSince }: ActiveRunView): Map<string, nu
     const pick = reason === 'BudgetSpent' ? Math.max : Math.min;
     waits.set(reason, pick(waits.get(reason) ?? since, since));
   }
-  if (heldSince !== undefined && summary.reason !== undefined) waits.set(summary.reason, heldSince);
+  if (pausedAt !== undefined && summary.reason !== undefined) waits.set(summary.reason, pausedAt);
   return waits;
 }
 

@@ -47,7 +47,7 @@ function leader() {
       namespace: 'team',
       name,
       summary: summarizeRun(run),
-      heldSince: run.schedulingPause && run.schedulingPausedAt,
+      pausedAt: run.schedulingPause && run.schedulingPausedAt,
     }));
   metrics.source = {
     listPhases: () => views().map(({ namespace, summary }) => ({ namespace, phase: summary.phase })),

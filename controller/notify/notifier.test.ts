@@ -87,14 +87,14 @@ it('notifies of a suspension for debt, and not of one by a person', () => {
 
 it('notifies once of a cause outside the run, even across a restart', () => {
   const { texts, commit, restart } = listening([step('a')]);
-  const heldUp: RunEvent = {
+  const startBlocked: RunEvent = {
     kind: 'StartBlocked',
     step: 'a',
     attempt: 1,
     cause: { reason: 'QuotaExceeded', message: 'full' },
   };
-  commit(launched('a', 1), heldUp);
-  commit(heldUp);
+  commit(launched('a', 1), startBlocked);
+  commit(startBlocked);
   restart();
   expect(texts).toEqual([expect.stringContaining('is blocked.\nQuotaExceeded')]);
 });

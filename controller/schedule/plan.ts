@@ -96,8 +96,8 @@ export function withMissedRun(status: TemplateStatus, cause: Cause): TemplateSta
  */
 function findRunsToPrune(runs: readonly ScheduledRun[], limit: number): ScheduledRun[] {
   const ended = runs.filter(({ phase }) => isFinalPhase(phase)).sort((a, b) => b.at - a.at);
-  const started = ended.filter(({ reason }) => reason !== SUPERSEDED);
-  const superseded = ended.filter(({ reason }) => reason === SUPERSEDED);
+  const started = ended.filter(({ reason }) => reason !== 'Superseded');
+  const superseded = ended.filter(({ reason }) => reason === 'Superseded');
   return [
     ...started.slice(limit),
     ...superseded.filter(({ at }, index) => index >= limit || at < (started[0]?.at ?? at)),
@@ -166,9 +166,6 @@ export class CronSchedule {
   }
 }
 
-/** The reason of a scheduled Workflow that never started because the schedule moved past its time without it. */
-const SUPERSEDED = 'Superseded';
-
 /** Builds the Workflow for one scheduled time. It has no owner, so it survives the deletion of its template. */
 export function buildScheduledWorkflow(template: string, at: number): object {
   return {
@@ -206,5 +203,5 @@ export function checkScheduledStart(
   if (status?.active?.some((run) => run.uid === uid)) return 'admitted';
   if (Date.parse(status?.nextScheduleTime ?? '') <= at) return 'open';
   const message = `the schedule has gone past ${formatKubeTime(at)} without this Workflow, and starts no second run for one time. Submit the template to run it now.`;
-  return { reason: SUPERSEDED, message };
+  return { reason: 'Superseded', message };
 }

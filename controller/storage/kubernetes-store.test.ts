@@ -41,10 +41,10 @@ it.each([0, 1, 2, 3])(
     const [first, second] = [randomBytes(1_200_000), randomBytes(1_100_000)];
 
     await blobs()
-      .put('blob', first, signal, 'body')
+      .put('blob', first, signal, 'payload')
       .catch(() => undefined);
     room = Infinity;
-    await blobs().put('blob', second, signal, 'body');
+    await blobs().put('blob', second, signal, 'payload');
 
     const stored = await blobs().get('blob', signal, Infinity);
     expect((written === 3 ? first : second).equals(stored!)).toBe(true);

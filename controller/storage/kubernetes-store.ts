@@ -94,7 +94,7 @@ export function createKubernetesStore(
     },
     blobs: {
       put: (name, bytes, signal, use) =>
-        use === 'body' && encryptedBlobs.isWritable
+        use === 'payload' && encryptedBlobs.isWritable
           ? encryptedBlobs.put(name, bytes, signal)
           : chunkedBlobs.put(name, bytes, signal, use),
       get: async (...request) => (await chunkedBlobs.get(...request)) ?? encryptedBlobs.get(...request),
@@ -149,7 +149,7 @@ class ChunkedBlobs implements BlobStore {
       return { metadata, content, weight: estimateEtcdBytes({ metadata, spec }) + 4 * Math.ceil(content.length / 3) };
     });
     const listSizes = pieces.map(({ metadata, weight: size }) => [metadata.name, size] as const);
-    if (use === 'body') this.#sizes.admitAndAdd(listSizes);
+    if (use === 'payload') this.#sizes.admitAndAdd(listSizes);
     else this.#sizes.add(listSizes);
 
     for (const { metadata, content, weight: size } of pieces.toReversed()) {

@@ -10,7 +10,7 @@ it('reports a lasting outage, and its end only when no blob is failing', async (
   const call = (name: string) => (broken.has(name) ? Promise.reject(new S3Error('down')) : Promise.resolve(undefined));
   let outage: string | undefined;
   const blobs = withOutageDetection({ put: call, get: call }, clock, (fault) => (outage = fault?.message));
-  const tryBoth = () => Promise.allSettled([blobs.get('a', signal, 1), blobs.put('b', Buffer.of(), signal, 'body')]);
+  const tryBoth = () => Promise.allSettled([blobs.get('a', signal, 1), blobs.put('b', Buffer.of(), signal, 'payload')]);
 
   await tryBoth();
   expect(outage).toBeUndefined();

@@ -357,7 +357,7 @@ export class WorkflowReconciler implements MetricsSource {
   *listActiveRuns(): ReturnType<MetricsSource['listActiveRuns']> {
     for (const { run, active } of this.#tracked.values()) {
       const summary = active?.status.summary;
-      if (summary && !isFinalPhase(summary.phase)) yield { ...run, summary, heldSince: active.status.heldSince };
+      if (summary && !isFinalPhase(summary.phase)) yield { ...run, summary, pausedAt: active.status.pausedAt };
     }
   }
 

@@ -3,7 +3,7 @@ import type { WorkflowStatus } from '../../core/api/crds/schemas.ts';
 import type { Clock } from '../../core/clock.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import type { Commit } from '../../core/run/events.ts';
-import { STORAGE_UNAVAILABLE, type Cause } from '../../core/run/report.ts';
+import type { Cause } from '../../core/run/report.ts';
 import type { Run } from '../../core/run/run.ts';
 import type { RunDriver } from '../../engine/driver/driver.ts';
 import type { Store } from '../../engine/store.ts';
@@ -51,7 +51,7 @@ export class RunStorage {
   withOutageHold(store: Store): Store {
     const blobs = withOutageDetection(store.blobs, this.#clock, (error) => {
       const message = `${getErrorMessage(error)}. The run waits for it, and its workers keep what they have.`;
-      this.#outage = error && { reason: STORAGE_UNAVAILABLE, message };
+      this.#outage = error && { reason: 'StorageUnavailable', message };
       this.updateHold();
     });
     return { ...store, blobs };

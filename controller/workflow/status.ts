@@ -42,7 +42,7 @@ export class RunStatusUpdater {
   readonly writer: StatusWriter;
   /** From the last computation, which may be half a second old. */
   summary?: RunSummary;
-  heldSince?: number;
+  pausedAt?: number;
   parts?: string[];
   workersLaunched = 0;
   readonly #context: LeaderContext;
@@ -100,7 +100,7 @@ export class RunStatusUpdater {
   #compute(run: Run, workflow: WorkflowObject): { status: WorkflowStatus; deleteAfter?: string } {
     const { statusOutput } = this.#context;
     const summary = summarizeRun(run);
-    this.heldSince = run.schedulingPause && run.schedulingPausedAt;
+    this.pausedAt = run.schedulingPause && run.schedulingPausedAt;
     this.summary = summary;
     this.parts = run.pin?.parts;
     this.workersLaunched = run.workersLaunched;

@@ -119,7 +119,10 @@ type EngineFailureReason =
   | 'TooManySteps'
   | 'WorkerLost';
 
-/** Why a worker's pod or process cannot start, or has ended. The start timeout is paused during `QuotaExceeded`. */
+/**
+ * Why a worker's pod or process cannot start, or has ended. The start timeout is paused during `QuotaExceeded`.
+ * `Interrupted` is for a local run whose process has stopped, and for the steps that it was running.
+ */
 type PodReason =
   | 'CreateContainerConfigError'
   | 'ErrImagePull'
@@ -146,6 +149,7 @@ type StepProblemReason = 'Looping' | 'PromptMayBeCut' | 'ReplyMayBeCut' | 'Revie
 
 export type StepWaitReason = 'AwaitingAnswer' | 'AwaitingApproval' | 'AwaitingDecision' | 'BudgetSpent' | 'Suspended';
 
+/** Why a step did not run. */
 type StepSkipReason = 'ConditionFalse' | 'DependenciesSkipped' | 'DependencyRejected' | 'NotStarted';
 
 /** Why a run does not start or continue. Step timeouts are paused during `StorageUnavailable`. */
@@ -171,7 +175,10 @@ type RunWaitReason =
   | 'StorageFull'
   | 'StorageUnavailable';
 
-/** Why a run has ended. A run that a step has failed takes that step's reason. */
+/**
+ * Why a run has ended. If a step fails the run, the run takes that step's reason. A scheduled run is `Superseded` if the
+ * schedule moved past its time before it started.
+ */
 type RunEndReason =
   | 'Cancelled'
   | 'DeadlineExceeded'

@@ -3,7 +3,6 @@ import { isAgentTask } from '../api/step-kinds.ts';
 import { buildSkillUse, type SkillUse } from '../catalog/fingerprint.ts';
 import { isMistake } from '../run/debt.ts';
 import type { FingerprintStats } from '../run/fingerprint-stats.ts';
-import { REJECTED } from '../run/report.ts';
 import { getStep, getTaskDependencies, type Run, type StepState } from '../run/run.ts';
 import { addUsage, createEmptyUsage, type UsageTotal } from '../run/spending.ts';
 import { compareText } from '../text.ts';
@@ -104,7 +103,7 @@ export function listScoredSteps(run: Run): ScoredStep[] {
     const { fingerprint, ids } = findSkillsUsed(state);
     const succeeded = phase === 'Succeeded';
     const isBlamed = blamed.has(state) || (item !== undefined && blamed.has(item.of));
-    const failed = failures.filter(({ reason }) => reason !== REJECTED).length;
+    const failed = failures.filter(({ reason }) => reason !== 'Rejected').length;
     return {
       fingerprint,
       skills: ids,

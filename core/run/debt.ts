@@ -23,9 +23,6 @@ export const ACCURACY_POINTS = {
   good_catch: -10,
 } as const;
 
-/** A step failure with this reason is recorded as `out_of_scope` debt. */
-export const OUT_OF_SCOPE = 'OutOfScope';
-
 export type DebtKind = keyof typeof DEBT_POINTS;
 export type AccuracyKind = keyof typeof ACCURACY_POINTS;
 export type FeedbackKind = DebtKind | AccuracyKind;
@@ -178,11 +175,8 @@ export const SUSPEND_DEBT_POINTS = 80;
 /** From this `redo` on, each one suspends the run until a person confirms the scope. */
 export const CONFIRM_SCOPE_REDOS = 2;
 
-export const CLARIFICATION_DEBT = 'ClarificationDebt';
-export const SCOPE_UNCONFIRMED = 'ScopeUnconfirmed';
-
 export const isDebtSuspension = (reason: Reason | undefined): boolean =>
-  reason === CLARIFICATION_DEBT || reason === SCOPE_UNCONFIRMED;
+  reason === 'ClarificationDebt' || reason === 'ScopeUnconfirmed';
 
 const needsRequirements = ({ recorded, acknowledged }: DebtTally): boolean =>
   recorded - acknowledged.debt >= SUSPEND_DEBT_POINTS;
@@ -195,10 +189,10 @@ export function findDebtSuspension(tally: DebtTally): Cause | undefined {
   const [requirements, scope] = [needsRequirements(tally), needsScopeConfirmation(tally)];
   if (!requirements && !scope) return undefined;
   const redone = `work was sent back to be redone ${tally.redos} times`;
-  if (!requirements) return { reason: SCOPE_UNCONFIRMED, message: `${redone}. Confirm the scope by resuming it.` };
+  if (!requirements) return { reason: 'ScopeUnconfirmed', message: `${redone}. Confirm the scope by resuming it.` };
   const debt = `its clarification debt has reached ${tally.debt}`;
   const message = scope
     ? `${debt}, and ${redone}. Confirm the scope, and resume it with new requirements.`
     : `${debt}. Resume it with new requirements.`;
-  return { reason: CLARIFICATION_DEBT, message };
+  return { reason: 'ClarificationDebt', message };
 }

@@ -1,9 +1,6 @@
 import { getKindInfo, isUserStep } from '../api/step-kinds.ts';
 import { getStep, getTaskDependencies, type Run, type StepState } from './run.ts';
 
-/** The reason for skipping a step that follows a rejected one. */
-export const DEPENDENCY_REJECTED = 'DependencyRejected';
-
 /**
  * What the controller resolves without a worker once a step's dependencies have ended, in this order: skipping it after
  * rejected or skipped dependencies, its `when`, reuse in a rerun, requesting its approval, completing a standalone

@@ -3,15 +3,7 @@ import { getKindInfo } from '../api/step-kinds.ts';
 import type { Step } from '../api/step.ts';
 import type { UnreadSkills } from '../catalog/fingerprint.ts';
 import type { UserReply } from './assignment.ts';
-import {
-  addAccuracy,
-  addDebt,
-  isDebtKind,
-  markDebtAcknowledged,
-  OUT_OF_SCOPE,
-  undoLatestFeedback,
-  type DebtEvent,
-} from './debt.ts';
+import { addAccuracy, addDebt, isDebtKind, markDebtAcknowledged, undoLatestFeedback, type DebtEvent } from './debt.ts';
 import type { EventOfKind, RunEvent } from './events.ts';
 import { getStep, type Run, type StepState } from './run.ts';
 
@@ -27,7 +19,7 @@ const getListedStepId = (state: StepState): string => (state.item?.of ?? state).
 export function applyDebt(run: Run, event: RunEvent, at: number): void {
   if (event.kind === 'Succeeded' && event.skills?.unread && !event.reused) {
     chargeUnread(run, getStep(run, event.step), event.skills.unread, at);
-  } else if (event.kind === 'Failed' && event.failure.reason === OUT_OF_SCOPE) {
+  } else if (event.kind === 'Failed' && event.failure.reason === 'OutOfScope') {
     const debt = { event: 'out_of_scope', source: 'run', note: event.failure.message, at } as const;
     chargeOncePerFan(run, getStep(run, event.step), debt);
   } else if (event.kind === 'Expanded') {

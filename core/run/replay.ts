@@ -3,7 +3,6 @@ import type { Commit, EventOfKind, RunEvent } from './events.ts';
 import { collectRejections, hasTooManyFailures, isApproved } from './preconditions.ts';
 import { applyCommand } from './replay-commands.ts';
 import { applyDebt } from './replay-debt.ts';
-import { QUOTA, REJECTED, STALLED, STORAGE_UNAVAILABLE } from './report.ts';
 import { createEmptyRun, getStep, type LiveAttempt, type Run, type StepState, type StepWait } from './run.ts';
 import { addUsage, reserveCall, settleCall } from './spending.ts';
 import {
@@ -96,13 +95,13 @@ function applyStarted(run: Run, event: EventOfKind<'Started'>, at: number): void
  * and storage outages are credited later, when the wait ends.
  */
 function creditDowntime({ running, schedulingPause, lastEventAt }: Run, at: number): void {
-  for (const { live } of schedulingPause?.reason === STORAGE_UNAVAILABLE ? [] : running) {
+  for (const { live } of schedulingPause?.reason === 'StorageUnavailable' ? [] : running) {
     if (live?.assigned && live.queuedAt === undefined) live.pausedMs += Math.max(0, at - (lastEventAt ?? at));
   }
 }
 
 function applySchedulingPaused(run: Run, { cause }: EventOfKind<'SchedulingPaused'>, at: number): void {
-  for (const { live } of run.schedulingPause?.reason === STORAGE_UNAVAILABLE ? run.running : []) {
+  for (const { live } of run.schedulingPause?.reason === 'StorageUnavailable' ? run.running : []) {
     if (live?.assigned) live.pausedMs += at - Math.max(run.schedulingPausedAt ?? at, live.assigned.at);
   }
   Object.assign(run, { schedulingPause: cause, schedulingPausedAt: at });
@@ -161,20 +160,20 @@ function applyFailed(run: Run, { step, failure, lost, retryAt }: EventOfKind<'Fa
   if (lost) state.losses++;
   else state.failures.push(failure);
   if (retryAt !== undefined) {
-    const problem = failure.reason === STALLED ? ({ health: 'Stalled', ...cause } as const) : undefined;
+    const problem = failure.reason === 'Stalled' ? ({ health: 'Stalled', ...cause } as const) : undefined;
     if (state.problem?.health !== problem?.health) state.since = at;
     state.problem = problem;
     return;
   }
   const { onFailure } = state.step;
-  if (onFailure === 'Ask' && failure.reason !== REJECTED) {
+  if (onFailure === 'Ask' && failure.reason !== 'Rejected') {
     return suspendStep(run, state, { reason: 'AwaitingDecision', message: failure.message }, at);
   }
   endStep(run, state, 'Failed', at);
   // An approval that was never given, for example because the step's `when` failed, blocks dependants as a rejection
   // does.
   const unapproved = state.step.approval !== undefined && !isApproved(state);
-  if (failure.reason === REJECTED || unapproved || state.fan?.items.some(({ rejections }) => rejections)) {
+  if (failure.reason === 'Rejected' || unapproved || state.fan?.items.some(({ rejections }) => rejections)) {
     addRejections(state, [step]);
   }
   // Only a `when` that evaluated to true stops a rejection from propagating to later steps.
@@ -246,7 +245,7 @@ function applyStartProgress(
   at: number,
 ): void {
   const startBlocked = event.kind === 'StartBlocked' ? event.cause : undefined;
-  if (live.startBlocked?.reason === QUOTA) live.waitingSince = at;
+  if (live.startBlocked?.reason === 'QuotaExceeded') live.waitingSince = at;
   if (!live.startBlocked !== !startBlocked) state.since = at;
   live.startBlocked = startBlocked;
   if (event.kind !== 'Assigned') return;

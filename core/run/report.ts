@@ -35,15 +35,6 @@ export const timedCallSchema = z.object({
   error: z.string().optional(),
 });
 
-/** The reason of a failure after which the step still counts as stalled, until it makes progress. */
-export const STALLED = 'Stalled';
-/** The reason of a failure that a person decided on, so that nobody is asked again. */
-export const REJECTED = 'Rejected';
-/** The reason of a wait for a pod that does not count against the start deadline. */
-export const QUOTA = 'QuotaExceeded';
-/** The reason of a hold during which no report can be committed, so that it is no working time. */
-export const STORAGE_UNAVAILABLE = 'StorageUnavailable';
-
 export type Cause = z.infer<typeof causeSchema>;
 export type StepProblem = z.infer<typeof stepProblemSchema>;
 export type StepStats = z.infer<typeof stepStatsSchema>;

@@ -2,7 +2,7 @@ import { getKindInfo } from '../../core/api/step-kinds.ts';
 import { backoff, formatDuration } from '../../core/clock.ts';
 import type { AttemptFailure } from '../../core/run/assignment.ts';
 import type { EventOfKind, RunEvent } from '../../core/run/events.ts';
-import { buildTimeoutCause, QUOTA, STORAGE_UNAVAILABLE, type Cause } from '../../core/run/report.ts';
+import { buildTimeoutCause, type Cause } from '../../core/run/report.ts';
 import { getStep, type LiveAttempt, type StepState, type WorkerState } from '../../core/run/run.ts';
 import type { WorkerStatus } from '../launcher.ts';
 import { isDue, type DecisionContext, type ObservedWorker } from './context.ts';
@@ -86,7 +86,7 @@ function checkTimeout(
   context: DecisionContext,
 ): RunEvent | undefined {
   const { run, now } = context;
-  if (live.queuedAt !== undefined || run.schedulingPause?.reason === STORAGE_UNAVAILABLE) return undefined;
+  if (live.queuedAt !== undefined || run.schedulingPause?.reason === 'StorageUnavailable') return undefined;
   const state = getStep(run, live.step);
   // A script's worker reports the timeout itself, together with the script's output.
   const graceMs = getKindInfo(state.step).runsScript ? DELIVERY_GRACE_MS : 0;
@@ -106,9 +106,9 @@ function checkStart(live: LiveAttempt, observedWorker: ObservedWorker, context: 
   if (run.suspended || context.observed.failing)
     return { kind: 'StepSuspended', ...attempt, reason: 'Suspended', message: '', warnings: [] };
   if (instance !== undefined) return undefined;
-  const cause = status?.state === 'heldUp' ? status.cause : undefined;
+  const cause = status?.state === 'blocked' ? status.cause : undefined;
   if (status && cause?.reason !== live.startBlocked?.reason) return { kind: 'StartBlocked', ...attempt, cause };
-  if (live.startBlocked?.reason === QUOTA) return undefined;
+  if (live.startBlocked?.reason === 'QuotaExceeded') return undefined;
   const state = getStep(run, live.step);
   const deadline = Math.max(live.waitingSince, disconnectedAt ?? 0) + state.step.startTimeoutMs;
   if (!isDue(deadline, context)) return undefined;

@@ -1,12 +1,11 @@
 import { findLatestFeedback, isDebtKind, isMistake, replyDebtKinds } from '../../core/run/debt.ts';
 import type { Budget, Command, RunEvent } from '../../core/run/events.ts';
 import { getReviewer } from '../../core/run/replay-debt.ts';
-import { REJECTED } from '../../core/run/report.ts';
 import { getStep, isOverdue, type Run, type StepState, type WaitDecision } from '../../core/run/run.ts';
 import { formatUsd } from '../../core/run/spending.ts';
 import { didYouMean } from '../../core/text.ts';
 import { failStep } from './attempts.ts';
-import { buildDeadlineExceeded, DEADLINE_EXCEEDED } from './decide.ts';
+import { buildDeadlineExceeded } from './decide.ts';
 
 /** What is known about a command besides its fields. None of it is stored in the log. */
 export interface CommandContext {
@@ -38,7 +37,7 @@ function toEvents(run: Run, command: Command, refusal: string | undefined): RunE
   const { action, step = '', by, note } = command;
   const how = `${by ? ` by ${by}` : ''}${note ? `: ${note}` : ''}`;
   if (action === 'Reject') {
-    return [received, failStep(getStep(run, step), { reason: REJECTED, message: `it was rejected${how}` })];
+    return [received, failStep(getStep(run, step), { reason: 'Rejected', message: `it was rejected${how}` })];
   }
   if (action !== 'Cancel') return [received];
   const cause = { reason: 'Cancelled', message: `the run was cancelled${how}` } as const;
@@ -53,7 +52,7 @@ export function checkCommand(run: Run, command: Omit<Command, 'id'>, context: Co
   if (action === 'Feedback') return checkFeedback(run, command);
   const ended = endsAtDeadline(run, command, context) ? buildDeadlineExceeded(run) : run.finished;
   if (action === 'Retry') return checkRetry(run, ended?.phase, context);
-  if (ended?.cause.reason === DEADLINE_EXCEEDED) return ended.cause.message;
+  if (ended?.cause.reason === 'DeadlineExceeded') return ended.cause.message;
   if (ended) return `the run has already ended as ${ended.phase}`;
   if (action === 'Cancel') return undefined;
   if (!run.started) return 'the run has not started yet';

@@ -1,7 +1,6 @@
 import { expect, it } from 'vitest';
 import type { RunEvent } from '../../core/run/events.ts';
 import { replay } from '../../core/run/replay.ts';
-import { QUOTA } from '../../core/run/report.ts';
 import type { Run } from '../../core/run/run.ts';
 import {
   extend,
@@ -102,7 +101,7 @@ it('treats a worker that is disconnected for 90 s as lost, and uses no retry', (
 });
 
 it.each<[WorkerStatus, string]>([
-  [{ state: 'heldUp', cause: cause('ImagePullBackOff') }, 'because of ImagePullBackOff'],
+  [{ state: 'blocked', cause: cause('ImagePullBackOff') }, 'because of ImagePullBackOff'],
   [{ state: 'running' }, 'NetworkPolicy'],
   [{ state: 'starting' }, 'raise "startTimeout"'],
 ])('fails an attempt whose worker is %o at the start deadline, with the cause', (status, why) => {
@@ -114,9 +113,9 @@ it.each<[WorkerStatus, string]>([
 
 it('waits for quota indefinitely, and restarts the start deadline once quota is available', () => {
   const run = runOf(started([step('a')]), launched('a', 1));
-  const full: ObservedWorker = { status: { state: 'heldUp', cause: cause(QUOTA) } };
+  const full: ObservedWorker = { status: { state: 'blocked', cause: cause('QuotaExceeded') } };
   const free: ObservedWorker = { status: { state: 'starting' } };
-  expect(decideOnce(run, 0, full).events).toMatchObject([{ kind: 'StartBlocked', cause: { reason: QUOTA } }]);
+  expect(decideOnce(run, 0, full).events).toMatchObject([{ kind: 'StartBlocked', cause: { reason: 'QuotaExceeded' } }]);
   expect(decideOnce(run, 500 * MINUTE, full)).toEqual({ events: [], actions: [] });
   expect(decideOnce(run, 500 * MINUTE, free).events).toEqual([{ kind: 'StartBlocked', step: 'a', attempt: 1 }]);
   expect(decideOnce(run, 500 * MINUTE, free).wakeAt).toBe(510 * MINUTE);

@@ -18,8 +18,6 @@ import { grantModelCalls } from './model-calls.ts';
 import { resolvePreconditions } from './preconditions.ts';
 import { prewarmWorkers } from './prewarm.ts';
 
-export const DEADLINE_EXCEEDED = 'DeadlineExceeded';
-
 /**
  * The stages run in this order, and each sees the events of the earlier ones applied. For example, a failure stops
  * further launches.
@@ -123,7 +121,7 @@ function checkDeadline(context: DecisionContext): RunEvent[] {
 export function buildDeadlineExceeded({ started }: Run): EventOfKind<'Finished'> {
   const timeout = formatDuration(started?.policy?.timeoutMs ?? 0);
   const message = `the run has passed its timeout of ${timeout}. Retry it to restart the timeout, or raise "timeout".`;
-  return { kind: 'Finished', phase: 'Failed', cause: { reason: DEADLINE_EXCEEDED, message } };
+  return { kind: 'Finished', phase: 'Failed', cause: { reason: 'DeadlineExceeded', message } };
 }
 
 function describeSuccess({ steps }: Run): string {

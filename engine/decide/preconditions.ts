@@ -1,13 +1,11 @@
 import { limits } from '../../core/limits.ts';
 import type { RunEvent } from '../../core/run/events.ts';
 import {
-  DEPENDENCY_REJECTED,
   findBlockingRejections,
   findPrecondition,
   hasTooManyFailures,
   type Precondition,
 } from '../../core/run/preconditions.ts';
-import { REJECTED } from '../../core/run/report.ts';
 import { getStep, isPaused, type Run, type StepState } from '../../core/run/run.ts';
 import { formatCount } from '../../core/text.ts';
 import { failStep } from './attempts.ts';
@@ -50,7 +48,7 @@ function resolvePrecondition(
         {
           kind: 'Skipped',
           step,
-          cause: { reason: DEPENDENCY_REJECTED, message: describeRejection(getStep(run, first)) },
+          cause: { reason: 'DependencyRejected', message: describeRejection(getStep(run, first)) },
         },
       ];
     }
@@ -90,7 +88,7 @@ function resolvePrecondition(
 
 function describeRejection({ step, cause, fan }: StepState): string {
   const name = `step "${step.spec.id}"`;
-  if (cause?.reason === REJECTED) return `${name} was rejected`;
+  if (cause?.reason === 'Rejected') return `${name} was rejected`;
   return fan ? `an item of ${name} was rejected` : `${name} failed before anyone approved it`;
 }
 

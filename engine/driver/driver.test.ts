@@ -195,5 +195,5 @@ it('yields the event loop between slow expressions', async () => {
   );
   await expect.poll(() => conditionsMet.reduce((sum, each) => sum + each), { timeout: 30_000 }).toBe(20);
   closing.abort();
-  expect(Math.max(...cleared)).toBeLessThan(20);
+  expect(Math.max(...conditionsMet)).toBeLessThan(20);
 });

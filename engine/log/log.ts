@@ -101,7 +101,7 @@ export class RunLog {
   /** Throws `StorageFullError`. */
   async storeText(text: string): Promise<Payload> {
     return this.storePacked(
-      await packPayload(text, 'body', this.#options.isMemoryScarce?.() ? PAYLOAD_START_BYTES : undefined),
+      await packPayload(text, 'payload', this.#options.isMemoryScarce?.() ? PAYLOAD_START_BYTES : undefined),
     );
   }
 

@@ -21,7 +21,7 @@ import { PermanentStoreError, type BlobStore, type BlobUse } from '../store.ts';
  * No blob that decompresses to more than `max` is written or read. A worker's report is always smaller.
  */
 const SIZES: Record<BlobUse, { inline: number; max: number }> = {
-  body: { inline: MAX_INLINE_BYTES, max: 64 * MiB },
+  payload: { inline: MAX_INLINE_BYTES, max: 64 * MiB },
   record: { inline: 48 * KiB, max: 128 * MiB },
 };
 
@@ -44,7 +44,7 @@ export interface PackedPayload {
 /** Keeps a short text inline, and compresses a longer one for storage as a blob. */
 export async function packPayload(
   text: string,
-  use: BlobUse = 'body',
+  use: BlobUse = 'payload',
   inline = SIZES[use].inline,
 ): Promise<PackedPayload> {
   const { max } = SIZES[use];
@@ -96,7 +96,7 @@ export async function verifyPackedBlob(
   if (length !== bytes || hash.digest('hex').slice(0, BLOB_NAME_CHARS) !== name) return undefined;
   return {
     payload: { blob: name, bytes, start: getTextStart(Buffer.concat(first)) },
-    put: buildPut(name, packed, 'body'),
+    put: buildPut(name, packed, 'payload'),
   };
 }
 
@@ -104,7 +104,7 @@ export async function readPayload(
   blobs: BlobStore,
   payload: Payload,
   signal: AbortSignal,
-  use: BlobUse = 'body',
+  use: BlobUse = 'payload',
 ): Promise<string> {
   if ('text' in payload) return payload.text;
   const { blob, bytes } = payload;
@@ -123,7 +123,7 @@ export async function readPackedBlob(
   blobs: BlobStore,
   { blob, bytes }: BlobPayload,
   signal: AbortSignal,
-  use: BlobUse = 'body',
+  use: BlobUse = 'payload',
 ): Promise<Uint8Array> {
   const { max } = SIZES[use];
   if (bytes > max) {

@@ -48,7 +48,7 @@ it('runs a forced step, and refuses to force an unknown one', async () => {
 });
 
 it('runs failed and skipped steps again, and reuses a step that receives the same failure', async () => {
-  const { run } = createRerunHarness((step) => ({ ...quoting(step), fails: step.id === 'flaky' }));
+  const { run } = createRerunHarness((step) => ({ ...quoteVersion(step), fails: step.id === 'flaky' }));
   const steps = [
     styled('a'),
     task('now', { ...on('a'), when: 'steps.a.output == "V2"' }),

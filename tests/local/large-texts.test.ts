@@ -37,7 +37,7 @@ function slowStore(room = Infinity) {
     get: (...request) => slowly(() => store.blobs.get(...request)),
     put: (...request) =>
       slowly(async () => {
-        if (request[3] === 'body' && store.held.size >= room) throw new StorageFullError(noRoom);
+        if (request[3] === 'payload' && store.held.size >= room) throw new StorageFullError(noRoom);
         await store.blobs.put(...request);
       }),
   };

@@ -1,4 +1,3 @@
-import { QUOTA } from '../../core/run/report.ts';
 import type { Launcher, LaunchRequest, WorkerStatus } from '../../engine/launcher.ts';
 import { WorkerSession } from '../../worker/session/session.ts';
 import { runAgent } from './agent.ts';
@@ -48,10 +47,10 @@ export class Pod {
     const { random, clock, referee, scenario } = world;
     if (random.chance(scenario.rates.badImage)) {
       referee.faultyWorkers.add(this.worker);
-      return this.#show({ state: 'heldUp', cause: cause('ImagePullBackOff') });
+      return this.#show({ state: 'blocked', cause: cause('ImagePullBackOff') });
     }
     if (random.chance(scenario.rates.quota)) {
-      this.#show({ state: 'heldUp', cause: cause(QUOTA) });
+      this.#show({ state: 'blocked', cause: cause('QuotaExceeded') });
       await clock.wait(random.between(1, 1_500_000));
     }
     await clock.wait(random.between(0, 800));

@@ -74,7 +74,7 @@ function packWithFile(bytes: number) {
   return [...parts.map(partOf), ...packOf(json, { bytes: json.length })];
 }
 
-function logWith(bytes: number, as: 'record' | 'body') {
+function logWith(bytes: number, as: 'record' | 'payload') {
   const store = memoryStore();
   const member = gzipSync(Buffer.alloc(MiB));
   const body = { blob: 'b', bytes, start: '' };
@@ -161,8 +161,8 @@ const BOMBS: Bomb[] = [
   ['a packed file of 1 GiB that claims 2 MiB', 'stated size of 2 MiB', () => layer(packWithFile(2 * MiB))],
   ['a record that admits to 1 GiB', 'the limit is', () => logWith(1024 * MiB, 'record')],
   ['a record of 1 GiB that claims 2 MiB', 'is damaged', () => logWith(2 * MiB, 'record')],
-  ['a blob that admits to 1 GiB', 'the limit is', () => logWith(1024 * MiB, 'body')],
-  ['a blob of 1 GiB that claims 2 MiB', 'is damaged', () => logWith(2 * MiB, 'body')],
+  ['a blob that admits to 1 GiB', 'the limit is', () => logWith(1024 * MiB, 'payload')],
+  ['a blob of 1 GiB that claims 2 MiB', 'is damaged', () => logWith(2 * MiB, 'payload')],
 ];
 
 for (const [name, refusal, prepare] of BOMBS) {

@@ -4,11 +4,9 @@ import type { Agent } from '../../core/catalog/agent.ts';
 import { fillInputs } from '../../core/parse/placeholders.ts';
 import { composeSubagentPrompt } from '../../core/prompt/compose.ts';
 import { resolveAgentTask, type PromptInput } from '../../core/prompt/input.ts';
-import { STALLED } from '../../core/run/report.ts';
 import { didYouMean, truncate } from '../../core/text.ts';
 import { StepFailure } from '../attempt/attempt.ts';
 import type { StepContext } from '../context/step-context.ts';
-import { TOOL_CALL_MISSING } from '../models/reply.ts';
 import type { LongResults } from '../tools/long-results.ts';
 import { defineTool, type Tool, type ToolOutput } from '../tools/tool.ts';
 import { findAnswerConcern, runAgentLoop, SUBAGENT_THREAD, type AgentLoop } from './loop.ts';
@@ -19,12 +17,12 @@ const MAX_FILES_SHOWN = 50;
 
 /** These failures end only the subagent. The step's agent is told, and can try something else. */
 const SUBAGENT_FAILURE_REASONS: Reason[] = [
-  STALLED,
+  'Stalled',
   'ContextOverflow',
   'OutputLimit',
   'EmptyReply',
   'ContentFiltered',
-  TOOL_CALL_MISSING,
+  'ToolCallMissing',
 ];
 
 /** What a subagent shares with its step. */

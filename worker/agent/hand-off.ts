@@ -16,7 +16,6 @@ import {
   type ModelReply,
   type ModelRequest,
 } from '../models/model.ts';
-import { TOOL_CALL_MISSING } from '../models/reply.ts';
 import type { AgentLoop } from './loop.ts';
 import { findFinalReply, Thread } from './thread.ts';
 
@@ -38,7 +37,7 @@ Those read or changed, and how far.`;
 const SHARE = { brief: 0.15, handOff: 0.15, request: 0.8 };
 const MIN_CHUNK_TOKENS = 50;
 /** Failures in which the call was billed but returned no hand-off. */
-const EMPTY_REPLY_REASONS: Reason[] = ['EmptyReply', 'OutputLimit', TOOL_CALL_MISSING];
+const EMPTY_REPLY_REASONS: Reason[] = ['EmptyReply', 'OutputLimit', 'ToolCallMissing'];
 const CALL_LIST_HEADING = 'These calls were made, and their results are no longer at hand:';
 const READ_TO = 'read to ';
 

@@ -4,7 +4,7 @@ import type { Cause, StepProblem } from '../../core/run/report.ts';
 import type { Prompt, TranscriptMessage } from '../../core/run/transcript.ts';
 import { formatCount } from '../../core/text.ts';
 import { StepFailure, type Attempt } from '../attempt/attempt.ts';
-import { calibrateAfterReply, getPagingWindow, PROMPT_MAY_BE_CUT } from '../models/context-window.ts';
+import { calibrateAfterReply, getPagingWindow } from '../models/context-window.ts';
 import { ContextOverflow, findReplyConcern, getReplyText, type Model, type ModelRequest } from '../models/model.ts';
 import type { Tool } from '../tools/tool.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -68,7 +68,7 @@ export function findAnswerConcern(thread: Thread, loop: AgentLoop): Cause | unde
   );
   return (
     findReplyConcern(answer) ??
-    earlier.find((concern) => concern?.reason === PROMPT_MAY_BE_CUT) ??
+    earlier.find((concern) => concern?.reason === 'PromptMayBeCut') ??
     findTextToolCallConcern(loop, getReplyText(answer ?? []))
   );
 }
@@ -130,8 +130,6 @@ function mergeUserMessages(messages: readonly TranscriptMessage[]): TranscriptMe
   return sent;
 }
 
-export const MAX_TURNS_EXCEEDED = 'MaxTurnsExceeded';
-
 /** A limit on turns, which several conversations may share. */
 interface TurnBudget {
   taken: number;
@@ -146,7 +144,7 @@ export function createTurnBudget({ checkpoints, failures }: Assignment, maxTurns
   const counted = checkpoints.filter(({ thread }) => thread === undefined || thread.startsWith(SUBAGENT_THREAD));
   // Running out of turns is a permanent failure, so only a manual retry can follow it. Each one grants another
   // `maxTurns`.
-  const limit = maxTurns * (1 + failures.filter(({ reason }) => reason === MAX_TURNS_EXCEEDED).length);
+  const limit = maxTurns * (1 + failures.filter(({ reason }) => reason === 'MaxTurnsExceeded').length);
   return {
     taken: countTurns(counted.flatMap(({ messages }) => messages)),
     check() {
@@ -154,7 +152,7 @@ export function createTurnBudget({ checkpoints, failures }: Assignment, maxTurns
       const message =
         `The model was still calling tools after ${formatCount(this.taken, 'turn')}, and the step's maxTurns is ${maxTurns}. ` +
         `Raise maxTurns in the step or in defaults, or retry the run to go on from here for ${maxTurns} more.`;
-      throw StepFailure.permanent(MAX_TURNS_EXCEEDED, message);
+      throw StepFailure.permanent('MaxTurnsExceeded', message);
     },
   };
 }

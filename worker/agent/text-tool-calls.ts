@@ -6,7 +6,6 @@ import type { Cause } from '../../core/run/report.ts';
 import { StepFailure } from '../attempt/attempt.ts';
 import { getPagingWindow } from '../models/context-window.ts';
 import { echoModel } from '../models/open.ts';
-import { TOOL_CALL_MISSING } from '../models/reply.ts';
 import type { AgentLoop } from './loop.ts';
 import type { Thread } from './thread.ts';
 
@@ -63,7 +62,7 @@ export async function correctTextToolCall(thread: Thread, loop: AgentLoop, answe
   await thread.commit({ messages: [{ role: 'user', text: CORRECTION }] });
   if (corrections.length < MAX_CORRECTIONS) return true;
   throw StepFailure.permanent(
-    TOOL_CALL_MISSING,
+    'ToolCallMissing',
     `Model ${loop.model.name} keeps writing tool calls as text, so they did not run. Turn on its server's tool call parser, or choose a model that supports tools.`,
   );
 }
@@ -72,5 +71,5 @@ export async function correctTextToolCall(thread: Thread, loop: AgentLoop, answe
 export function findTextToolCallConcern({ model }: AgentLoop, answer: string): Cause | undefined {
   if (model === echoModel || !hasMarkup(answer)) return undefined;
   const message = `Model ${model.name} answered with a tool call written as text, and the step has no tools, so nothing was run.`;
-  return { reason: TOOL_CALL_MISSING, message };
+  return { reason: 'ToolCallMissing', message };
 }

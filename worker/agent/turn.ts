@@ -1,5 +1,4 @@
 import { hash } from 'node:crypto';
-import { STALLED } from '../../core/run/report.ts';
 import type { ToolCall, ToolResult, TranscriptMessage } from '../../core/run/transcript.ts';
 import { formatCount, truncate } from '../../core/text.ts';
 import { StepFailure, type Attempt } from '../attempt/attempt.ts';
@@ -115,7 +114,7 @@ async function commitTurn(attempt: Attempt, thread: Thread, loop: AgentLoop): Pr
   );
   await thread.commit({ marks: [RESTARTED] });
   throw StepFailure.retryable(
-    STALLED,
+    'Stalled',
     `${message} A nudge did not help. Reword the task, give the step the tool that it lacks, or try another model.`,
   );
 }

@@ -3,7 +3,6 @@ import { getKindInfo, getOutputChecks, isAgentTask } from '../../core/api/step-k
 import { resolveAgentTask } from '../../core/prompt/input.ts';
 import { asksToImplement, buildSituation } from '../../core/prompt/rules.ts';
 import type { AttemptFailure } from '../../core/run/assignment.ts';
-import { OUT_OF_SCOPE } from '../../core/run/debt.ts';
 import type { Cause } from '../../core/run/report.ts';
 import { formatCount, truncate } from '../../core/text.ts';
 import { buildPromptInput, composeStepPrompt } from '../agent/prompt.ts';
@@ -13,13 +12,11 @@ import type { StepContext } from '../context/step-context.ts';
 import type { StepEnvironment } from '../tools/step-environment.ts';
 import { findStubs, type QuotableSources, type StubMarker } from './stubs.ts';
 
-export const OUTPUT_INVALID = 'OutputInvalid';
-
 const STUB_LINE_CHARS = 160;
 
 /** Rejected changes go back to the agent, or a retry would accept its answer with only the checkpointed files. */
 const FIX_INSTRUCTIONS = new Map<Reason, string>([
-  [OUT_OF_SCOPE, 'Undo those changes, and then answer again.'],
+  ['OutOfScope', 'Undo those changes, and then answer again.'],
   [
     'ChangesTooLarge',
     'Your latest changes may not have been kept. Look, make them within the limit, and answer again.',
@@ -87,7 +84,7 @@ export async function createAnswerChecker(context: StepContext): Promise<AnswerC
 
 function toSchemaFailure(faults: string, schema: unknown): CheckFailure {
   return {
-    failure: { reason: OUTPUT_INVALID, message: `The output does not fit outputSchema:\n${faults}`, retryable: true },
+    failure: { reason: 'OutputInvalid', message: `The output does not fit outputSchema:\n${faults}`, retryable: true },
     feedback:
       `Your answer does not fit the output schema:\n${faults}\n\n` +
       `Answer again, with one JSON value that fits this JSON Schema, and nothing else:\n${JSON.stringify(schema)}`,
@@ -125,7 +122,7 @@ async function checkForStubs(
   const findings = formatStubs(stubs, 20)
     .map((line) => `- ${line}`)
     .join('\n');
-  const { reviewResult, REVIEW_REJECTED } = await import('./review.ts');
+  const { reviewResult } = await import('./review.ts');
   const { verdict, reason } = await reviewResult(context, { reviewer, result, findings, concern, environment });
   const who = `The reviewer "${reviewer}"`;
   const why = truncate(mask.text(reason), 1000);
@@ -138,7 +135,7 @@ async function checkForStubs(
       return withConcern({ ...concern, message: `${concern.message} ${who} gave no verdict. ${why}` });
     case 'reject':
       return {
-        failure: { reason: REVIEW_REJECTED, message: `${who} sent the result back: ${why}`, retryable: true },
+        failure: { reason: 'ReviewRejected', message: `${who} sent the result back: ${why}`, retryable: true },
         feedback: `A reviewer sent your result back:\n${reason}\n\nThese look unfinished:\n${findings}\n\nFinish the work, and then answer again.`,
       };
   }

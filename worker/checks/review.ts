@@ -6,15 +6,14 @@ import { findJsonCandidates, pickJsonAnswer } from '../../core/parse/json-answer
 import { isRecord, parseStrictJson } from '../../core/parse/json.ts';
 import { composeReviewerPrompt, REVIEW_VERDICT_FORMAT } from '../../core/prompt/reviewer.ts';
 import { formatTaskSummary } from '../../core/prompt/sections.ts';
-import { STALLED, type Cause } from '../../core/run/report.ts';
+import type { Cause } from '../../core/run/report.ts';
 import type { Prompt } from '../../core/run/transcript.ts';
 import { formatCount } from '../../core/text.ts';
-import { findAnswerConcern, MAX_TURNS_EXCEEDED, runAgentLoop, type AgentLoop } from '../agent/loop.ts';
+import { findAnswerConcern, runAgentLoop, type AgentLoop } from '../agent/loop.ts';
 import { buildPromptInput } from '../agent/prompt.ts';
 import { countTurns, Thread } from '../agent/thread.ts';
 import { StepFailure, type Attempt, type StepResult } from '../attempt/attempt.ts';
 import type { StepContext } from '../context/step-context.ts';
-import { TOOL_CALL_MISSING } from '../models/reply.ts';
 import { createReadTool } from '../tools/files.ts';
 import { HeadAndTail, pageChars } from '../tools/page.ts';
 import { createReadOutputTool } from '../tools/read-output.ts';
@@ -22,19 +21,17 @@ import { createReadSkillTool } from '../tools/read-skill.ts';
 import type { StepEnvironment } from '../tools/step-environment.ts';
 import type { Tool } from '../tools/tool.ts';
 
-export const REVIEW_REJECTED = 'ReviewRejected';
-
 const MAX_TURNS = 15;
 const MAX_ANSWERS = 3;
 /** A review that fails for one of these reasons has no verdict, and the result succeeds with a Concern. */
 const NO_VERDICT: Reason[] = [
-  STALLED,
-  MAX_TURNS_EXCEEDED,
+  'Stalled',
+  'MaxTurnsExceeded',
   'ContextOverflow',
   'OutputLimit',
   'EmptyReply',
   'ContentFiltered',
-  TOOL_CALL_MISSING,
+  'ToolCallMissing',
 ];
 
 const verdictSchema = z.object({ verdict: z.enum(['accept', 'doubt', 'reject']), reason: z.string() });
@@ -65,7 +62,7 @@ export async function reviewResult(context: StepContext, request: ReviewRequest)
       check() {
         if (this.taken >= MAX_TURNS)
           throw StepFailure.permanent(
-            MAX_TURNS_EXCEEDED,
+            'MaxTurnsExceeded',
             `It was still reading after ${formatCount(MAX_TURNS, 'turn')}.`,
           );
       },
@@ -100,7 +97,7 @@ function findReviewer({ catalog }: StepContext, id: string): Agent {
 
 /** The name depends on the result, so a later attempt resumes a review only if the result is the same. */
 function buildThreadName({ attempt, mask }: StepContext, { output, changes }: StepResult): string {
-  const round = 1 + attempt.assignment.failures.filter(({ reason }) => reason === REVIEW_REJECTED).length;
+  const round = 1 + attempt.assignment.failures.filter(({ reason }) => reason === 'ReviewRejected').length;
   return `review ${round} (${hash('sha256', JSON.stringify([mask.text(output), changes])).slice(0, 8)})`;
 }
 

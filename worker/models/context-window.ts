@@ -95,8 +95,6 @@ export function calibrateAfterOverflow(
   };
 }
 
-export const PROMPT_MAY_BE_CUT = 'PromptMayBeCut';
-
 /** Half of Ollama's smallest default window ever. A shorter prompt needs no lookup. */
 const SHORT_TOKENS = 1024;
 /** A server's window is almost never smaller, so a lower count does not indicate truncation. */
@@ -174,7 +172,7 @@ export class ContextWindowGuard {
         ? 'gave neither its context window nor a count for'
         : `counted only ${formatCount(counted, 'token')} of`;
     const message = `The server of model ${this.#endpoint.model} ${evidence} a prompt of about ${formatCount(estimate, 'token')}, so it may have cut it. Check the server's context size.`;
-    return { reason: PROMPT_MAY_BE_CUT, message };
+    return { reason: 'PromptMayBeCut', message };
   }
 
   /** Returns the window that the prompt was truncated to, if any. The estimate errs high, by up to about half. */

@@ -16,8 +16,6 @@ import {
   type StreamedReply,
 } from './model.ts';
 
-export const TOOL_CALL_MISSING = 'ToolCallMissing';
-
 export function exceedsOutputLimit(parts: readonly MessagePart[]): boolean {
   return Buffer.byteLength(getReplyText(parts)) > limits.outputBytes;
 }
@@ -104,7 +102,7 @@ function findReplyFailure(
   if (finish.unified === 'tool-calls' && !parts.some((part) => part.type === 'call')) {
     const what =
       "ended its reply in order to call a tool, but its server sent no call. Check the server's tool call parser.";
-    return StepFailure.retryable(TOOL_CALL_MISSING, `${model} ${what}`);
+    return StepFailure.retryable('ToolCallMissing', `${model} ${what}`);
   }
   if (isEmpty) {
     const what = parts.some((part) => part.type === 'reasoning') ? 'reasoning but no answer' : 'an empty reply';

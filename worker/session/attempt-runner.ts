@@ -6,7 +6,6 @@ import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import type { Assignment } from '../../core/run/assignment.ts';
 import {
   buildTimeoutCause,
-  STALLED,
   type Cause,
   type PlannedCall,
   type StepProblem,
@@ -75,7 +74,7 @@ export class AttemptRunner {
     this.#watchdog = new StallWatchdog({
       clock,
       stallTimeoutMs: assignment.step.stallTimeoutMs,
-      stalled: last?.reason === STALLED ? last : undefined,
+      stalled: last?.reason === 'Stalled' ? last : undefined,
       onLongActivity: (value) => this.#reportUpdate({ $case: 'activity', value }),
       onStallChange: (stall) => this.#onStallChange(stall),
       onTimeout: (stall) => this.#abortWith(stall),

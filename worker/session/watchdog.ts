@@ -1,6 +1,5 @@
 import { formatDuration } from '../../core/clock.ts';
 import type { Clock } from '../../core/clock.ts';
-import { STALLED } from '../../core/run/report.ts';
 import type { Cause } from '../../core/run/report.ts';
 
 /** An activity that lasts this long is recorded in the run's log, so that users can see it. */
@@ -95,6 +94,6 @@ export class StallWatchdog {
     const during = this.#activity ? ` (${this.#activity.text})` : '';
     const quiet = formatDuration(Math.min(idleMs, 2 * stallTimeoutMs));
     const message = `it has made no progress for ${quiet}${during}${remark}. Raise "stallTimeout" if it needs longer.`;
-    return { reason: STALLED, message };
+    return { reason: 'Stalled', message };
   }
 }

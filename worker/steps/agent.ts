@@ -18,7 +18,7 @@ import type { StepTools } from '../agent/step-tools.ts';
 import { findFinalReply, findSucceededCalls, type Thread } from '../agent/thread.ts';
 import { reportLostChanges } from '../agent/turn.ts';
 import { StepFailure, type Attempt, type StepResult } from '../attempt/attempt.ts';
-import { addConcern, createAnswerChecker, OUTPUT_INVALID } from '../checks/answer.ts';
+import { addConcern, createAnswerChecker } from '../checks/answer.ts';
 import type { StepContext } from '../context/step-context.ts';
 import type { Model } from '../models/model.ts';
 import { withUnreadSkills } from '../tools/skill-use.ts';
@@ -56,7 +56,7 @@ export async function runAgentStep(context: StepContext, model: Model): Promise<
         return { ...addConcern(attempt, verdict, findAnswerConcern(thread, loop)), skills };
       }
       const failed = { ...input, failures: [...input.failures, verdict.failure] };
-      const isInvalid = verdict.failure.reason === OUTPUT_INVALID;
+      const isInvalid = verdict.failure.reason === 'OutputInvalid';
       const canRepair = (isInvalid || verdict.canUndo) && repairs < MAX_REPAIRS;
       if (canRepair && isInvalid) attempt.recordStats({ repairs: repairs + 1 });
       await thread.commit({

@@ -7,8 +7,6 @@ import type { GitRepository } from '../../core/git/repository.ts';
 import { formatBytes, limits } from '../../core/limits.ts';
 import { StepFailure } from '../attempt/attempt.ts';
 
-export const CHANGES_TOO_LARGE = 'ChangesTooLarge';
-
 const LINK_MODE = '120000';
 const PATCH = ['diff-tree', '-r', '-p', '--binary', '--full-index', '--ignore-submodules=none'];
 
@@ -85,7 +83,7 @@ export function changesTooLarge(what: string, sizes: Iterable<readonly [RawPath,
   const largest = [...totals].sort(([, a], [, b]) => b - a).slice(0, 3);
   const shown = largest.map(([path, bytes]) => `${formatRawPath(path)} (${formatBytes(bytes)})`).join(', ');
   return StepFailure.permanent(
-    CHANGES_TOO_LARGE,
+    'ChangesTooLarge',
     `${what} The largest: ${shown}. List what is built or downloaded in .gitignore.`,
   );
 }

@@ -5,7 +5,6 @@ import type { GitRepository } from '../../core/git/repository.ts';
 import { formatBytes, limits } from '../../core/limits.ts';
 import { StepFailure } from '../attempt/attempt.ts';
 import { MASKED, type Mask } from '../redact/mask.ts';
-import { CHANGES_TOO_LARGE } from './diff.ts';
 
 interface ScreenedChanges {
   /** The tree with the rejected files reverted. */
@@ -77,7 +76,7 @@ async function diffAsText(repository: GitRepository, from: string, to: string): 
   } catch (error) {
     if (!(error instanceof GitOutputTooLargeError)) throw error;
     const message = `The changes add and remove more than ${formatBytes(maxBytes)}. Leave the largest files as they were.`;
-    throw StepFailure.permanent(CHANGES_TOO_LARGE, message);
+    throw StepFailure.permanent('ChangesTooLarge', message);
   }
 }
 

@@ -3,11 +3,10 @@ import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { findPathsOutsideScope, formatRawPaths, isNote, type RawPath } from '../../core/git/paths.ts';
 import { listProjectAgentPaths } from '../../core/git/repository.ts';
-import { OUT_OF_SCOPE } from '../../core/run/debt.ts';
 import { StepFailure, type Attempt } from '../attempt/attempt.ts';
 import { Mask } from '../redact/mask.ts';
 import { createStepGitDirectory, fetchBaseCommit, readCopyMetadata } from './base.ts';
-import { applyPatches, CHANGES_TOO_LARGE, diffTrees } from './diff.ts';
+import { applyPatches, diffTrees } from './diff.ts';
 import { ExcludedFiles } from './excluded-files.ts';
 import { getWorkTreePath, requireGit, type AssignedWorkspace } from './folders.ts';
 import { AncestorHistory } from './history.ts';
@@ -100,7 +99,7 @@ async function open(attempt: Attempt, assigned: AssignedWorkspace, mask: Mask): 
     } catch (error) {
       // The step may still remove or ignore the large files. The next delta that fits includes everything since the
       // last saved one.
-      if (!(error instanceof StepFailure && error.failure.reason === CHANGES_TOO_LARGE)) throw error;
+      if (!(error instanceof StepFailure && error.failure.reason === 'ChangesTooLarge')) throw error;
       hasUnsaved = true;
       notify(`A turn's files were not checkpointed, so a lost pod would lose them. ${error.message}`);
       return undefined;
@@ -138,7 +137,7 @@ function checkScope(id: string, scope: readonly string[], changed: readonly RawP
       ? 'though its scope is [], which is read-only'
       : `outside its scope (${scope.map((prefix) => JSON.stringify(prefix)).join(', ')})`;
   throw StepFailure.permanent(
-    OUT_OF_SCOPE,
+    'OutOfScope',
     `Step "${id}" changed ${formatRawPaths(outside)}, ${rule}. Widen the scope, or list what is built in .gitignore.`,
   );
 }

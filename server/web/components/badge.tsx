@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { INTERRUPTED, type StatusLabel } from '../../../client/runs/view.ts';
+import type { StatusLabel } from '../../../client/runs/view.ts';
 import type { Reason } from '../../../core/api/reasons.ts';
 import type { RunPhase } from '../../../core/run/summary.ts';
 
@@ -47,15 +47,10 @@ export function Badge({ health, label = health }: { health: StatusLabel; label?:
 }
 
 /** A local run whose process has stopped has not ended, but is not running either. */
-export const getPhaseLabel = ({
-  phase,
-  reason,
-}: {
-  phase: RunPhase;
-  reason?: Reason;
-}): RunPhase | typeof INTERRUPTED => (reason === INTERRUPTED ? INTERRUPTED : phase);
+export const getPhaseLabel = ({ phase, reason }: { phase: RunPhase; reason?: Reason }): RunPhase | 'Interrupted' =>
+  reason === 'Interrupted' ? 'Interrupted' : phase;
 
 export function PhaseBadge(run: { phase: RunPhase; reason?: Reason }): VNode {
   const label = getPhaseLabel(run);
-  return <Badge health={label === INTERRUPTED ? label : PHASE_LABELS[label]} label={label} />;
+  return <Badge health={label === 'Interrupted' ? label : PHASE_LABELS[label]} label={label} />;
 }

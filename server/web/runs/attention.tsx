@@ -4,7 +4,6 @@ import { chooseRunAction, getAdvice, getStepAdvice } from '../../../client/runs/
 import {
   compareByHealth,
   getStatusLabel,
-  INTERRUPTED,
   isUnhealthy,
   mirrorsItem,
   type StatusLabel,
@@ -22,7 +21,7 @@ import type { PolledRun } from './use-run.ts';
 
 const SHOWN_AT_FIRST = 3;
 /** Reasons that the run or a fan's items already report. */
-const REPORTED_ELSEWHERE = new Set<Reason | undefined>(['BudgetSpent', INTERRUPTED, 'ItemsFailed']);
+const REPORTED_ELSEWHERE = new Set<Reason | undefined>(['BudgetSpent', 'Interrupted', 'ItemsFailed']);
 
 /** Steps of one wave with the same problem or the same question. */
 interface IssueGroup {
@@ -72,7 +71,7 @@ function getRunIssueLabel(
   issues: readonly IssueGroup[],
 ): StatusLabel | undefined {
   if (!reason || phase === 'Succeeded') return undefined;
-  if (reason === INTERRUPTED) return INTERRUPTED;
+  if (reason === 'Interrupted') return 'Interrupted';
   if (phase === 'Cancelled') return 'Cancelled';
   const causes = issues.filter(({ step }) => !step.continued);
   if (causes.some(({ step }) => step.reason === reason || message?.startsWith(`step "${step.id}"`))) return undefined;
