@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { isIPv6 } from 'node:net';
 import { KubeConfig } from '@kubernetes/client-node';
+import http from 'node:http';
 import { pino } from 'pino';
 import { sleep, systemClock as clock } from '../core/clock.ts';
 import { sha256Hex } from '../core/digest.ts';
@@ -12,9 +13,9 @@ import { KubeClient } from '../kube/client.ts';
 import { LeaderElector } from '../kube/leader-election.ts';
 import { builtinKinds } from '../kube/objects.ts';
 import { ResourceClient } from '../kube/resource-client.ts';
-import { createPodAuthenticator, loadOrCreateCa } from './auth/worker-auth.ts';
+import { createPodAuthorizer, loadOrCreateCa } from './auth/worker-auth.ts';
 import { findControllerCrashes, openActivityTracker, type ActivityTracker } from './crashes/activity.ts';
-import { IMAGE_USER } from './jobs/job-spec.ts';
+import { IMAGE_USER, type WorkerPodTemplate } from './jobs/job-spec.ts';
 import { startLeader } from './leader.ts';
 import { ControllerMetrics, serveMetrics } from './metrics/metrics.ts';
 import { WebhookSender } from './notify/webhook.ts';
@@ -29,6 +30,7 @@ import type { WorkflowReconciler } from './workflow/reconcile.ts';
 
 const settings = readControllerSettings(process.env);
 const { SKILLWAVE_NAMESPACE: namespace, SKILLWAVE_NAME: name, SKILLWAVE_POD_IP: ip } = settings;
+const serverName = `${name}.${namespace}.svc`;
 const logger = pino(
   {
     level: settings.SKILLWAVE_LOG_LEVEL,
@@ -36,40 +38,137 @@ const logger = pino(
     timestamp: pino.stdTimeFunctions.isoTime,
     formatters: { level: (level) => ({ level }) },
   },
-  // Buffered, because a write per line would wake the container runtime just as the next step starts. The rest is
-  // flushed on exit.
+  // Buffered until exit at the latest: a write per line would wake the container runtime just as the next step starts.
   pino.destination({ sync: false, minLength: 12 * KiB, periodicFlush: 250 }),
 );
-const stopping = new AbortController();
-const { signal } = stopping;
-setMaxListeners(0, signal);
-process.once('SIGTERM', () => stopping.abort());
 
-const config = new KubeConfig();
-config.loadFromCluster();
-const metrics = new ControllerMetrics();
-const connect = (): KubeClient => new KubeClient(config, (status) => metrics.apiFailed(status));
-const api = connect();
-let serving = false;
-serveMetrics(CONTROLLER_PORTS.metrics, metrics, () => serving);
+await main();
 
-let authority: TlsCredentials | undefined;
-while (!authority) {
-  if (signal.aborted) process.exit(0);
-  authority = await loadOrCreateCa(api, namespace, `${name}-ca`, signal).catch(async (error: unknown) => {
-    logger.warn({ error: getErrorMessage(error) }, "can't load the CA yet");
-    await sleep(clock, 1000, signal);
-    return undefined;
+/** Every replica serves metrics and workers. The one that holds the Lease also runs the reconcilers. */
+async function main(): Promise<void> {
+  const stopping = new AbortController();
+  const { signal } = stopping;
+  setMaxListeners(0, signal);
+  process.once('SIGTERM', () => stopping.abort());
+  if (settings.SKILLWAVE_PROXY_URL) useProxy(settings.SKILLWAVE_PROXY_URL);
+
+  const metrics = new ControllerMetrics();
+  let isServing = false;
+  serveMetrics(CONTROLLER_PORTS.metrics, metrics, () => isServing);
+  const config = new KubeConfig();
+  config.loadFromCluster();
+  const connect = (): KubeClient => new KubeClient(config, (status) => metrics.apiFailed(status));
+  const api = connect();
+  const ca = await waitForCa(api, signal);
+
+  const elector = new LeaderElector({
+    // The Lease has its own connections, so that a burst of Job requests can't delay a renewal.
+    leases: new ResourceClient(connect(), builtinKinds.leases, namespace),
+    name,
+    identity: `${settings.SKILLWAVE_POD_NAME}@${isIPv6(ip) ? `[${ip}]` : ip}:${CONTROLLER_PORTS.grpc}`,
+    clock,
+    onError: (error) => logger.warn({ error: getErrorMessage(error) }, "can't reach the Lease"),
   });
+  const tasks = new TaskPool(new URL('tasks.js', import.meta.url));
+  const replica = {
+    ...(await createReplica(api, metrics, ca.certificate)),
+    tasks,
+    holdsLease: () => elector.isCurrent,
+  };
+
+  let reconciler: WorkflowReconciler | undefined;
+  const authorizer = createPodAuthorizer({
+    api,
+    signal,
+    namespaces: replica.watchNamespaces,
+    onRejected: (reason) => metrics.refused(reason),
+    getLeaderAddress: () => elector.leaderAddress,
+    getDriver(run) {
+      if (!reconciler) throw new Error('no replica leads yet');
+      return reconciler.getDriver(run);
+    },
+  });
+  const address = `${isIPv6(ip) ? '[::]' : '0.0.0.0'}:${CONTROLLER_PORTS.grpc}`;
+  const server = await serveWorkers(address, await issueServerCertificate(ca, serverName), authorizer);
+  isServing = true;
+  logger.info('serving workers');
+
+  await elector.run((leading) => {
+    leading.addEventListener('abort', () => {
+      logger.info('no longer leading');
+      metrics.source = reconciler = undefined;
+    });
+    tasks.warmUp();
+    void startLeader(replica, leading).then((started) => {
+      if (leading.aborted) return;
+      logger.info('leading');
+      metrics.source = reconciler = started;
+    });
+  }, signal);
+  server.close();
+  await replica.webhook?.idle();
+  process.exit(0);
 }
 
-function tryActivity(): ActivityTracker | undefined {
-  try {
-    return openActivityTracker(clock);
-  } catch (error) {
-    logger.warn({ error: getErrorMessage(error) }, "can't write the termination message, so a crash will name no run");
-    return undefined;
+/** Has the effect of starting Node.js with these variables, which the chart can't do safely for a URL from a Secret. */
+function useProxy(url: string): void {
+  const { setGlobalProxyFromEnv } = http as { setGlobalProxyFromEnv?: () => void };
+  if (!setGlobalProxyFromEnv) throw new Error('proxy.secret needs an image with a newer Node.js, such as 24.16');
+  Object.assign(process.env, { HTTP_PROXY: url, HTTPS_PROXY: url });
+  setGlobalProxyFromEnv();
+}
+
+async function waitForCa(api: KubeClient, signal: AbortSignal): Promise<TlsCredentials> {
+  while (!signal.aborted) {
+    try {
+      return await loadOrCreateCa(api, namespace, `${name}-ca`, signal);
+    } catch (error) {
+      logger.warn({ error: getErrorMessage(error) }, "can't load the CA yet");
+      await sleep(clock, 1000, signal);
+    }
   }
+  return process.exit(0);
+}
+
+async function createReplica(api: KubeClient, metrics: ControllerMetrics, ca: string): Promise<ReplicaContext> {
+  const pods = new ResourceClient(api, builtinKinds.pods, namespace);
+  const url = settings.SKILLWAVE_WEBHOOK_URL;
+  const onDropped = (error: string): void => logger.warn({ error }, 'dropped a webhook message');
+  return {
+    api,
+    clock,
+    logger,
+    metrics,
+    namespace,
+    watchNamespaces: settings.SKILLWAVE_WATCH_NAMESPACES,
+    limits: settings.SKILLWAVE_LIMITS,
+    statusOutput: settings.SKILLWAVE_STATUS_OUTPUT,
+    user: `system:serviceaccount:${namespace}:${name}`,
+    template: buildWorkerTemplate(ca),
+    tracing: await setUpTracing(settings.SKILLWAVE_TRACING, { name, namespace }),
+    storage: await setUpStorage(ca),
+    webhook: url === undefined ? undefined : new WebhookSender({ url, clock, onDropped }),
+    activity: tryOpenActivityTracker(),
+    findCrashes: (signal) => findControllerCrashes(pods, settings.SKILLWAVE_POD_NAME, clock, signal),
+  };
+}
+
+function buildWorkerTemplate(ca: string): WorkerPodTemplate {
+  const { podLabels, podAnnotations, runAsUser } = settings.SKILLWAVE_WORKER_PODS;
+  // A platform that overrides this pod's user, as OpenShift does, also assigns the workers' users.
+  const usersAreAssigned = process.getuid?.() !== IMAGE_USER;
+  return {
+    image: settings.SKILLWAVE_WORKER_IMAGE,
+    pullPolicy: settings.SKILLWAVE_WORKER_PULL_POLICY,
+    pullSecrets: settings.SKILLWAVE_WORKER_PULL_SECRETS,
+    resources: settings.SKILLWAVE_WORKER_RESOURCES,
+    podLabels,
+    podAnnotations,
+    runAsUser: runAsUser === 'auto' && usersAreAssigned ? 'none' : runAsUser,
+    toolResources: settings.SKILLWAVE_TOOL_RESOURCES,
+    profiles: new Map(Object.entries(settings.SKILLWAVE_PROFILES)),
+    controller: { address: `${serverName}:${CONTROLLER_PORTS.grpc}`, serverName, ca },
+  };
 }
 
 /**
@@ -91,90 +190,11 @@ async function setUpStorage(ca: string): Promise<StorageConfig> {
   return { ...budgets, s3: new S3RunStore(bucket, sha256Hex(ca).slice(0, 16), relay) };
 }
 
-const serverName = `${name}.${namespace}.svc`;
-const url = settings.SKILLWAVE_WEBHOOK_URL;
-const gaveUp = (error: string): void => logger.warn({ error }, 'gave up a message for the webhook');
-const { podLabels, podAnnotations, runAsUser } = settings.SKILLWAVE_WORKER_PODS;
-// A platform that overrides this pod's user, as OpenShift does, also assigns the workers' users.
-const usersAreAssigned = process.getuid?.() !== IMAGE_USER;
-const tasks = new TaskPool(new URL('tasks.js', import.meta.url));
-const replica: ReplicaContext = {
-  api,
-  tasks,
-  namespace,
-  watchNamespaces: settings.SKILLWAVE_WATCH_NAMESPACES,
-  limits: settings.SKILLWAVE_LIMITS,
-  metrics,
-  tracing: await setUpTracing(settings.SKILLWAVE_TRACING, { name, namespace }),
-  holdsLease: (): boolean => election.isCurrent,
-  activity: tryActivity(),
-  findCrashes: (term) =>
-    findControllerCrashes(
-      new ResourceClient(api, builtinKinds.pods, namespace),
-      settings.SKILLWAVE_POD_NAME,
-      clock,
-      term,
-    ),
-  logger,
-  clock,
-  storage: await setUpStorage(authority.certificate),
-  statusOutput: settings.SKILLWAVE_STATUS_OUTPUT,
-  user: `system:serviceaccount:${namespace}:${name}`,
-  webhook: url === undefined ? undefined : new WebhookSender({ url, clock, onDropped: gaveUp }),
-  template: {
-    image: settings.SKILLWAVE_WORKER_IMAGE,
-    pullPolicy: settings.SKILLWAVE_WORKER_PULL_POLICY,
-    pullSecrets: settings.SKILLWAVE_WORKER_PULL_SECRETS,
-    resources: settings.SKILLWAVE_WORKER_RESOURCES,
-    podLabels,
-    podAnnotations,
-    runAsUser: runAsUser === 'auto' && usersAreAssigned ? 'none' : runAsUser,
-    toolResources: settings.SKILLWAVE_TOOL_RESOURCES,
-    profiles: new Map(Object.entries(settings.SKILLWAVE_PROFILES)),
-    controller: { address: `${serverName}:${CONTROLLER_PORTS.grpc}`, serverName, ca: authority.certificate },
-  },
-};
-const election = new LeaderElector({
-  // The Lease has its own connections, so that a burst of Job requests can't delay a renewal.
-  leases: new ResourceClient(connect(), builtinKinds.leases, namespace),
-  name,
-  identity: `${settings.SKILLWAVE_POD_NAME}@${isIPv6(ip) ? `[${ip}]` : ip}:${CONTROLLER_PORTS.grpc}`,
-  clock,
-  onError: (error) => logger.warn({ error: getErrorMessage(error) }, "can't reach the Lease"),
-});
-
-let reconciler: WorkflowReconciler | undefined;
-const gate = createPodAuthenticator({
-  api,
-  signal,
-  namespaces: replica.watchNamespaces,
-  refused: (reason) => metrics.refused(reason),
-  redirect: () => election.leaderAddress,
-  getDriver(run) {
-    if (!reconciler) throw new Error('no replica leads yet');
-    return reconciler.getDriver(run);
-  },
-});
-const server = await serveWorkers(
-  `${isIPv6(ip) ? '[::]' : '0.0.0.0'}:${CONTROLLER_PORTS.grpc}`,
-  await issueServerCertificate(authority, serverName),
-  gate,
-);
-serving = true;
-logger.info('serving workers');
-
-await election.run((term) => {
-  term.addEventListener('abort', () => {
-    logger.info('no longer leading');
-    metrics.source = reconciler = undefined;
-  });
-  tasks.warmUp();
-  void startLeader(replica, term).then((started) => {
-    if (term.aborted) return;
-    logger.info('leading');
-    metrics.source = reconciler = started;
-  });
-}, signal);
-server.close();
-await replica.webhook?.idle();
-process.exit(0);
+function tryOpenActivityTracker(): ActivityTracker | undefined {
+  try {
+    return openActivityTracker(clock);
+  } catch (error) {
+    logger.warn({ error: getErrorMessage(error) }, "can't write the termination message, so a crash will name no run");
+    return undefined;
+  }
+}

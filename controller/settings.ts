@@ -75,6 +75,15 @@ const settingsSchema = z.object({
     .trim()
     .pipe(z.url({ protocol: /^https?$/, error: 'the Secret named by webhook.secret must hold an http or https URL' }))
     .optional(),
+  /** From proxy.secret. It may hold a password, so it must not appear in any message. */
+  SKILLWAVE_PROXY_URL: z
+    .string()
+    .refine(
+      isProxyUrl,
+      'the Secret named by proxy.secret must hold a URL such as http://USER:PASSWORD@HOST:PORT, with the user name and password percent-encoded',
+    )
+    .transform((url) => new URL(url).href)
+    .optional(),
   /** Set if tracing is enabled. The exporter reads OTEL_EXPORTER_OTLP_HEADERS itself. */
   SKILLWAVE_TRACING: json(z.object({ endpoint: z.url({ protocol: /^https?$/ }), content: z.boolean() })).optional(),
   SKILLWAVE_STATUS_OUTPUT: z.stringbool(),
@@ -90,4 +99,15 @@ export function readControllerSettings(env: Environment): ControllerSettings {
   const result = settingsSchema.safeParse(env);
   if (!result.success) throw new Error(`the controller's environment is incomplete:\n${z.prettifyError(result.error)}`);
   return result.data;
+}
+
+/** An unencoded `/`, `?` or `#` in the password would move the rest of it into the path, query or fragment. */
+function isProxyUrl(text: string): boolean {
+  try {
+    const { protocol, username, password, pathname, search, hash } = new URL(text);
+    decodeURIComponent(`${username}:${password}`);
+    return /^https?:$/.test(protocol) && pathname + search + hash === '/';
+  } catch {
+    return false;
+  }
 }

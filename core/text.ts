@@ -61,3 +61,8 @@ export function decodeTextLossily(bytes: Uint8Array | undefined): string {
 function normalizeNewlines(text: string): string {
   return text.replaceAll(/\r\n?/g, '\n');
 }
+
+/** Removes the user name and password from each URL in a text. Node.js quotes a proxy's whole URL in its errors. */
+export function redactUrlUserInfo(text: string): string {
+  return text.replaceAll(/:\/\/[^/\n]*@/g, '://');
+}

@@ -5,7 +5,7 @@ import { getBackoffMs, sleepUnlessAborted, type KubeClock } from './clock.ts';
 import { objectKey, type KubeObject, type ResourceKind } from './objects.ts';
 import { acceptOnlyMetadata, ResourceClient, type KubeListOptions } from './resource-client.ts';
 
-export interface InformerOptions<T> extends KubeListOptions {
+interface InformerOptions<T> extends KubeListOptions {
   /** Returns the index key under which `byIndex` finds the object. */
   indexBy: (object: T) => string;
   /** Called for each object that is added, updated or deleted. It should only enqueue a key. */
@@ -168,10 +168,7 @@ export function createInformer<T extends KubeObject>(
   return new Informer(new ResourceClient(api, kind), { ...options, clock, onError });
 }
 
-/**
- * A watch delivers changes in order, and an API server backed by etcd numbers them. Non-numeric versions are not
- * compared.
- */
+/** A watch delivers changes in order, and an etcd-backed server numbers them. Other versions are not compared. */
 function isReplay(version: string, last = ''): boolean {
   return /^\d+$/.test(version) && /^\d+$/.test(last) && BigInt(version) <= BigInt(last);
 }

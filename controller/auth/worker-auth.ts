@@ -9,42 +9,36 @@ import { isWatchedNamespace } from '../../kube/informer.ts';
 import { builtinKinds } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
 
-export interface PodIdentity {
+interface PodIdentity {
   namespace: string;
   name: string;
   uid: string;
 }
 
-export interface PodAuthenticatorOptions {
+interface PodAuthorizerOptions {
   api: KubeClient;
   /** Returns the driver of an open run, or `undefined` for a run that has ended. Throws if that is not known yet. */
   getDriver: (run: RunRef) => RunDriver | undefined;
   /** Returns the leader's address while this replica is a standby. */
-  redirect: () => string | undefined;
+  getLeaderAddress: () => string | undefined;
   /** The namespaces that the install serves. Empty means all. */
   namespaces: readonly string[];
-  refused: WorkerAuthorizer<PodIdentity>['onRejected'];
+  onRejected: WorkerAuthorizer<PodIdentity>['onRejected'];
   signal: AbortSignal;
 }
 
 /** Admits a pod whose token passes a TokenReview and which belongs to the Job of the worker that it claims to be. */
-export function createPodAuthenticator({
-  api,
-  getDriver,
-  redirect,
-  namespaces,
-  refused,
-  signal,
-}: PodAuthenticatorOptions): WorkerAuthorizer<PodIdentity> {
+export function createPodAuthorizer(options: PodAuthorizerOptions): WorkerAuthorizer<PodIdentity> {
+  const { api, namespaces, signal } = options;
   return {
-    onRejected: refused,
+    onRejected: options.onRejected,
     authenticate: (token) => reviewToken(api, token, signal),
     async authorize(identity, { namespace, workflow, runUid, worker }) {
       if (identity.namespace !== namespace)
         return { kind: 'deny', why: "the token is from another namespace than the run's" };
       if (!isWatchedNamespace(namespaces, namespace))
         return { kind: 'deny', why: `the namespace "${namespace}" is not among this install's watchNamespaces` };
-      const address = redirect();
+      const address = options.getLeaderAddress();
       if (address !== undefined) return { kind: 'redirect', address };
       const run = { namespace, name: workflow, uid: runUid };
       const job = buildJobName(run, worker);
@@ -52,7 +46,7 @@ export function createPodAuthenticator({
       const owned = pod?.metadata.ownerReferences?.some(({ kind, name }) => kind === 'Job' && name === job);
       if (pod?.metadata.uid !== identity.uid || !owned)
         return { kind: 'deny', why: `the pod does not belong to Job ${job}` };
-      const driver = getDriver(run);
+      const driver = options.getDriver(run);
       return driver ? { kind: 'allow', driver, caller: { worker, instance: identity.uid } } : { kind: 'dismiss' };
     },
   };
@@ -69,8 +63,7 @@ async function reviewToken(api: KubeClient, token: string, signal: AbortSignal):
     },
     signal,
   });
-  // An API server that can't look up the token's pod reports the token as invalid, so trust that only if the server is
-  // ready.
+  // An API server that can't look up the token's pod also reports it as invalid, so check that the server is ready.
   if (!status?.authenticated) (await api.open({ path: '/readyz', signal })).resume();
   if (!status?.authenticated || !status.audiences?.includes(WORKER_TOKEN_AUDIENCE)) return undefined;
   const namespace = /^system:serviceaccount:([^:]+):/.exec(status.user?.username ?? '')?.[1];

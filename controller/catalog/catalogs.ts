@@ -7,10 +7,8 @@ import { getAllByName, ResourceClient } from '../../kube/resource-client.ts';
 import type { EventRecorder } from '../notify/events.ts';
 import type { CatalogLayerSource, TaskRunner } from '../tasks/tasks.ts';
 
-/**
- * Layers are ordered lowest first. `loaded` resolves once a task has parsed them, so each is parsed once for all runs.
- */
-export type CatalogLookup = { layers: CatalogLayerSource[]; loaded: Promise<unknown> } | { missing: Cause };
+/** The lowest layer is first. `loaded` resolves once a task has parsed the layers, which happens once for all runs. */
+type CatalogLookup = { layers: CatalogLayerSource[]; loaded: Promise<unknown> } | { missing: Cause };
 
 interface CatalogResolverOptions {
   api: KubeClient;

@@ -10,9 +10,7 @@ import { estimateEtcdBytes, readSizeAnnotation, withSizeAnnotation } from '../st
 
 const toConfigMapName = (part: string): string => partConfigMapName(part, 'snapshot');
 
-/**
- * The catalogs that runs have pinned, stored as immutable, content-addressed ConfigMaps that a namespace's runs share.
- */
+/** The catalogs that runs have pinned: immutable, content-addressed ConfigMaps that a namespace's runs share. */
 export class CatalogSnapshots {
   /** Called when `bytesByNamespace` may have changed. */
   onChange = (): void => {};
@@ -65,10 +63,7 @@ export class CatalogSnapshots {
     return requireCatalogParts(new Map(parts.map((part) => [part, getBytes(part)])));
   }
 
-  /**
-   * Deletes the parts that no run has pinned. Returns false, and deletes nothing, if `listPinned` doesn't know them all
-   * yet.
-   */
+  /** Deletes the parts that no run has pinned. Returns false if `listPinned` doesn't know all pinned parts yet. */
   async collect(namespace: string, listPinned: () => Iterable<string> | undefined): Promise<boolean> {
     const present = await this.#listAndMeasure(namespace);
     const parts = listPinned();

@@ -29,9 +29,7 @@ interface ActivityTrackerOptions {
 const LINGER_MS = 1000;
 const MAX_LISTED_RUNS = 8;
 
-/**
- * Records the runs that the controller is working on in its termination message, which the kubelet saves after a crash.
- */
+/** Records the active runs in the controller's termination message, which the kubelet saves after a crash. */
 export class ActivityTracker {
   readonly #options: ActivityTrackerOptions;
   readonly #runs = new Map<string, { calls: number; at: number; hadSpareMemory: boolean }>();

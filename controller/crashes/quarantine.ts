@@ -14,9 +14,7 @@ const CRASHES_ANNOTATION = 'skillwave.dev/crashes';
 /** The controller crashes that implicated one run. Stored in an annotation on its Workflow. */
 interface CrashHistory {
   count: number;
-  /**
-   * Time of the last counted crash. A pod's status shows a crash for the pod's lifetime, and it must count only once.
-   */
+  /** Time of the last counted crash. A pod's status keeps showing a crash, and it must count only once. */
   lastAt: number;
   /** How the controller crashed, if the run is quarantined. Empty otherwise. */
   quarantinedFor: string;
@@ -59,7 +57,7 @@ export class Quarantine {
   async start(): Promise<void> {
     const { informers, clock, signal, logger, findCrashes } = this.#context;
     const warn = (error: unknown): void =>
-      logger.warn({ error: getErrorMessage(error) }, "can't look for a run that crashed a controller");
+      logger.warn({ error: getErrorMessage(error) }, "can't check for runs that crashed a controller");
     const crashes = (await findCrashes?.(signal).catch(warn)) ?? [];
     for (const workflow of informers.workflows.list()) {
       const before = readHistory(workflow);

@@ -44,9 +44,7 @@ const SETTLE_MS = 30_000;
 const SWEEP_INTERVAL_MS = 3_600_000;
 const S3_SWEEP_KEY = 's3://';
 
-/**
- * Deletes what deleted runs leave in etcd and S3, even if no controller observed the deletion. It needs no finalizer.
- */
+/** Deletes what deleted runs leave in etcd and S3, without a finalizer, even if no controller saw the deletion. */
 export class GarbageCollector {
   readonly #context: GcContext;
   readonly #storageQuota: StorageQuota;
@@ -66,7 +64,7 @@ export class GarbageCollector {
     this.#s3Deletions = createWorkQueue(context, "can't delete a run's blobs in S3 yet", 2, (uid) =>
       this.#deleteFromS3(uid),
     );
-    this.#sweeps = createWorkQueue(context, "can't look for orphans yet", 2, (where) => this.#sweep(where));
+    this.#sweeps = createWorkQueue(context, "can't list orphaned runs yet", 2, (where) => this.#sweep(where));
   }
 
   start(): void {
@@ -98,10 +96,7 @@ export class GarbageCollector {
     this.#s3Deletions.add(run.uid);
   }
 
-  /**
-   * Blobs are deleted at once. The claim stays until no late write can arrive, so that a new leader would still find
-   * one.
-   */
+  /** Blobs are deleted at once. The claim stays while a late write is possible, so that a new leader finds it too. */
   async #deleteFromS3(uid: string): Promise<ReconcileResult> {
     const { storage, clock, signal } = this.#context;
     const settling = this.#settling.get(uid);
@@ -153,10 +148,7 @@ export async function deleteRunJobs(
   await pLimit(8).map(unwanted, ({ metadata }) => jobs.delete(metadata.name, context.signal));
 }
 
-/**
- * Deletes all objects of a deleted Workflow. The Kubernetes garbage collector finds any that are missed by their owner
- * reference.
- */
+/** Deletes all objects of a deleted Workflow. Kubernetes collects any that are missed, by their owner reference. */
 async function deleteRunObjects(context: GcContext, run: RunRef): Promise<void> {
   const commands = new ResourceClient(context.api, customKinds.commands, run.namespace);
   await deleteRunJobs(context, run);

@@ -16,7 +16,7 @@ import {
 } from '../../kube/objects.ts';
 import { PodQuota, type PodLimits } from './pod-quota.ts';
 
-export interface JobInformersOptions {
+interface JobInformersOptions {
   api: KubeClient;
   limits: PodLimits;
   clock: Clock;
@@ -25,20 +25,17 @@ export interface JobInformersOptions {
   logger: Logger;
 }
 
-/**
- * A pod that still exists this long after its deletion deadline is on a lost node, and no longer counts toward the
- * quota.
- */
+/** The label that the Job controller puts on a pod. Unlike the owner reference, it stays when the pod is orphaned. */
+export const JOB_NAME_LABEL = 'batch.kubernetes.io/job-name';
+
+/** A pod that still exists this long after its deletion deadline is on a lost node, and no longer takes a slot. */
 const DELETED_POD_GRACE_MS = 30_000;
 
 const getRunUid = ({ metadata }: KubeObject): string => metadata.labels?.[labelKeys.run] ?? '';
 const getJobKey = ({ metadata }: KubeObject): string =>
   objectKey({ ...metadata, name: metadata.labels?.[JOB_NAME_LABEL] ?? '' });
 
-/**
- * The informers for all runs' Jobs, pods and Events, and the pod quota that they feed. An event causes work only for
- * its own Job.
- */
+/** Watches all runs' Jobs, pods and Events, and feeds the pod quota. A change causes work only for its own Job. */
 export class JobInformers {
   readonly podQuota: PodQuota;
   /** Indexed by run UID. */
@@ -56,7 +53,7 @@ export class JobInformers {
   constructor(options: JobInformersOptions) {
     this.#options = options;
     this.podQuota = new PodQuota(options.limits, options.clock);
-    const events = (
+    const watchEvents = (
       reason: string,
       kind: string,
       toJobKey: (key: string) => string | undefined,
@@ -81,17 +78,17 @@ export class JobInformers {
       indexBy: getJobKey,
       onChange: (pod) => this.#recount(getJobKey(pod), pod),
     });
-    this.#failedCreates = events('FailedCreate', 'Job', (key) => key);
-    this.#failedMounts = events('FailedMount', 'Pod', (key) => {
+    this.#failedCreates = watchEvents('FailedCreate', 'Job', (key) => key);
+    this.#failedMounts = watchEvents('FailedMount', 'Pod', (key) => {
       const pod = this.#pods.get(key);
       return pod && getJobKey(pod);
     });
   }
 
   /** Resolves once Jobs and pods have synced. Events only explain failures, so nothing waits for them. */
-  async start(signal: AbortSignal, namespace?: string, forbidden?: () => void): Promise<void> {
+  async start(signal: AbortSignal, namespace?: string, onForbidden?: () => void): Promise<void> {
     for (const events of [this.#failedCreates, this.#failedMounts]) void events.start(signal, namespace);
-    await Promise.all([this.jobs, this.#pods].map((each) => each.start(signal, namespace, forbidden)));
+    await Promise.all([this.jobs, this.#pods].map((each) => each.start(signal, namespace, onForbidden)));
   }
 
   getPods(jobKey: string): PodObject[] {
@@ -109,11 +106,11 @@ export class JobInformers {
       ?.message;
   }
 
-  /** Calls `changed` for each change to this Job or its pods. Returns a function that unsubscribes. */
-  subscribe(jobKey: string, changed: () => void): () => void {
-    this.#subscribers.set(jobKey, changed);
+  /** Calls `onChange` for each change to this Job or its pods. Returns a function that unsubscribes. */
+  subscribe(jobKey: string, onChange: () => void): () => void {
+    this.#subscribers.set(jobKey, onChange);
     return () => {
-      if (this.#subscribers.get(jobKey) === changed) this.#subscribers.delete(jobKey);
+      if (this.#subscribers.get(jobKey) === onChange) this.#subscribers.delete(jobKey);
     };
   }
 
@@ -121,12 +118,11 @@ export class JobInformers {
     const { metadata } = job;
     const key = objectKey(metadata);
     this.#recount(key, job);
-    if (this.jobs.get(key) && !this.#subscribers.has(key))
-      this.#options.onOrphanJob(
-        objectKey({ ...metadata, name: metadata.annotations?.[annotationKeys.workflow] ?? '' }),
-      );
+    const name = metadata.annotations?.[annotationKeys.workflow] ?? '';
+    if (this.jobs.get(key) && !this.#subscribers.has(key)) this.#options.onOrphanJob(objectKey({ ...metadata, name }));
   }
 
+  /** Updates whether the Job occupies a slot, and notifies its subscriber. */
   #recount(key: string, object: KubeObject): void {
     const { clock } = this.#options;
     const { namespace } = object.metadata;
@@ -135,10 +131,11 @@ export class JobInformers {
     if (remainingMs > 0 !== this.#live.has(key)) this.podQuota.onPodChange(namespace);
     this.#live.get(key)?.();
     if (remainingMs === 0) this.#live.delete(key);
+    else if (remainingMs === Infinity) this.#live.set(key, undefined);
     else
       this.#live.set(
         key,
-        remainingMs < Infinity ? clock.after(remainingMs, () => this.#recount(key, object)) : undefined,
+        clock.after(remainingMs, () => this.#recount(key, object)),
       );
     const mayStart = job !== undefined && !job.status?.failed && !job.status?.succeeded;
     this.podQuota.observe({ key, namespace, run: getRunUid(object) }, mayStart || remainingMs > 0);
@@ -149,27 +146,6 @@ export class JobInformers {
 function getCountedUntil({ metadata: { deletionTimestamp }, status }: PodObject): number {
   if (status?.phase === 'Succeeded' || status?.phase === 'Failed') return 0;
   return deletionTimestamp ? Date.parse(deletionTimestamp) + DELETED_POD_GRACE_MS : Infinity;
-}
-
-/** The label that the Job controller puts on a pod. Unlike the owner reference, it stays when the pod is orphaned. */
-export const JOB_NAME_LABEL = 'batch.kubernetes.io/job-name';
-
-function pick(from: Record<string, string> | undefined, keys: string[]): Record<string, string> {
-  return Object.fromEntries(Object.entries(from ?? {}).filter(([key]) => keys.includes(key)));
-}
-
-function trimMetadata(metadata: ObjectMeta): ObjectMeta {
-  const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp } = metadata;
-  return {
-    name,
-    namespace,
-    uid,
-    resourceVersion,
-    creationTimestamp,
-    deletionTimestamp,
-    labels: pick(metadata.labels, [labelKeys.run, labelKeys.worker, JOB_NAME_LABEL]),
-    annotations: pick(metadata.annotations, [annotationKeys.workflow]),
-  };
 }
 
 /** The trim functions keep only the fields that the launcher reads, which are a small part of each object. */
@@ -206,4 +182,22 @@ function trimPod({ metadata, spec, status = {} }: PodObject): PodObject {
 
 function trimEvent({ metadata, involvedObject: { name, uid }, message }: EventObject): EventObject {
   return { metadata: trimMetadata(metadata), involvedObject: { name, uid }, message: (message ?? '').slice(0, 1000) };
+}
+
+function trimMetadata(metadata: ObjectMeta): ObjectMeta {
+  const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp } = metadata;
+  return {
+    name,
+    namespace,
+    uid,
+    resourceVersion,
+    creationTimestamp,
+    deletionTimestamp,
+    labels: pick(metadata.labels, [labelKeys.run, labelKeys.worker, JOB_NAME_LABEL]),
+    annotations: pick(metadata.annotations, [annotationKeys.workflow]),
+  };
+}
+
+function pick(from: Record<string, string> | undefined, keys: string[]): Record<string, string> {
+  return Object.fromEntries(Object.entries(from ?? {}).filter(([key]) => keys.includes(key)));
 }

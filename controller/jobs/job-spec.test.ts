@@ -26,7 +26,7 @@ const template: WorkerPodTemplate = {
   controller: { address: 'controller:7443', serverName: 'controller', ca: 'CA' },
 };
 
-function podOf(fields: Partial<Step>, rest: Partial<LaunchRequest> = {}) {
+function buildPod(fields: Partial<Step>, rest: Partial<LaunchRequest> = {}) {
   const order = { worker: 1, step: step('a', fields), attempt: 1, pin: started([]).pin, sighted() {}, ...rest };
   return buildWorkerPod({ namespace: 'team', name: 'run', uid: 'uid' }, order, template);
 }
@@ -36,10 +36,10 @@ const withTools = (wanted: Partial<Step['toolContainer']> = {}) => ({
 });
 const paths = (container?: V1Container) => container?.volumeMounts?.map(({ mountPath }) => mountPath);
 const mounted = (container?: V1Container) => container?.volumeMounts?.map(({ name }) => name) ?? [];
-const secretsOf = (pod: V1PodSpec) => pod.volumes?.flatMap(({ secret }) => secret?.secretName ?? []);
+const listSecrets = (pod: V1PodSpec) => pod.volumes?.flatMap(({ secret }) => secret?.secretName ?? []);
 
 it('gives a step that runs no command one container, with no writable volume', () => {
-  const pod = podOf({});
+  const pod = buildPod({});
   expect(pod.containers.map(({ name }) => name)).toEqual(['worker']);
   expect(pod.initContainers).toBeUndefined();
   expect(pod.containers[0]?.volumeMounts?.filter(({ readOnly }) => !readOnly)).toEqual([]);
@@ -48,9 +48,9 @@ it('gives a step that runs no command one container, with no writable volume', (
 describe('the tool container', () => {
   it('shares the work directory with the worker, and no Secret, token, variable or process', () => {
     const workspace = { git: { url: 'https://example.com/project', secret: 'skillwave-env-git' } };
-    const pod = podOf(withTools({ secrets: ['skillwave-env-own'] }), { workspace });
+    const pod = buildPod(withTools({ secrets: ['skillwave-env-own'] }), { workspace });
     const [worker, tools] = pod.containers;
-    expect(secretsOf(pod)).toEqual(['skillwave-env', 'skillwave-env-own', 'skillwave-env-git']);
+    expect(listSecrets(pod)).toEqual(['skillwave-env', 'skillwave-env-own', 'skillwave-env-git']);
     expect(mounted(tools).filter((name) => mounted(worker).includes(name))).toEqual(['work']);
     expect(paths(tools)).toEqual(['/skillwave/work', '/tmp']);
     expect(tools?.env?.map(({ name }) => name)).toEqual(['HOME']);
@@ -60,7 +60,7 @@ describe('the tool container', () => {
   });
 
   it("has the step's image, while the worker and the runner's copy have the run's", () => {
-    const pod = podOf(withTools({ image: 'busybox:1' }), { image: 'skillwave:0' });
+    const pod = buildPod(withTools({ image: 'busybox:1' }), { image: 'skillwave:0' });
     expect(pod.containers.map(({ image }) => image)).toEqual(['skillwave:0', 'busybox:1']);
     expect(pod.initContainers?.map(({ image }) => image)).toEqual(['skillwave:0']);
     expect(pod.containers[1]?.imagePullPolicy).toBe('IfNotPresent');
@@ -68,7 +68,7 @@ describe('the tool container', () => {
   });
 
   it("needs no copy of the runner in Skillwave's own image", () => {
-    const pod = podOf(withTools());
+    const pod = buildPod(withTools());
     expect(pod.containers[1]?.image).toBe('skillwave:1');
     expect(pod.initContainers).toEqual([]);
   });
@@ -82,7 +82,7 @@ describe('the tool container', () => {
       { cpu: '4', memory: '2Gi' },
     ],
   ])('never has a default that contradicts the resources %j', (resources, requests, limits) => {
-    const [worker, tools] = podOf(withTools({ resources })).containers;
+    const [worker, tools] = buildPod(withTools({ resources })).containers;
     expect(tools?.resources).toEqual({ requests, limits });
     expect(worker?.resources).toEqual(template.resources);
   });
@@ -90,19 +90,19 @@ describe('the tool container', () => {
 
 describe('a profile', () => {
   it('gives its volumes and its token to the tool container alone', () => {
-    const pod = podOf({ ...withTools(), profile: 'deploy' });
+    const pod = buildPod({ ...withTools(), profile: 'deploy' });
     expect(pod).toMatchObject({ serviceAccountName: 'deployer', automountServiceAccountToken: false });
     expect(paths(pod.containers[1])?.slice(2)).toEqual(['/var/run/secrets/kubernetes.io/serviceaccount', '/cache']);
-    expect(pod.containers[0]).toEqual(podOf(withTools()).containers[0]);
+    expect(pod.containers[0]).toEqual(buildPod(withTools()).containers[0]);
     expect(pod.volumes?.map(({ name }) => name)).toEqual(expect.arrayContaining(mounted(pod.containers[1])));
   });
 
   it('mounts no token unless it names a service account', () => {
-    expect(paths(podOf({ ...withTools(), profile: 'placed' }).containers[1])).toEqual(['/skillwave/work', '/tmp']);
+    expect(paths(buildPod({ ...withTools(), profile: 'placed' }).containers[1])).toEqual(['/skillwave/work', '/tmp']);
   });
 
   it('places a pod that has no tool container too', () => {
     const placement = { nodeSelector: { pool: 'agents' }, runtimeClassName: 'gvisor' };
-    expect(podOf({ profile: 'placed' })).toEqual({ ...podOf({}), ...placement });
+    expect(buildPod({ profile: 'placed' })).toEqual({ ...buildPod({}), ...placement });
   });
 });

@@ -24,9 +24,53 @@ import { WORKER_SETTINGS, type RunRef, type WorkerSettings } from '../../core/ru
 import { needsFolders, type LaunchRequest } from '../../engine/launcher.ts';
 import type { PodProfile, PodProfiles } from './profile.ts';
 
+const ENV_SECRET = 'skillwave-env';
+const CATALOG_DIR = '/var/run/skillwave/catalog';
+const IDENTITY_DIR = '/var/run/skillwave/identity';
+const SECRETS_DIR = '/var/run/skillwave/secrets';
+const PRIVATE_DIR = '/tmp';
+const RUNNER_DIR = '/skillwave/runner';
+/** Where the worker and the tool container mount the `work` volume. */
+const WORK_DIR = '/skillwave/work';
+const RUNNER_SOCKET = `${WORK_DIR}/runner.sock`;
+
+export const TOOL_CONTAINER = 'tools';
+
+/** The UID and GID of the Skillwave image. */
+export const IMAGE_USER = 1000;
+
+const COPY_RESOURCES = { requests: { cpu: '50m', memory: '32Mi' }, limits: { cpu: '1', memory: '256Mi' } };
+
+/** The volume that Kubernetes would mount in every container if automountServiceAccountToken were on. */
+const API_ACCESS_VOLUME: V1Volume = {
+  name: 'api-access',
+  projected: {
+    sources: [
+      { serviceAccountToken: { path: 'token', expirationSeconds: 3600 } },
+      { configMap: { name: 'kube-root-ca.crt' } },
+      { downwardAPI: { items: [{ path: 'namespace', fieldRef: { fieldPath: 'metadata.namespace' } }] } },
+    ],
+  },
+};
+
+/** The install's settings for every worker pod. */
+export interface WorkerPodTemplate {
+  image: string;
+  pullPolicy: string;
+  pullSecrets: string[];
+  resources: V1ResourceRequirements;
+  toolResources: V1ResourceRequirements;
+  podLabels?: Record<string, string>;
+  podAnnotations?: Record<string, string>;
+  /** `none` leaves the user to admission control. `auto`, the default, sets one only if the step has a custom image. */
+  runAsUser?: number | 'auto' | 'none';
+  profiles: PodProfiles;
+  controller: WorkerSettings['controller'];
+}
+
 /** Builds one worker's Job. `backoffLimit` is 0, because the engine decides on retries. */
-export function buildWorkerJob(run: RunRef, order: LaunchRequest, template: WorkerPodTemplate): V1Job {
-  const { worker, step, attempt } = order;
+export function buildWorkerJob(run: RunRef, request: LaunchRequest, template: WorkerPodTemplate): V1Job {
+  const { worker, step, attempt } = request;
   const metadata = {
     labels: {
       'app.kubernetes.io/name': 'skillwave',
@@ -45,30 +89,9 @@ export function buildWorkerJob(run: RunRef, order: LaunchRequest, template: Work
   };
   return {
     metadata: { name: buildJobName(run, worker), ownerReferences: buildOwnerReferences(run), ...metadata },
-    spec: { backoffLimit: 0, template: { metadata: podMetadata, spec: buildWorkerPod(run, order, template) } },
+    spec: { backoffLimit: 0, template: { metadata: podMetadata, spec: buildWorkerPod(run, request, template) } },
   };
 }
-
-/** The install's settings for every worker pod. */
-export interface WorkerPodTemplate {
-  image: string;
-  pullPolicy: string;
-  pullSecrets: string[];
-  resources: V1ResourceRequirements;
-  toolResources: V1ResourceRequirements;
-  podLabels?: Record<string, string>;
-  podAnnotations?: Record<string, string>;
-  /** `none` leaves the user to admission control. `auto`, the default, sets one only if the step has a custom image. */
-  runAsUser?: number | 'auto' | 'none';
-  profiles: PodProfiles;
-  controller: WorkerSettings['controller'];
-}
-
-const ENV_SECRET = 'skillwave-env';
-const CATALOG_DIR = '/var/run/skillwave/catalog';
-const IDENTITY_DIR = '/var/run/skillwave/identity';
-const SECRETS_DIR = '/var/run/skillwave/secrets';
-const PRIVATE_DIR = '/tmp';
 
 /** A volume of the worker container, with its mount and the variable that gives the worker its path. */
 interface Attachment {
@@ -77,13 +100,10 @@ interface Attachment {
   env?: V1EnvVar;
 }
 
-/**
- * Builds one worker's pod. It holds only ids and digests: the task arrives over gRPC, and skill text comes from the
- * mounted catalog.
- */
-export function buildWorkerPod(run: RunRef, order: LaunchRequest, template: WorkerPodTemplate): V1PodSpec {
-  const { step, worker } = order;
-  const image = order.image ?? template.image;
+/** The pod holds only ids and digests: the task arrives over gRPC, and skill text comes from the mounted catalog. */
+export function buildWorkerPod(run: RunRef, request: LaunchRequest, template: WorkerPodTemplate): V1PodSpec {
+  const { step, worker } = request;
+  const image = request.image ?? template.image;
   const profile = step?.profile === undefined ? undefined : template.profiles.get(step.profile);
   const { namespaces: _, volumes: __, volumeMounts: ___, ...placement } = profile ?? {};
   const settings: WorkerSettings = {
@@ -95,10 +115,10 @@ export function buildWorkerPod(run: RunRef, order: LaunchRequest, template: Work
     awaits: step?.toolContainer && RUNNER_SOCKET,
   };
   const attachments = [
-    attachCatalog(order),
+    attachCatalog(request),
     attachIdentity(),
-    ...attachSecrets(order),
-    ...(needsFolders(order) ? attachDirectories() : []),
+    ...attachSecrets(request),
+    ...(needsFolders(request) ? attachDirectories() : []),
   ];
   const workerContainer: V1Container = buildContainer({
     name: 'worker',
@@ -125,7 +145,7 @@ export function buildWorkerPod(run: RunRef, order: LaunchRequest, template: Work
     imagePullSecrets: template.pullSecrets.map((name) => ({ name })),
     securityContext: {
       runAsNonRoot: true,
-      ...buildPodUser(order, template),
+      ...buildPodUser(request, template),
       seccompProfile: { type: 'RuntimeDefault' },
     },
     containers: [workerContainer],
@@ -187,7 +207,7 @@ function attachDirectories(): Attachment[] {
   }));
 }
 
-export interface ToolContainerOptions {
+interface ToolContainerOptions {
   requested: NonNullable<Step['toolContainer']>;
   profile: PodProfile | undefined;
   /** The worker image, which also contains the runner. */
@@ -196,12 +216,6 @@ export interface ToolContainerOptions {
   /** The default for a step that sets none. */
   resources: V1ResourceRequirements;
 }
-
-export const TOOL_CONTAINER = 'tools';
-
-const RUNNER_DIR = '/skillwave/runner';
-
-const COPY_RESOURCES = { requests: { cpu: '50m', memory: '32Mi' }, limits: { cpu: '1', memory: '256Mi' } };
 
 /**
  * Adds the container in which commands run. It shares one directory with the worker, and no variable, token or process.
@@ -268,10 +282,7 @@ function withToolContainer(
   };
 }
 
-/**
- * Defaults are ignored for any resource that the step names, so that a default limit never falls below the step's
- * request.
- */
+/** A resource that the step names gets no defaults, so that a default limit never falls below the step's request. */
 function mergeResources(defaults: V1ResourceRequirements, own: V1ResourceRequirements = {}): V1ResourceRequirements {
   const named = new Set(Object.keys({ ...own.requests, ...own.limits }));
   const rest = (amounts: Record<string, string> = {}): Record<string, string> =>
@@ -281,25 +292,6 @@ function mergeResources(defaults: V1ResourceRequirements, own: V1ResourceRequire
     limits: { ...rest(defaults.limits), ...own.requests, ...own.limits },
   };
 }
-
-/** The volume that Kubernetes would mount in every container if automountServiceAccountToken were on. */
-const API_ACCESS_VOLUME: V1Volume = {
-  name: 'api-access',
-  projected: {
-    sources: [
-      { serviceAccountToken: { path: 'token', expirationSeconds: 3600 } },
-      { configMap: { name: 'kube-root-ca.crt' } },
-      { downwardAPI: { items: [{ path: 'namespace', fieldRef: { fieldPath: 'metadata.namespace' } }] } },
-    ],
-  },
-};
-
-/** Where the worker and the tool container mount the `work` volume. */
-const WORK_DIR = '/skillwave/work';
-const RUNNER_SOCKET = `${WORK_DIR}/runner.sock`;
-
-/** The UID and GID of the Skillwave image. */
-export const IMAGE_USER = 1000;
 
 /** Builds a container that meets the restricted Pod Security Standard. */
 export function buildContainer(fields: V1Container): V1Container {

@@ -50,7 +50,7 @@ async function cluster(pods = 9, intercept?: (response: ServerResponse, store: (
     return answer(response, 201);
   });
 
-  async function lead() {
+  async function startLauncher() {
     const jobInformers = new JobInformers({
       api,
       clock,
@@ -100,7 +100,7 @@ async function cluster(pods = 9, intercept?: (response: ServerResponse, store: (
   }
   const refusePod = (worker: number, message: string) =>
     event('FailedCreate', jobs.get(buildJobName(run, worker))!.metadata, message);
-  return { jobs, calls, pod, event, refusePod, lead, ...(await lead()) };
+  return { jobs, calls, pod, event, refusePod, startLauncher, ...(await startLauncher()) };
 }
 
 const running = { containerStatuses: [{ name: 'worker', state: { running: {} } }] };
@@ -108,10 +108,10 @@ const noNode = { conditions: [{ type: 'PodScheduled', status: 'False', reason: '
 const fullQuota = { message: 'exceeded quota: jobs' };
 
 it('creates one Job if a create succeeds and drops its connection, and if a new controller launches it again', async () => {
-  const { jobs, calls, launch, lead } = await cluster(9, (response, store) => [store(), response.destroy()]);
+  const { jobs, calls, launch, startLauncher } = await cluster(9, (response, store) => [store(), response.destroy()]);
   const first = launch(1);
   await expect.poll(() => first, patiently).toEqual(['starting']);
-  const next = await lead();
+  const next = await startLauncher();
   expect(next.launch(1)).toEqual(['starting']);
   next.launch(2);
   await expect.poll(() => calls, patiently).toContain('POST 2');
@@ -208,14 +208,14 @@ it('deletes the Job of a worker that is stopped while the Job is being created',
 
 it('displaces a prewarmed worker for an unschedulable pod, and keeps its Job until the log releases it', async () => {
   const { jobs, pod, launcher, launch } = await cluster();
-  const [early] = [launch(1, { prewarmed: true }), launch(2)];
+  const [prewarmed] = [launch(1, { prewarmed: true }), launch(2)];
   await expect.poll(() => jobs.size, patiently).toBe(2);
   pod(1, running);
   pod(2, noNode);
-  await expect.poll(() => early.at(-1), patiently).toBe('lost Unschedulable');
+  await expect.poll(() => prewarmed.at(-1), patiently).toBe('lost Unschedulable');
   // A commit in flight has assigned it its step.
   launcher.markNeeded(1);
-  expect([early.at(-1), jobs.size]).toEqual(['running', 2]);
+  expect([prewarmed.at(-1), jobs.size]).toEqual(['running', 2]);
 });
 
 it('gives up a prewarmed worker at the first rejection of its Job or its pod', async () => {

@@ -11,15 +11,21 @@ import type { ResourceClient } from '../../kube/resource-client.ts';
 import type { JobInformers } from './informers.ts';
 import { buildWorkerJob, type WorkerPodTemplate } from './job-spec.ts';
 import type { PodClaim } from './namespace-queue.ts';
+import type { PodQuota } from './pod-quota.ts';
 import { podToWorkerStatus, readPodScheduling, toAdmissionCause, type PodScheduling } from './pod-status.ts';
 import { checkPodProfile } from './profile.ts';
 
-export const getWorkerNumber = ({ metadata }: KubeObject): number => Number(metadata.labels?.[labelKeys.worker]);
+interface JobLauncherOptions {
+  run: RunRef;
+  template: WorkerPodTemplate;
+  jobs: ResourceClient<JobObject>;
+  jobInformers: JobInformers;
+  clock: Clock;
+  signal: AbortSignal;
+  onError: (error: unknown) => void;
+}
 
-/**
- * Runs each worker of one run as a Job. When the signal aborts, the Jobs are left for the next controller that opens
- * the run.
- */
+/** Runs each worker of one run as a Job. When the signal aborts, the Jobs are left for the run's next launcher. */
 export class JobLauncher implements Launcher {
   readonly #options: JobLauncherOptions;
   readonly #workers = new Map<number, WorkerJob>();
@@ -29,12 +35,12 @@ export class JobLauncher implements Launcher {
     options.signal.addEventListener('abort', () => this.#workers.forEach((worker) => worker.close()));
   }
 
-  launch(order: LaunchRequest): void {
-    if (!this.#options.signal.aborted) this.#workers.set(order.worker, new WorkerJob(order, this.#options));
+  launch(request: LaunchRequest): void {
+    if (!this.#options.signal.aborted) this.#workers.set(request.worker, new WorkerJob(request, this.#options));
   }
 
   markNeeded(worker: number): void {
-    this.#workers.get(worker)?.need();
+    this.#workers.get(worker)?.markNeeded();
   }
 
   stop(worker: number): void {
@@ -50,26 +56,6 @@ export class JobLauncher implements Launcher {
   }
 }
 
-interface JobLauncherOptions {
-  run: RunRef;
-  template: WorkerPodTemplate;
-  jobs: ResourceClient<JobObject>;
-  jobInformers: JobInformers;
-  clock: Clock;
-  signal: AbortSignal;
-  onError: (error: unknown) => void;
-}
-
-/** An admission webhook that is down rejects with a 500. */
-const isAdmissionRejection = (error: unknown): boolean =>
-  hasHttpStatus(error, 403) || (hasHttpStatus(error, 500) && getErrorMessage(error).includes('webhook'));
-
-/** The cause shown to the namespace's other workers. It omits the name of the Job or pod that was rejected. */
-const toQuotaWaitCause = ({ reason, message }: Cause): Cause => ({
-  reason,
-  message: `it waits for its turn at a full quota: ${message.replace(/^.* is forbidden: /, '')}`,
-});
-
 const QUEUED_FOR_NODE: Cause = {
   reason: 'QuotaExceeded',
   message: "it waits for its turn: the nodes are full of other workers' pods. Add nodes to run more at once.",
@@ -84,6 +70,7 @@ class WorkerJob implements PodClaim {
   pod?: PodScheduling;
   readonly #request: LaunchRequest;
   readonly #options: JobLauncherOptions;
+  readonly #podQuota: PodQuota;
   readonly #name: string;
   readonly #unsubscribe: () => void;
   readonly #stopping = new AbortController();
@@ -99,8 +86,9 @@ class WorkerJob implements PodClaim {
   #podUid?: string;
   #withdrawnJobUid?: string;
   #withdrawnPodUid?: string;
+  /** Why the pod must be stopped, to free its node for another namespace. */
   #nodePreemption?: Cause;
-  #queued = false;
+  #isQueuedForNode = false;
   #waitCause?: Cause;
   /** Kept until a pod is observed, so that retries don't each add a log record. */
   #rejection?: WorkerStatus;
@@ -112,6 +100,7 @@ class WorkerJob implements PodClaim {
     const { run, jobInformers } = options;
     this.#request = request;
     this.#options = options;
+    this.#podQuota = jobInformers.podQuota;
     this.#name = buildJobName(run, request.worker);
     this.#podUid = request.instance;
     this.key = objectKey({ namespace: run.namespace, name: this.#name });
@@ -119,7 +108,7 @@ class WorkerJob implements PodClaim {
     this.run = run.uid;
     this.prewarmed = request.prewarmed;
     this.#unsubscribe = jobInformers.subscribe(this.key, () => this.#sync());
-    jobInformers.podQuota.request(this);
+    this.#podQuota.request(this);
     this.#sync();
   }
 
@@ -146,13 +135,13 @@ class WorkerJob implements PodClaim {
     this.#waitCause = cause;
     this.#rejection = undefined;
     this.#deleteAndRequeue(() => {
-      this.#options.jobInformers.podQuota.requeue(this);
+      this.#podQuota.requeue(this);
       this.#sync();
     });
   }
 
   onQueuedForNode(isQueued: boolean): void {
-    this.#queued = isQueued;
+    this.#isQueuedForNode = isQueued;
     this.#report();
   }
 
@@ -162,9 +151,9 @@ class WorkerJob implements PodClaim {
   }
 
   /** Cancels a pending preemption: this worker now has work, and its Job exists until the log releases it. */
-  need(): void {
+  markNeeded(): void {
     this.prewarmed = false;
-    this.#options.jobInformers.podQuota.promote(this);
+    this.#podQuota.promote(this);
     if (this.#granted) this.#serialize(() => this.#create());
     this.#sync();
   }
@@ -173,7 +162,7 @@ class WorkerJob implements PodClaim {
   async stop(): Promise<void> {
     this.#stopping.abort();
     this.pod = undefined;
-    if (!this.#granted) this.#options.jobInformers.podQuota.release(this);
+    if (!this.#granted) this.#podQuota.release(this);
     this.#serialize(async () => {
       if (this.#createSent || this.#jobUid) await this.#retry(() => this.#delete(), this.#options.signal);
     });
@@ -186,7 +175,7 @@ class WorkerJob implements PodClaim {
     this.#closed = true;
     this.#stopping.abort();
     this.#unsubscribe();
-    this.#options.jobInformers.podQuota.release(this);
+    this.#podQuota.release(this);
   }
 
   get #isStopped(): boolean {
@@ -198,26 +187,25 @@ class WorkerJob implements PodClaim {
     this.#calls = this.#calls.then(call).catch((error: unknown) => (signal.aborted ? undefined : onError(error)));
   }
 
+  /** Reports the worker's status, and tells the quota whether a needed pod lacks a node. */
   #sync(): void {
     const status = this.#report();
     const isUnschedulable =
       status?.state === 'blocked' && (status.cause.reason === 'Unschedulable' || status.cause === QUEUED_FOR_NODE);
-    if (!this.#isStopped)
-      this.#options.jobInformers.podQuota.markUnschedulable(this, isUnschedulable && !this.prewarmed);
+    if (!this.#isStopped) this.#podQuota.markUnschedulable(this, isUnschedulable && !this.prewarmed);
   }
 
+  /** Passes the worker's status to the driver if it has changed. */
   #report(): WorkerStatus | undefined {
     if (this.#isStopped) return undefined;
-    const seen = this.#observe();
+    const observed = this.#observe();
     const cause = this.#nodePreemption ?? (this.prewarmed ? this.#preemption : undefined);
-    const status = cause ? ({ state: 'lost', cause } as const) : seen;
+    const status = cause ? ({ state: 'lost', cause } as const) : observed;
     if (status && !isDeepStrictEqual(status, this.#lastStatus)) this.#request.onStatus((this.#lastStatus = status));
     return status;
   }
 
-  /**
-   * Returns no status until the quota has responded, because a wait that the previous leader logged may still apply.
-   */
+  /** Returns no status until the quota has responded: a wait that the previous leader logged may still apply. */
   #observe(): WorkerStatus | undefined {
     const { jobInformers } = this.#options;
     const found = jobInformers.jobs.get(this.key);
@@ -227,14 +215,14 @@ class WorkerJob implements PodClaim {
     this.#podUid ??= pods[0]?.metadata.uid;
     const pod = pods.find(({ metadata }) => metadata.uid === this.#podUid);
     this.pod = pod && readPodScheduling(pod);
-    if (this.#queued && this.pod?.insufficient.length && !pod?.metadata.deletionTimestamp)
+    if (this.#isQueuedForNode && this.pod?.insufficient.length && !pod?.metadata.deletionTimestamp)
       return { state: 'blocked', cause: QUEUED_FOR_NODE };
     if (pod) return podToWorkerStatus(pod, jobInformers.getFailedMount(pod));
     if (this.#podUid !== undefined || job?.status?.failed || (this.#jobUid !== undefined && !job)) {
       return { state: 'lost', cause: { reason: 'PodDeleted', message: `the pod of Job ${this.#name} was deleted` } };
     }
-    const refusal = job && jobInformers.getFailedCreate(job);
-    if (refusal) this.#onRejected(toAdmissionCause('pod', refusal));
+    const rejection = job && jobInformers.getFailedCreate(job);
+    if (rejection) this.#onRejected(toAdmissionCause('pod', rejection));
     if (this.#rejection) return this.#rejection;
     if (this.#waitCause) return { state: 'blocked', cause: this.#waitCause };
     return job || this.#lastStatus ? { state: 'starting' } : undefined;
@@ -246,12 +234,12 @@ class WorkerJob implements PodClaim {
    */
   #onRejected(cause: Cause): void {
     this.#rejection = { state: 'blocked', cause };
-    if (this.prewarmed) return void (this.#preemption = cause);
-    if (cause.reason === 'QuotaExceeded')
-      this.#deleteAndRequeue(() => this.#options.jobInformers.podQuota.onQuotaExceeded(this, toQuotaWaitCause(cause)));
+    if (this.prewarmed) this.#preemption = cause;
+    else if (cause.reason === 'QuotaExceeded')
+      this.#deleteAndRequeue(() => this.#podQuota.onQuotaExceeded(this, toQuotaWaitCause(cause)));
   }
 
-  #deleteAndRequeue(ask: () => void): void {
+  #deleteAndRequeue(requeue: () => void): void {
     const job = this.#jobUid;
     this.#granted = false;
     this.#withdrawnJobUid = job ?? this.#withdrawnJobUid;
@@ -259,7 +247,7 @@ class WorkerJob implements PodClaim {
     this.#serialize(async () => {
       if (job !== undefined) await this.#retry(() => this.#delete());
       this.#created = false;
-      if (!this.#isStopped) ask();
+      if (!this.#isStopped) requeue();
     });
   }
 
@@ -316,3 +304,15 @@ class WorkerJob implements PodClaim {
     }
   }
 }
+
+export const getWorkerNumber = ({ metadata }: KubeObject): number => Number(metadata.labels?.[labelKeys.worker]);
+
+/** An admission webhook that is down rejects with a 500. */
+const isAdmissionRejection = (error: unknown): boolean =>
+  hasHttpStatus(error, 403) || (hasHttpStatus(error, 500) && getErrorMessage(error).includes('webhook'));
+
+/** The cause shown to the namespace's other workers. It omits the name of the Job or pod that was rejected. */
+const toQuotaWaitCause = ({ reason, message }: Cause): Cause => ({
+  reason,
+  message: `it waits for its turn at a full quota: ${message.replace(/^.* is forbidden: /, '')}`,
+});

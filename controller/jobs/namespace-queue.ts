@@ -19,9 +19,7 @@ export interface PodClaim extends PodSlot {
   onWaiting(cause: Cause): void;
   /** Called on a prewarmed claim when a needed worker lacks a pod. The claim keeps its slot until it is released. */
   onDisplaced(cause: Cause): void;
-  /**
-   * Called when the pod is unschedulable and must not take the next free node. The claim deletes its Job and requeues.
-   */
+  /** Called when an unschedulable pod must not take the next free node. The claim deletes its Job and requeues. */
   withdraw(cause: Cause): void;
   /** Reports whether the pod is only waiting for node capacity that other workers' pods occupy. */
   onQueuedForNode(isQueued: boolean): void;

@@ -85,10 +85,10 @@ export class PodQuota {
 
   /** Called when a pod in the namespace starts or ends, after which its ResourceQuota may admit another. */
   onPodChange(namespace: string): void {
-    const shortage = this.#queues.get(namespace)?.quotaBackoff;
-    if (!shortage) return;
-    shortage.cancelPause?.();
-    Object.assign(shortage, { tries: 0, cancelPause: undefined });
+    const quotaBackoff = this.#queues.get(namespace)?.quotaBackoff;
+    if (!quotaBackoff) return;
+    quotaBackoff.cancelPause?.();
+    Object.assign(quotaBackoff, { tries: 0, cancelPause: undefined });
     this.#scheduleAllocation();
   }
 
@@ -167,11 +167,11 @@ export class PodQuota {
     return free > 0 && pods < Math.min(this.#limits.podsPerNamespace, this.#preemptor.getCap(namespace));
   }
 
-  #findNamespaceLimit({ namespace, pods, quotaBackoff: shortage }: NamespaceQueue): Cause | undefined {
+  #findNamespaceLimit({ namespace, pods, quotaBackoff }: NamespaceQueue): Cause | undefined {
     const limit = this.#limits.podsPerNamespace;
     if (pods >= limit) return buildLimitCause(`the namespace "${namespace}"`, limit, 'podsPerNamespace');
     if (pods >= this.#preemptor.getCap(namespace)) return NODES_FULL;
-    return shortage?.cancelPause && shortage.cause;
+    return quotaBackoff?.cancelPause && quotaBackoff.cause;
   }
 
   #buildInstallFullCause(): Cause {
@@ -180,10 +180,10 @@ export class PodQuota {
     return buildLimitCause('the install', this.#limits.pods, 'pods', reserved);
   }
 
-  #backOff({ quotaBackoff: shortage }: NamespaceQueue): void {
-    if (!shortage) return;
-    shortage.cancelPause = this.#clock.after(backoff(++shortage.tries, 500, 5000), () => {
-      shortage.cancelPause = undefined;
+  #backOff({ quotaBackoff }: NamespaceQueue): void {
+    if (!quotaBackoff) return;
+    quotaBackoff.cancelPause = this.#clock.after(backoff(++quotaBackoff.tries, 500, 5000), () => {
+      quotaBackoff.cancelPause = undefined;
       this.#scheduleAllocation();
     });
   }

@@ -12,8 +12,10 @@ const condition = (type: string, status: string, reason: string) => ({
 });
 
 function sight(status: object, metadata: object = {}) {
-  const sighting = podToWorkerStatus({ metadata: { name: 'p', ...metadata }, status } as PodObject);
-  return 'cause' in sighting ? `${sighting.state} ${sighting.cause.reason}: ${sighting.cause.message}` : sighting.state;
+  const workerStatus = podToWorkerStatus({ metadata: { name: 'p', ...metadata }, status } as PodObject);
+  return 'cause' in workerStatus
+    ? `${workerStatus.state} ${workerStatus.cause.reason}: ${workerStatus.cause.message}`
+    : workerStatus.state;
 }
 
 it.each<[string, object, RegExp]>([

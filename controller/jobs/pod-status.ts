@@ -33,18 +33,15 @@ export function podToWorkerStatus({ metadata, status }: PodObject, missingMount?
   const ended = (status?.phase === 'Failed' ? [...own, ...all] : own).find(hasExitedUnexpectedly);
   if (ended) {
     const { exitCode, message = '' } = ended.state?.terminated ?? {};
-    // A pod that exceeds one of its own limits, such as ephemeral storage, is stopped without a DisruptionTarget
-    // condition.
+    // A pod that exceeds one of its own limits, such as ephemeral storage, gets no DisruptionTarget condition.
     const what = status?.message
       ? `was stopped by its node: ${status.message}`
       : `lost its container "${ended.name}", which exited with status ${exitCode}. ${message.slice(-1000)}`;
     return { state: 'crashed', cause: cause('WorkerCrashed', what), retryable: true };
   }
   if (status?.phase === 'Failed') {
-    return {
-      state: 'lost',
-      cause: cause(status.reason ? toReason(status.reason) : 'PodFailed', `was refused by its node: ${status.message}`),
-    };
+    const reason = status.reason ? toReason(status.reason) : 'PodFailed';
+    return { state: 'lost', cause: cause(reason, `was refused by its node: ${status.message}`) };
   }
   if (own.length > 0 && own.every(({ state }) => !state?.waiting)) return { state: 'running' };
   const waiting = all
@@ -57,13 +54,8 @@ export function podToWorkerStatus({ metadata, status }: PodObject, missingMount?
   if (missingMount) return { state: 'blocked', cause: cause('FailedMount', `can't start: ${missingMount}`) };
   const unscheduled = condition('PodScheduled', 'False');
   if (!unscheduled) return { state: 'starting' };
-  return {
-    state: 'blocked',
-    cause: cause(
-      unscheduled.reason ? toReason(unscheduled.reason) : 'Unschedulable',
-      `has no node: ${unscheduled.message}`,
-    ),
-  };
+  const reason = unscheduled.reason ? toReason(unscheduled.reason) : 'Unschedulable';
+  return { state: 'blocked', cause: cause(reason, `has no node: ${unscheduled.message}`) };
 }
 
 /** Explains why admission rejected a Job or its pod. A quota whose usage is not computed yet is treated as full. */
@@ -98,11 +90,13 @@ export function readPodScheduling({ metadata, spec, status }: PodObject): PodSch
     requests[resource] = (requests[resource] ?? 0) + Math.round(parseQuantity(quantity) * 1000);
   }
   // For example "0/3 nodes are available: 1 Too many pods, 2 Insufficient cpu. preemption: …"
-  const why = status?.conditions?.find(({ type }) => type === 'PodScheduled')?.message ?? '';
-  const named = [...why.matchAll(/(?:Insufficient|Too many) ([\w./-]*\w)/g)].flatMap(([, resource]) => resource ?? []);
+  const message = status?.conditions?.find(({ type }) => type === 'PodScheduled')?.message ?? '';
+  const reported = [...message.matchAll(/(?:Insufficient|Too many) ([\w./-]*\w)/g)].flatMap(
+    ([, resource]) => resource ?? [],
+  );
   return {
     node,
-    insufficient: node === undefined ? [...new Set(named)] : [],
+    insufficient: node === undefined ? [...new Set(reported)] : [],
     requests,
     placement: JSON.stringify({ nodeSelector, tolerations, affinity, runtimeClassName }),
     runsCommands: containers.some(({ name }) => name === TOOL_CONTAINER),

@@ -11,10 +11,10 @@ type Worker = Omit<PodClaim, 'pod'> & { pod?: PodScheduling; cpu: number };
 /** One node with so many CPUs, and a scheduler that serves pending pods in their order. Limits are the defaults. */
 function cluster(cpus: number, preemption?: boolean) {
   const clock = new VirtualClock();
-  const room = new PodQuota({ pods: 200, podsPerNamespace: 100, preemption }, clock);
+  const podQuota = new PodQuota({ pods: 200, podsPerNamespace: 100, preemption }, clock);
   const start = clock.now();
   const pods = new Set<Worker>();
-  const state = { cpus, preempted: [] as string[], queued: new Set<string>(), made: 0 };
+  const state = { cpus, preempted: [] as string[], queued: new Set<string>(), created: 0 };
   const later = (action: () => void) => void clock.after(100, action);
   const onNode = () => [...pods].filter(({ pod }) => pod?.node);
 
@@ -27,18 +27,18 @@ function cluster(cpus: number, preemption?: boolean) {
         spec: { nodeName: fits ? 'node' : undefined, containers: [{ resources: { requests: { cpu: worker.cpu } } }] },
         status: { conditions: [{ type: 'PodScheduled', message }] },
       } as unknown as PodObject);
-      room.markUnschedulable(worker, !fits);
+      podQuota.markUnschedulable(worker, !fits);
     }
   }
   function end(worker: Worker) {
     pods.delete(worker);
-    room.release(worker);
+    podQuota.release(worker);
     schedule();
   }
   function ask(namespace: string, count = 1, cpu = 1) {
     for (let each = 0; each < count; each++) {
       const worker: Worker = {
-        key: `${namespace}/${++state.made}`,
+        key: `${namespace}/${++state.created}`,
         namespace,
         run: namespace,
         prewarmed: false,
@@ -50,14 +50,14 @@ function cluster(cpus: number, preemption?: boolean) {
         withdraw() {
           worker.pod = undefined;
           pods.delete(worker);
-          later(() => (room.requeue(worker), room.markUnschedulable(worker, false)));
+          later(() => (podQuota.requeue(worker), podQuota.markUnschedulable(worker, false)));
         },
         onPreempted() {
           state.preempted.push(worker.key);
           later(() => (end(worker), void ask(namespace, 1, cpu)));
         },
       };
-      room.request(worker);
+      podQuota.request(worker);
     }
     return clock.advance(500);
   }

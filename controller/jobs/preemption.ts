@@ -21,15 +21,15 @@ const MAX_VICTIMS = 10;
 export const NODES_FULL: Cause = {
   reason: 'QuotaExceeded',
   message:
-    'it waits for its turn: the nodes are full, and a namespace with fewer pods needs room. Add nodes to run more at once.',
+    'it waits for its turn: the nodes are full, and a namespace with fewer pods needs capacity. Add nodes to run more at once.',
 };
 
 const PREEMPTED: Cause = {
   reason: 'Preempted',
-  message: 'its pod was stopped, since the nodes are full and a namespace with fewer pods had waited for room',
+  message: 'its pod was stopped, since the nodes are full and a namespace with fewer pods was waiting for capacity',
 };
 
-export interface PreemptorOptions {
+interface PreemptorOptions {
   clock: Clock;
   queues(): Iterable<NamespaceQueue>;
   /** Only a namespace with fewer scheduled pods than this can trigger preemption. */
@@ -59,10 +59,7 @@ const listScheduledPods = (queue: NamespaceQueue): ScheduledPod[] =>
 export class Preemptor {
   readonly #options: PreemptorOptions;
   readonly #caps = new Map<string, { pods: number; cancel: () => void }>();
-  /**
-   * Backoff for a namespace whose pod stayed unschedulable after capacity was freed: something else took it, and may
-   * again.
-   */
+  /** Backoff for a namespace whose pod stayed unschedulable because something else took the freed capacity. */
   readonly #failures = new WeakMap<NamespaceQueue, { count: number; notBefore: number }>();
   #busy = false;
 
@@ -106,9 +103,9 @@ export class Preemptor {
   #plan(): PreemptionPlan | undefined {
     const { clock, minimum } = this.#options;
     const queues = [...this.#options.queues()]
-      .map((queue) => ({ tenant: queue, pods: listScheduledPods(queue) }))
-      .sort((a, b) => a.pods.length - b.pods.length || a.tenant.pods - b.tenant.pods);
-    for (const { tenant: queue, pods } of queues) {
+      .map((queue) => ({ queue, pods: listScheduledPods(queue) }))
+      .sort((a, b) => a.pods.length - b.pods.length || a.queue.pods - b.queue.pods);
+    for (const { queue, pods } of queues) {
       if (pods.length >= minimum || (this.#failures.get(queue)?.notBefore ?? 0) > clock.now()) continue;
       for (const claim of queue.unschedulable) {
         for (const donor of queues.toReversed()) {
@@ -117,7 +114,7 @@ export class Preemptor {
             donor.pods,
             Math.min(donor.pods.length - pods.length - 1, MAX_VICTIMS),
           );
-          if (victims) return { queue, claim, donor: donor.tenant, keeps: donor.pods.length - victims.length };
+          if (victims) return { queue, claim, donor: donor.queue, keeps: donor.pods.length - victims.length };
         }
       }
     }
@@ -166,10 +163,7 @@ export class Preemptor {
   }
 }
 
-/**
- * Selects up to `max` pods on one node whose requests cover the pending pod's. Returns `undefined` if the pod is too
- * large.
- */
+/** Selects up to `max` pods on one node whose requests cover the pending pod's, if there are such pods. */
 function selectVictims(wanted: PodScheduling | undefined, pods: ScheduledPod[], max: number): PodClaim[] | undefined {
   if (!wanted || max < 1) return undefined;
   // Prefer pods without a tool container: an agent resumes from its last turn, but a command may have to start over.

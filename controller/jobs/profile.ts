@@ -32,9 +32,7 @@ export type PodProfiles = ReadonlyMap<string, PodProfile>;
 const allows = ({ namespaces }: PodProfile, namespace: string): boolean =>
   namespaces.includes(namespace) || namespaces.includes('*');
 
-/**
- * Returns an error message if this namespace may not use the profile. The message never names another tenant's profile.
- */
+/** Returns an error message if the namespace may not use the profile. It never names another tenant's profile. */
 export function checkPodProfile(profiles: PodProfiles, name: string, namespace: string): string | undefined {
   const allowed = [...profiles].filter(([, profile]) => allows(profile, namespace)).map(([each]) => each);
   if (allowed.includes(name)) return undefined;

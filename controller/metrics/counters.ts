@@ -138,10 +138,7 @@ interface EventScope {
   at: number;
 }
 
-/**
- * A counter throws on a negative or non-finite value. A bad count from a model server, or clock skew, must not fail a
- * run.
- */
+/** A counter throws on a negative or non-finite value, and a model server's bug or clock skew must not fail a run. */
 const nonNegative = (value: number): number => (Number.isFinite(value) && value > 0 ? value : 0);
 const toSeconds = (ms: number): number => nonNegative(ms) / 1000;
 
@@ -183,10 +180,7 @@ interface Wave {
   open: Set<StepState>;
 }
 
-/**
- * Finds the waves that each commit of one run completes. It walks the graph only after the graph grows or the run is
- * retried.
- */
+/** Finds the waves that each commit of a run completes. It walks the graph only after an expansion or a retry. */
 class WaveTimer {
   #waves?: Map<number, Wave>;
 

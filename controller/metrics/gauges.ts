@@ -31,18 +31,30 @@ export interface WatchedResources {
   queues: Record<string, { readonly depth: number }>;
 }
 
-const run = ['namespace', 'workflow'];
-const schedule = ['namespace', 'template'];
+const RUN_LABELS = ['namespace', 'workflow'];
+const SCHEDULE_LABELS = ['namespace', 'template'];
 
 /** `cap` is the maximum number of series. */
 export const LEADER_GAUGES = {
   runs: { cap: 4000, labels: ['namespace', 'phase'], help: 'Workflows by phase.' },
-  wave_steps: { cap: 2000, labels: [...run, 'wave', 'health'], help: 'Steps of active runs.' },
-  run_blocked_seconds: { cap: 500, labels: [...run, 'reason'], help: 'How long a run has waited for this reason.' },
-  run_budget_spent_ratio: { cap: 500, labels: [...run, 'unit'], help: "The share of an active run's budget spent." },
-  schedule_missed: { cap: 1000, labels: schedule, help: 'Times of a schedule that have passed without a run.' },
-  schedule_late_seconds: { cap: 1000, labels: schedule, help: 'How long the next run of a schedule is overdue.' },
-  queue_depth: { cap: Infinity, labels: ['queue'], help: 'Objects that wait for a look by the leader.' },
+  wave_steps: { cap: 2000, labels: [...RUN_LABELS, 'wave', 'health'], help: 'Steps of active runs.' },
+  run_blocked_seconds: {
+    cap: 500,
+    labels: [...RUN_LABELS, 'reason'],
+    help: 'How long a run has waited for this reason.',
+  },
+  run_budget_spent_ratio: {
+    cap: 500,
+    labels: [...RUN_LABELS, 'unit'],
+    help: "The share of an active run's budget spent.",
+  },
+  schedule_missed: { cap: 1000, labels: SCHEDULE_LABELS, help: 'Times of a schedule that have passed without a run.' },
+  schedule_late_seconds: {
+    cap: 1000,
+    labels: SCHEDULE_LABELS,
+    help: 'How long the next run of a schedule is overdue.',
+  },
+  queue_depth: { cap: Infinity, labels: ['queue'], help: 'Objects waiting to be reconciled.' },
   store_bytes: { cap: 1, labels: [], help: "What runs' records, blobs and snapshots take in etcd." },
   store_budget_bytes: { cap: 1, labels: [], help: 'At this much, no step and no run starts.' },
   namespace_store_bytes: { cap: 500, labels: ['namespace'], help: "A namespace's part of store_bytes." },

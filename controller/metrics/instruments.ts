@@ -31,7 +31,7 @@ const MAX_VALUE_LENGTH = 253;
 
 export type MetricLabels = Record<string, string>;
 
-export interface LabelLimiterOptions {
+interface LabelLimiterOptions {
   limit: number;
   /** Initializes the series to zero, so that `increase` sees their first event. */
   open(labels: MetricLabels): void;

@@ -26,9 +26,7 @@ const REFUSALS: readonly RefusalReason[] = [
 const EXPECTED_STATUSES = new Set([404, 409, 410]);
 const API_CODES = ['401', '403', '429', '4xx', '5xx', 'none'];
 
-/**
- * Node.js gauges that are named like counters, which `promtool` rejects. Each is the sum of another gauge that is kept.
- */
+/** Node.js gauges that are named like counters, which `promtool` rejects. Each is the sum of a gauge that is kept. */
 const MISNAMED = ['handles', 'requests', 'resources'].map((what) => `nodejs_active_${what}_total`);
 
 /** All the metrics that one replica exports. */

@@ -169,10 +169,7 @@ const PUBLIC_REASONS = new Set<Reason | undefined>([
 
 const WITHHELD = 'statusOutput is off, so only "skillwave get" shows the details';
 
-/**
- * Returns the message for readers who may not read the run's records. With `statusOutput` off, it contains no model
- * output.
- */
+/** The message for readers without access to the run's records. With `statusOutput` off, it has no model output. */
 export function toPublicMessage(
   run: Run,
   { reason, message }: Partial<Cause>,

@@ -19,21 +19,21 @@ export const MAX_NOTIFIED_WAITS = 5;
 
 /** Returns the steps that started waiting in this commit and are still waiting. */
 export function findNewlyWaiting(waiting: ReadonlySet<StepState>, run: Run, { events }: Commit): StepState[] {
-  const named = events.flatMap((event) =>
+  const affected = events.flatMap((event) =>
     event.kind === 'StepSuspended' || event.kind === 'Failed' ? (run.steps.get(event.step) ?? []) : [],
   );
-  return [...new Set(named)].filter((state) => waiting.has(state));
+  return [...new Set(affected)].filter((state) => waiting.has(state));
 }
 
 /** Returns the notifications for one commit. A commit happens once, so no other controller produces them again. */
 export function buildNotifications(run: Run, commit: Commit): RunNotification[] {
   if (run.finished) return commit.events.some(({ kind }) => kind === 'Finished') ? buildFinishedNotifications(run) : [];
-  const asking = findNewlyWaiting(run.awaitingInput, run, commit);
-  const remaining = Math.max(0, MAX_NOTIFIED_WAITS - (run.awaitingInput.size - asking.length));
-  const unfunded = findNewlyWaiting(run.awaitingBudget, run, commit);
-  const [first] = unfunded.length === run.awaitingBudget.size ? unfunded : [];
+  const newlyAwaitingInput = findNewlyWaiting(run.awaitingInput, run, commit);
+  const remaining = Math.max(0, MAX_NOTIFIED_WAITS - (run.awaitingInput.size - newlyAwaitingInput.length));
+  const newlyAwaitingBudget = findNewlyWaiting(run.awaitingBudget, run, commit);
+  const [first] = newlyAwaitingBudget.length === run.awaitingBudget.size ? newlyAwaitingBudget : [];
   return [
-    ...asking.slice(0, remaining).map((state) => buildInputNotification(state, run)),
+    ...newlyAwaitingInput.slice(0, remaining).map((state) => buildInputNotification(state, run)),
     ...(first ? [buildBudgetNotification(first)] : []),
     ...buildSuspendedNotifications(commit),
   ];
@@ -48,9 +48,7 @@ function buildSuspendedNotifications({ events }: Commit): RunNotification[] {
   });
 }
 
-/**
- * Returns a notification if the run is blocked by an external cause, such as a quota, an image pull or full storage.
- */
+/** Returns a notification if an external cause blocks the run, such as a quota, an image pull or full storage. */
 export function buildBlockedNotification(run: Run): (RunNotification & { cause: Cause }) | undefined {
   if (run.awaitingInput.size + run.awaitingBudget.size > 0 && !run.schedulingPause) return undefined;
   const { phase, reason, message = '' } = getRunStatus(run);
@@ -67,9 +65,9 @@ function buildFinishedNotifications({ finished, started, usage }: Run): RunNotif
   return [{ headline: 'has failed', cause: finished.cause, commands: started ? [['get'], ['retry']] : [['get']] }];
 }
 
-function buildInputNotification({ step, wait }: StepState, { awaitingInput: asking }: Run): RunNotification {
+function buildInputNotification({ step, wait }: StepState, { awaitingInput }: Run): RunNotification {
   const { id } = step.spec;
-  const others = asking.size > 1 ? ` (${asking.size} steps wait)` : '';
+  const others = awaitingInput.size > 1 ? ` (${awaitingInput.size} steps wait)` : '';
   const build = (what: string, reply: string[]): RunNotification => ({
     headline: `waits for ${what} at the step "${id}"${others}`,
     cause: wait,
@@ -95,9 +93,7 @@ export interface SlackMessage {
   unfurl_media: false;
 }
 
-/**
- * Slack treats `&`, `<` and `>` as markup for mentions and links. Slack-compatible servers also act on a bare `@here`.
- */
+/** Slack reads `&`, `<` and `>` as markup for mentions and links. Compatible servers also act on a bare `@here`. */
 function escapeMarkup(text: string): string {
   return text
     .replaceAll('&', '&amp;')

@@ -22,13 +22,13 @@ function listening(steps = [step('a'), step('b')], statusOutput = true) {
       },
       { metadata: { namespace: 'team', name: 'run' }, status: status() } as WorkflowObject,
     );
-  let herald = newHerald();
+  let notifier = newHerald();
   function commit(...entries: RunEvent[]) {
     replay([{ at: 1, events: entries }], run);
-    herald.committed(run, { at: 1, events: entries });
+    notifier.committed(run, { at: 1, events: entries });
   }
   function restart() {
-    herald = newHerald();
+    notifier = newHerald();
     commit({ kind: 'LeaderChanged' });
   }
   return { events, texts, commit, restart, status };

@@ -16,10 +16,7 @@ import { toKubeEvent, toPublicMessage, type EventRecorder, type KubeEvent } from
 import { buildBlockedNotification, buildNotifications, findNewlyWaiting, formatSlackMessage } from './messages.ts';
 import type { WebhookSender } from './webhook.ts';
 
-/**
- * On a Workflow: the number of commits delivered to the webhook, and the completion time if the run's end was among
- * them.
- */
+/** On a Workflow: the number of commits delivered to the webhook, and the completion time once that is delivered. */
 const NOTIFIED_ANNOTATION = 'skillwave.dev/notified';
 
 /** Older messages are not sent, for example after the webhook was disabled for a while. */
@@ -120,7 +117,7 @@ export class DurableNotifier {
   }
 }
 
-export interface NotifierOptions {
+interface NotifierOptions {
   events: Pick<EventRecorder, 'post'>;
   webhook?: { post(message: object): void };
   statusOutput: boolean;

@@ -1,11 +1,11 @@
 import { backoff, sleep, type Clock } from '../../core/clock.ts';
 import { getErrorCode } from '../../core/parse/diagnostics.ts';
 
-export interface WebhookSenderOptions {
+interface WebhookSenderOptions {
   url: string;
   clock: Clock;
   /** Called with the reason when a message is dropped. The reason never contains the URL, which is a secret. */
-  onDropped: (why: string) => void;
+  onDropped: (reason: string) => void;
 }
 
 /** About an hour of retries. */
@@ -50,14 +50,17 @@ export class WebhookSender {
     for (let tries = 1; !signal.aborted; tries++) {
       const failure = await this.#try(body);
       if (!failure) return true;
-      if (!failure.retryable || tries >= WEBHOOK_MAX_TRIES) return (onDropped(failure.why), true);
+      if (!failure.retryable || tries >= WEBHOOK_MAX_TRIES) {
+        onDropped(failure.reason);
+        return true;
+      }
       const pause = Math.max(failure.afterMs ?? 0, backoff(tries, 1000, MAX_BACKOFF_MS));
       await sleep(clock, Math.min(pause, MAX_BACKOFF_MS), signal);
     }
     return false;
   }
 
-  async #try(body: string): Promise<{ why: string; retryable: boolean; afterMs?: number } | undefined> {
+  async #try(body: string): Promise<{ reason: string; retryable: boolean; afterMs?: number } | undefined> {
     try {
       const response = await fetch(this.#options.url, {
         method: 'POST',
@@ -70,11 +73,11 @@ export class WebhookSender {
       if (response.ok) return undefined;
       const { status, headers } = response;
       const afterMs = Number(headers.get('retry-after')) * 1000 || 0;
-      return { why: `it answered ${status}`, retryable: status === 408 || status === 429 || status >= 500, afterMs };
+      return { reason: `it answered ${status}`, retryable: status === 408 || status === 429 || status >= 500, afterMs };
     } catch (error) {
       const code = error instanceof Error ? (getErrorCode(error.cause) ?? error.name) : undefined;
       const kind = typeof code === 'string' ? code : 'no answer';
-      return { why: `it can't be reached (${kind})`, retryable: true };
+      return { reason: `it can't be reached (${kind})`, retryable: true };
     }
   }
 }

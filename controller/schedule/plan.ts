@@ -44,6 +44,9 @@ export interface SchedulePlan {
 /** The status lists every unfinished run, so their number must be bounded. */
 export const MAX_UNFINISHED_RUNS = 100;
 
+/** Missed times are counted one by one, so the count stops here after a long outage of a frequent schedule. */
+const MAX_MISSED_COUNT = 100;
+
 /** Computes what a schedule requires now. `nextScheduleTime` is the cursor, and moves past each time exactly once. */
 export function planSchedule({ schedule, status: old, since, runs, now }: ScheduleInput): SchedulePlan {
   const unfinished = runs.filter((run) => isUnfinished(run, old));
@@ -127,9 +130,6 @@ function buildMissedCause(passed: number, first: number, at: number): Cause {
   return { reason: 'TimesMissed', message };
 }
 
-/** Missed times are counted one by one, so the count stops here after a long outage of a frequent schedule. */
-const MAX_MISSED_COUNT = 100;
-
 /** The times of a cron expression in a time zone, in milliseconds since the epoch. */
 export class CronSchedule {
   /** A number is the interval of `@every`, which counts from the instant first passed to `after`. */
@@ -178,10 +178,7 @@ export function buildScheduledWorkflow(template: string, at: number): object {
   };
 }
 
-/**
- * Returns the time for which the template's schedule created this Workflow. A copy under another name is an ordinary
- * run.
- */
+/** Returns the time for which the schedule created this Workflow. A copy under another name is an ordinary run. */
 export function getScheduledTime(
   template: string,
   metadata: Pick<ObjectMeta, 'name' | 'annotations'>,

@@ -35,7 +35,7 @@ import {
   type SchedulePlan,
 } from './plan.ts';
 
-export interface ScheduleReconcilerOptions {
+interface ScheduleReconcilerOptions {
   api: KubeClient;
   clock: Clock;
   signal: AbortSignal;
@@ -51,10 +51,7 @@ export interface ScheduleReconcilerOptions {
 const MAX_SLEEP_MS = 30_000;
 const REFUSED_RETRY_MS = 10_000;
 
-/**
- * Executes the result of `planSchedule`. Every action is safe to repeat, and safe for two controllers to perform at
- * once.
- */
+/** Executes the result of `planSchedule`. Every action is safe to repeat, even by two controllers at once. */
 export class ScheduleReconciler {
   readonly #options: ScheduleReconcilerOptions;
   /** Cached, because validating a template is expensive and a busy run triggers many reconciles. */
@@ -161,10 +158,7 @@ export class ScheduleReconciler {
     await this.#client(template, customKinds.commands).create({ metadata, spec }, signal);
   }
 
-  /**
-   * The write is conditional on the resourceVersion that the plan was based on, so only one controller handles each
-   * time.
-   */
+  /** Conditional on the resourceVersion that the plan was based on, so only one controller handles each time. */
   async #writeStatus(template: WorkflowTemplateObject, status: TemplateStatus): Promise<void> {
     const { signal, events } = this.#options;
     const { status: old = {} } = template;

@@ -9,9 +9,9 @@ import { createKubernetesStore } from './kubernetes-store.ts';
 it('stores each record and each chunk of a blob once, though every create drops its connection', async () => {
   const { api, signal, objects } = await droppingApi();
   const store = createKubernetesStore(api, { namespace: 'team', name: 'run', uid: 'uid' });
-  const faults: unknown[] = [];
-  const onFault = (error: unknown) => void faults.push(error);
-  const log = new RunLog({ store, length: 0, writer: 'me', clock: systemClock, signal, onRetry: onFault });
+  const errors: unknown[] = [];
+  const onError = (error: unknown) => void errors.push(error);
+  const log = new RunLog({ store, length: 0, writer: 'me', clock: systemClock, signal, onRetry: onError });
   const text = randomBytes(700_000).toString('base64');
 
   const body = await log.storeText(text);
@@ -21,7 +21,7 @@ it('stores each record and each chunk of a blob once, though every create drops 
     name.replace(/[0-9a-f]{32}/, 'blob').replace(/[0-9a-f]{16}/, 'packing'),
   );
   expect(names).toEqual(['uid-blob-packing.1', 'uid-blob-0', 'uid-000001']);
-  expect([faults.length, log.length, (await log.readPayload(body)) === text]).toEqual([3, 1, true]);
+  expect([errors.length, log.length, (await log.readPayload(body)) === text]).toEqual([3, 1, true]);
 });
 
 it.each([0, 1, 2, 3])(

@@ -21,7 +21,7 @@ import { EncryptedBlobs, ENCRYPTION_KEY_BLOB, type S3RunStore } from './s3-run-s
 
 const SEQUENCE_LABEL = `${API_GROUP}/sequence`;
 
-export interface KubernetesStoreOptions {
+interface KubernetesStoreOptions {
   /** Receives the run's total size, first from `list` and then on each write. */
   meter?: StorageMeter;
   /**
@@ -47,10 +47,7 @@ export function openRunStore(
   return withActivityTracking(activity, run.uid, createKubernetesStore(api, run, { meter, s3: storage.s3 ?? 'off' }));
 }
 
-/**
- * Stores a run's log as `RunRecord` objects. They are named by the run's UID, so a later run of the same name shares
- * none.
- */
+/** Stores a run's log as `RunRecord` objects, named by its UID so that a later run of the same name shares none. */
 export function createKubernetesStore(
   api: KubeClient,
   run: RunRef,
@@ -130,29 +127,26 @@ class ChunkedBlobs implements BlobStore {
     this.#sizes = sizes;
   }
 
-  /**
-   * A payload is checked against the quota in full before any of it is written. The first chunk commits the blob, so it
-   * is written last.
-   */
+  /** A payload is admitted in full before any write. The first chunk commits the blob, so it is written last. */
   async put(blob: string, bytes: Uint8Array, signal: AbortSignal, use: BlobUse): Promise<void> {
     const run = this.#run;
     const count = Math.ceil(bytes.length / CHUNK_BYTES);
     const packing = count > 1 ? sha256Hex(bytes).slice(0, 16) : undefined;
     const spec = { runUid: run.uid, pieces: count, packing, data: '' };
-    const pieces = Array.from({ length: count }, (_, chunk) => {
+    const chunks = Array.from({ length: count }, (_, chunk) => {
       const metadata = {
         name: this.#toChunkName(blob, chunk, packing),
         labels: buildRunLabels(run),
         ownerReferences: buildOwnerReferences(run),
       };
       const content = bytes.subarray(chunk * CHUNK_BYTES, (chunk + 1) * CHUNK_BYTES);
-      return { metadata, content, weight: estimateEtcdBytes({ metadata, spec }) + 4 * Math.ceil(content.length / 3) };
+      return { metadata, content, size: estimateEtcdBytes({ metadata, spec }) + 4 * Math.ceil(content.length / 3) };
     });
-    const listSizes = pieces.map(({ metadata, weight: size }) => [metadata.name, size] as const);
-    if (use === 'payload') this.#sizes.admitAndAdd(listSizes);
-    else this.#sizes.add(listSizes);
+    const sizes = chunks.map(({ metadata, size }) => [metadata.name, size] as const);
+    if (use === 'payload') this.#sizes.admitAndAdd(sizes);
+    else this.#sizes.add(sizes);
 
-    for (const { metadata, content, weight: size } of pieces.toReversed()) {
+    for (const { metadata, content, size } of chunks.toReversed()) {
       const object = { metadata, spec: { ...spec, data: Buffer.from(content).toString('base64') } };
       await this.#objects.create(withSizeAnnotation(object, size), signal);
     }

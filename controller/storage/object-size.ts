@@ -29,10 +29,7 @@ export interface StorageMeter {
   admit(bytes: number): void;
 }
 
-/**
- * The sizes of one run's objects, by name. An object counts from before its write, because a write that reports failure
- * may still succeed.
- */
+/** The sizes of one run's objects, by name. Each counts from before its write, which may land despite an error. */
 export class ObjectSizes {
   readonly #meter: StorageMeter | undefined;
   readonly #sizes = new Map<string, number>();

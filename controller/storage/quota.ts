@@ -47,9 +47,7 @@ export class StorageQuota {
   readonly #accounts = new Map<RunStorageAccount, StoredRunId>();
   #namespaces = new Map<string, number>();
   #bytes = 0;
-  /**
-   * Each namespace's hold message at the last `onHoldChange`. The empty key stands for namespaces that store nothing.
-   */
+  /** Each namespace's hold message at the last `onHoldChange`. The empty key stands for those that store nothing. */
   readonly #lastHolds = new Map<string, string>();
   #recounting = false;
 
@@ -223,8 +221,7 @@ export class StorageLimits {
   /** Returns why a running step may not write `addedBytes` more, if it may not. */
   refusal({ namespace, own, total }: StorageUsage, addedBytes: number): Cause | undefined {
     const past = (message: string): Cause => ({ reason: 'StorageCeiling', message: `${message} Then retry the run.` });
-    // Checked without `addedBytes`, so that a namespace that is refused here is also held, and pays for no further
-    // step.
+    // Checked without `addedBytes`, so that a namespace refused here is also held, and pays for no further step.
     if (own > this.#shareCeiling) {
       const over = `the namespace "${namespace}" is past its storage budget of ${formatBytes(this.#share)}`;
       const ceiling = `its running steps may write no more above ${formatBytes(this.#shareCeiling)}`;

@@ -1,5 +1,6 @@
 // What the rest of the code knows of S3. The implementation is in s3-client.ts, which loads the AWS SDK.
 import type { Readable } from 'node:stream';
+import { redactUrlUserInfo } from '../../core/text.ts';
 
 /** The objects under one prefix of an S3 bucket. Each call makes one try, and fails with an `S3Error`. */
 export interface S3Bucket {
@@ -18,6 +19,11 @@ export interface S3Bucket {
 /** S3 can't be used at the moment. It may be down or misconfigured, and either can be fixed without losing data. */
 export class S3Error extends Error {
   override readonly name = 'S3Error';
+
+  /** The message reaches the statuses of runs, so it must not hold the proxy's password. */
+  constructor(message: string, options?: ErrorOptions) {
+    super(redactUrlUserInfo(message), options);
+  }
 }
 
 /** Reads the stream to its end, or until it has exceeded `maxBytes`. */

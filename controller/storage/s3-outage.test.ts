@@ -9,7 +9,7 @@ it('reports a lasting outage, and its end only when no blob is failing', async (
   const broken = new Set(['a', 'b']);
   const call = (name: string) => (broken.has(name) ? Promise.reject(new S3Error('down')) : Promise.resolve(undefined));
   let outage: string | undefined;
-  const blobs = withOutageDetection({ put: call, get: call }, clock, (fault) => (outage = fault?.message));
+  const blobs = withOutageDetection({ put: call, get: call }, clock, (failure) => (outage = failure?.message));
   const tryBoth = () => Promise.allSettled([blobs.get('a', signal, 1), blobs.put('b', Buffer.of(), signal, 'payload')]);
 
   await tryBoth();
@@ -23,4 +23,9 @@ it('reports a lasting outage, and its end only when no blob is failing', async (
   broken.clear();
   await tryBoth();
   expect(outage).toBeUndefined();
+});
+
+it("reports an outage without the proxy's password", () => {
+  const { message } = new S3Error('Failed to establish tunnel to s3:443 via http://ann:hunter2@proxy:3128/: 407');
+  expect(message).toBe('Failed to establish tunnel to s3:443 via http://proxy:3128/: 407');
 });

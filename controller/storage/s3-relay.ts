@@ -12,10 +12,13 @@ const OBJECT_PATH = /^\/(runs\/[a-z0-9-]{1,63}\/[a-z0-9-]{1,63}\/[0-9a-f]{32})$/
 /** Not 404, which the API server returns for a Service that doesn't exist. */
 const ABSENT_STATUS = 410;
 
-/**
- * Serves runs' objects from S3, and nothing else. The objects are encrypted, and their names can only be derived from
- * the key.
- */
+/** The Service through which the controller serves objects from S3. */
+export interface S3RelayAddress {
+  namespace: string;
+  service: string;
+}
+
+/** Serves only runs' objects from S3. They are encrypted, and their names can only be derived from the key. */
 export function serveS3Relay(port: number, bucket: S3Bucket): Server {
   return createServer((request, response) => {
     const key = request.method === 'GET' ? OBJECT_PATH.exec(request.url ?? '')?.[1] : undefined;
@@ -59,10 +62,4 @@ export function createS3RelayClient(api: KubeClient): S3RelayClient {
       );
     }
   };
-}
-
-/** The Service through which the controller serves objects from S3. */
-export interface S3RelayAddress {
-  namespace: string;
-  service: string;
 }

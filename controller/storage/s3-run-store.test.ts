@@ -19,9 +19,9 @@ describe.skipIf(!weed)('against SeaweedFS (needs SKILLWAVE_WEED)', () => {
   beforeAll(async () => void (s3 = await startSeaweed()), 150_000);
   afterAll(() => s3.close());
 
-  const bucketOf = (settings: object) => new AwsS3Bucket({ ...s3.settings, ...settings });
-  const depotOf = (prefix: string, install = 'ours') =>
-    new S3RunStore(bucketOf({ prefix }), install, { namespace: 'system', service: 'blobs' });
+  const openBucket = (settings: object) => new AwsS3Bucket({ ...s3.settings, ...settings });
+  const openS3Store = (prefix: string, install = 'ours') =>
+    new S3RunStore(openBucket({ prefix }), install, { namespace: 'system', service: 'blobs' });
   const run = { namespace: 'team', uid: 'uid' };
   /** Like the API server, it keeps the first of two blobs with one name. */
   function keeper() {
@@ -32,7 +32,7 @@ describe.skipIf(!weed)('against SeaweedFS (needs SKILLWAVE_WEED)', () => {
   it.each(['', '/a/b/', 'with space & <ünicode>+='])(
     'puts, lists, gets and deletes under the prefix "%s"',
     async (prefix) => {
-      const bucket = bucketOf({ prefix });
+      const bucket = openBucket({ prefix });
       await bucket.put('one/0123', content, signal);
       expect([await bucket.list('one/', signal), await bucket.get('one/0123', signal, MiB)]).toEqual([
         ['one/0123'],
@@ -45,7 +45,7 @@ describe.skipIf(!weed)('against SeaweedFS (needs SKILLWAVE_WEED)', () => {
   );
 
   it('lists more keys than a page holds', async () => {
-    const bucket = bucketOf({ prefix: 'pages' });
+    const bucket = openBucket({ prefix: 'pages' });
     const keys = Array.from({ length: 1001 }, (_, index) => `k${index}`);
     await pLimit(16).map(keys, (key) => bucket.put(key, Buffer.of(), signal));
     expect((await bucket.list('k', signal)).sort()).toEqual(keys.sort());
@@ -55,7 +55,7 @@ describe.skipIf(!weed)('against SeaweedFS (needs SKILLWAVE_WEED)', () => {
     [{ credentials: { accessKeyId: 'skillwave', secretAccessKey: 'wrong' } }, 'SignatureDoesNotMatch'],
     [{ bucket: 'absent' }, 'NoSuchBucket'],
   ])('does not take a wrong setting for a missing blob: %j', async (settings, code) => {
-    const fault = await bucketOf(settings)
+    const fault = await openBucket(settings)
       .get('key', signal, MiB)
       .catch((error: unknown) => error);
     expect(fault).toBeInstanceOf(S3Error);
@@ -63,9 +63,9 @@ describe.skipIf(!weed)('against SeaweedFS (needs SKILLWAVE_WEED)', () => {
   });
 
   it("shows neither a blob's text nor its name in the bucket, and lets a later leader read and add", async () => {
-    const [keys, depot] = [keeper(), depotOf('sealed')];
-    await new EncryptedBlobs(run, keys, depot).put('first', content, signal);
-    const later = new EncryptedBlobs(run, keys, depot);
+    const [keys, s3Store] = [keeper(), openS3Store('sealed')];
+    await new EncryptedBlobs(run, keys, s3Store).put('first', content, signal);
+    const later = new EncryptedBlobs(run, keys, s3Store);
     await later.put('second', content, signal);
 
     const objects = await s3.keys('sealed/runs/');
@@ -82,14 +82,14 @@ describe.skipIf(!weed)('against SeaweedFS (needs SKILLWAVE_WEED)', () => {
       undefined,
       content,
     ]);
-    await bucketOf({}).put(left!, Buffer.alloc(50), signal);
+    await openBucket({}).put(left!, Buffer.alloc(50), signal);
     await expect(later.get('second', signal, MiB)).rejects.toThrow('blob second is damaged');
   });
 
   it('waits for a run whose blobs are where the settings no longer point, and does not call them lost', async () => {
     const keys = keeper();
-    await new EncryptedBlobs(run, keys, depotOf('before')).put('blob', content, signal);
-    for (const way of [depotOf('after'), 'off'] as const) {
+    await new EncryptedBlobs(run, keys, openS3Store('before')).put('blob', content, signal);
+    for (const way of [openS3Store('after'), 'off'] as const) {
       await expect(new EncryptedBlobs(run, keys, way).get('blob', signal, MiB)).rejects.toThrow(
         new S3Error('the run has blobs at s3://runs/before/, which storage.s3 no longer names'),
       );
@@ -97,7 +97,7 @@ describe.skipIf(!weed)('against SeaweedFS (needs SKILLWAVE_WEED)', () => {
   });
 
   it("lists only its own install's runs in a shared prefix, and deletes one completely", async () => {
-    const [ours, theirs] = [depotOf('shared'), depotOf('shared', 'theirs')];
+    const [ours, theirs] = [openS3Store('shared'), openS3Store('shared', 'theirs')];
     await new EncryptedBlobs(run, keeper(), ours).put('blob', content, signal);
     await new EncryptedBlobs({ ...run, uid: 'uid2' }, keeper(), theirs).put('blob', content, signal);
     expect(await ours.listClaimed(signal)).toEqual([run]);
@@ -106,7 +106,7 @@ describe.skipIf(!weed)('against SeaweedFS (needs SKILLWAVE_WEED)', () => {
   });
 
   it("relays a run's object, and nothing else in the bucket", async () => {
-    const bucket = bucketOf({ prefix: 'relayed' });
+    const bucket = openBucket({ prefix: 'relayed' });
     const key = `runs/team/uid/${'a'.repeat(32)}`;
     await Promise.all([key, 'other'].map((each) => bucket.put(each, content, signal)));
     const relay = serveS3Relay(0, bucket);

@@ -78,10 +78,7 @@ const TAG_BYTES = 16;
 const deriveKey = ({ secret }: RunKey, purpose: string): Buffer =>
   createHmac('sha256', Buffer.from(secret, 'base64')).update(purpose).digest();
 
-/**
- * The name is keyed, because a blob's own name is a digest of its text and would let someone confirm a guess at the
- * text.
- */
+/** The name is keyed: a blob's own name is a digest of its text, and would let someone confirm a guess at the text. */
 const toObjectName = (key: RunKey, blob: string): string => deriveKey(key, `name ${blob}`).toString('hex', 0, 16);
 
 /**

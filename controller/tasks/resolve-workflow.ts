@@ -26,9 +26,9 @@ export type StartNeeds = { pastRun: string } | { catalog: string; candidate?: st
 /** Validates the Workflow as far as possible without a catalog. Throws `InputError`. */
 export function inspectWorkflow(input: StartInput): StartNeeds {
   const definition = define(input);
-  const { name, spec, locate: placeOf } = definition;
+  const { name, spec, locate } = definition;
   if (spec.rerun?.of === name) {
-    throw new InputError([errorAt(placeOf(['rerun', 'of']), 'a run is not its own past. Name another.')]);
+    throw new InputError([errorAt(locate(['rerun', 'of']), 'a run is not its own past. Name another.')]);
   }
   if (spec.rerun && !input.past) return { pastRun: spec.rerun.of };
   checkProfiles(definition, input);
@@ -55,14 +55,14 @@ function define({ workflow, template, past }: StartInput): WorkflowDefinition {
   return past ? defineRerun(own, past) : own;
 }
 
-function checkProfiles({ spec, locate: placeOf }: WorkflowDefinition, { profiles, namespace }: StartInput): void {
+function checkProfiles({ spec, locate }: WorkflowDefinition, { profiles, namespace }: StartInput): void {
   const uses = [
     { field: ['defaults', 'profile'], name: spec.defaults?.profile },
     ...(spec.steps ?? []).map(({ profile }, index) => ({ field: ['steps', index, 'profile'], name: profile })),
   ];
   const problems = uses.flatMap(({ field, name }) => {
-    const why = name === undefined ? undefined : checkPodProfile(profiles, name, namespace);
-    return why === undefined ? [] : [errorAt(placeOf(field), why)];
+    const problem = name === undefined ? undefined : checkPodProfile(profiles, name, namespace);
+    return problem === undefined ? [] : [errorAt(locate(field), problem)];
   });
   if (problems.length > 0) throw new InputError(problems);
 }

@@ -4,13 +4,14 @@ import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import type { RunEvent } from '../../core/run/events.ts';
 import { checkpointSchema, type Checkpoint } from '../../core/run/transcript.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
+import { redactUrlUserInfo } from '../../core/text.ts';
 import { LogReader } from '../../engine/log/log.ts';
 import { PermanentStoreError, type Store } from '../../engine/store.ts';
 import type { ControllerMetrics } from '../metrics/metrics.ts';
 import { toTraceId, type TraceSpan } from './span.ts';
 import { RunTrace } from './trace.ts';
 
-export interface LogTailerOptions extends BatchExporterOptions {
+interface LogTailerOptions extends BatchExporterOptions {
   run: RunRef;
   store: Store;
   content: boolean;
@@ -18,9 +19,7 @@ export interface LogTailerOptions extends BatchExporterOptions {
   exported: number;
 }
 
-/**
- * Tails one run's log, independently of its writer, and exports its spans. It can't be used again after it has thrown.
- */
+/** Tails one run's log, independently of its writer, and exports its spans. It is unusable after it has thrown. */
 export class LogTailer {
   readonly run: RunRef;
   readonly #options: LogTailerOptions;
@@ -94,9 +93,7 @@ const BATCH_SPANS = 256;
 const BATCH_CHARS = 1_000_000;
 const MAX_BACKOFF_MS = 30_000;
 
-/**
- * Exports one trace's spans in batches. It buffers one batch, and blocks its caller while the receiver is unavailable.
- */
+/** Exports one trace's spans in batches. It buffers one batch, and blocks while the receiver is unavailable. */
 class BatchExporter {
   readonly #options: BatchExporterOptions;
   readonly #traceId: string;
@@ -131,12 +128,12 @@ class BatchExporter {
       } catch (error) {
         const { code } = error as { code?: unknown };
         if (code === 413 && spans.length > 1) return this.#sendInHalves(spans);
-        // Only 400 and 413 are about the spans. Any other error, including a wrong key or path, can be fixed without
-        // losing data.
+        // Only 400 and 413 are about the spans. Any other error, even a wrong key or path, is fixable without loss.
         const refused = code === 400 || code === 413;
         metrics.exported(refused ? 'Refused' : 'Deferred', spans.length);
-        const fields = { trace: this.#traceId, spans: spans.length, code, error: getErrorMessage(error) };
-        logger.warn(fields, refused ? 'the OTLP receiver refused spans for good' : "can't export spans yet");
+        const message = redactUrlUserInfo(getErrorMessage(error));
+        const fields = { trace: this.#traceId, spans: spans.length, code, error: message };
+        logger.warn(fields, refused ? 'the OTLP receiver permanently rejected spans' : "can't export spans yet");
         if (refused) return;
         await sleep(clock, backoff(failures, 1000, MAX_BACKOFF_MS), signal);
       }

@@ -7,7 +7,7 @@ import type { RunRef } from '../../core/run/worker-settings.ts';
 
 export type SpanAttributes = Record<string, string | number | boolean | string[] | undefined>;
 
-export interface SpanEvent {
+interface SpanEvent {
   name: string;
   at: number;
   attributes: SpanAttributes;
@@ -52,8 +52,7 @@ export function addSpanEvent(span: TraceSpan, event: SpanEvent): void {
   else span.droppedEvents++;
 }
 
-// Span names and attributes. Those under `gen_ai` follow the OpenTelemetry semantic conventions for generative AI,
-// 1.41.
+// Span names and attributes. `gen_ai.*` follows OpenTelemetry's semantic conventions for generative AI, 1.41.
 
 type SpanDescription = Pick<TraceSpan, 'name' | 'attributes' | 'client'>;
 
@@ -103,10 +102,7 @@ export function toUsageAttributes({ inputTokens, outputTokens, usd, unknown }: M
   };
 }
 
-/**
- * The totals of a step or a run. They have their own attribute names, so that summing a trace's calls counts nothing
- * twice.
- */
+/** A step's or a run's totals have their own attribute names, so that summing a trace's calls counts nothing twice. */
 export function toTotalAttributes({ inputTokens, outputTokens, usd }: UsageTotal): SpanAttributes {
   return {
     'skillwave.total.input_tokens': inputTokens,

@@ -6,17 +6,17 @@ import { commitsOf, finished, log, outlineOfLog, ref } from '../../tests/monitor
 import { failed, launched, started, step, succeeded } from '../../tests/support/run.ts';
 import { RunTrace } from './trace.ts';
 
-function spansOf(commits: Commit[], content = false) {
+function collectSpans(commits: Commit[], content = false) {
   const trace = new RunTrace(ref, content);
-  const checkpointOf = (entry: RunEvent) =>
+  const buildCheckpoint = (entry: RunEvent) =>
     content && entry.kind === 'Checkpointed' ? JSON.parse(getPayloadStart(entry.payload)) : undefined;
   return commits.flatMap(({ at, events: entries }) =>
-    entries.flatMap((entry) => trace.add(entry, at, checkpointOf(entry))),
+    entries.flatMap((entry) => trace.add(entry, at, buildCheckpoint(entry))),
   );
 }
 
 it("nests a run's steps, attempts and calls, with the attributes of the GenAI conventions", () => {
-  const spans = spansOf(log);
+  const spans = collectSpans(log);
   expect(outline(spans)).toEqual(outlineOfLog);
   const [refused, answered, tool] = spans;
   expect(refused).toMatchObject({ error: {}, attributes: { 'error.type': 'RateLimited' } });
@@ -40,11 +40,11 @@ it("nests a run's steps, attempts and calls, with the attributes of the GenAI co
 });
 
 it('holds no text of a prompt, a reply, a tool or a failure', () => {
-  expect(JSON.stringify(spansOf(log))).not.toContain('PRIVATE');
+  expect(JSON.stringify(collectSpans(log))).not.toContain('PRIVATE');
 });
 
 it('where asked, gives each call the texts that are new since the last', () => {
-  const spans = spansOf(log, true);
+  const spans = collectSpans(log, true);
   const [, first, tool, second] = spans.map(({ attributes }) => attributes);
   const parsed = (attributes: typeof first, name: string) => JSON.parse(String(attributes![`gen_ai.${name}`]));
   expect(parsed(first, 'system_instructions')).toEqual([{ type: 'text', content: 'PRIVATE role' }]);
@@ -63,7 +63,7 @@ it('where asked, gives each call the texts that are new since the last', () => {
 });
 
 it('puts a retry after the end in the same trace, and uses no id twice', () => {
-  const spans = spansOf(
+  const spans = collectSpans(
     commitsOf(
       [started([step('a')]), launched('a', 1)],
       [failed('a'), finished('Failed')],
@@ -86,7 +86,7 @@ it("nests a fan's items, and ends what is open when the run is cancelled", () =>
     message: '',
     warnings: [],
   };
-  const spans = spansOf(
+  const spans = collectSpans(
     commitsOf(
       [started([step('fan'), step('ok')]), { kind: 'FannedOut', step: 'fan', items: ['1', '2'] }, launched('fan:0', 1)],
       [waits],
@@ -100,5 +100,7 @@ it("nests a fan's items, and ends what is open when the run is cancelled", () =>
 });
 
 it('gives a run that was refused a span', () => {
-  expect(spansOf(commitsOf([finished('Failed')]))).toMatchObject([{ name: 'invoke_workflow review-1', error: {} }]);
+  expect(collectSpans(commitsOf([finished('Failed')]))).toMatchObject([
+    { name: 'invoke_workflow review-1', error: {} },
+  ]);
 });

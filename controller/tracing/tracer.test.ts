@@ -27,15 +27,15 @@ function cluster() {
     if (code) throw Object.assign(new Error('refused'), { code });
     state.spans.push(...spans);
   };
-  let current: { tracer: Tracer; term: AbortController } | undefined;
-  function lead() {
-    current?.term.abort();
-    const term = new AbortController();
+  let current: { tracer: Tracer; leading: AbortController } | undefined;
+  function startLeading() {
+    current?.leading.abort();
+    const leading = new AbortController();
     const tracer = new Tracer({
       receiver,
       content: false,
       clock,
-      signal: term.signal,
+      signal: leading.signal,
       logger: pino({ enabled: false }),
       metrics: { exported: (outcome, spans) => void (counts[outcome] += spans) },
       getCached: (key) => (state.exists && key === 'team/review-1' ? structuredClone(workflow) : undefined),
@@ -45,7 +45,7 @@ function cluster() {
       openStore: () => (state.reads++, store),
     });
     tracer.queue.start();
-    current = { tracer, term };
+    current = { tracer, leading };
     return tracer;
   }
   async function commit(commits: Commit[]) {
@@ -62,14 +62,14 @@ function cluster() {
     current?.tracer.onWorkflowEvent(workflow);
     await clock.advance(60_000);
   }
-  return { store, workflow, state, counts, lead, commit };
+  return { store, workflow, state, counts, startLeading, commit };
 }
 
 it.each([1, 3, 5, 7])('sends each span once where the leader changes after %i commits', async (at) => {
-  const { state, lead, commit } = cluster();
-  lead();
+  const { state, startLeading, commit } = cluster();
+  startLeading();
   await commit(log.slice(0, at));
-  lead();
+  startLeading();
   for (const each of log.slice(at)) await commit([each]);
   expect(outline(state.spans)).toEqual(outlineOfLog);
   expect(state.spans).toHaveLength(outlineOfLog.length);
@@ -78,13 +78,13 @@ it.each([1, 3, 5, 7])('sends each span once where the leader changes after %i co
 it.each(['ECONNREFUSED', 401, 503])(
   'loses nothing to %s, though its leader dies and the run ends meanwhile',
   async (code) => {
-    const { state, counts, workflow, lead, commit } = cluster();
-    lead();
+    const { state, counts, workflow, startLeading, commit } = cluster();
+    startLeading();
     await commit(log.slice(0, 3));
     state.refuse = () => code;
     await commit(log.slice(3));
     expect([state.spans.length, counts.Deferred > 0, hasUnexportedSpans(workflow)]).toEqual([2, true, true]);
-    lead();
+    startLeading();
     state.refuse = accept;
     await commit([]);
     expect(outline(state.spans)).toEqual(outlineOfLog);
@@ -93,9 +93,9 @@ it.each(['ECONNREFUSED', 401, 503])(
 );
 
 it('finds the rest of a log that was archived while the receiver was unavailable', async () => {
-  const { store, state, lead, commit } = cluster();
+  const { store, state, startLeading, commit } = cluster();
   const { signal } = new AbortController();
-  lead();
+  startLeading();
   state.refuse = () => 503;
   await commit(log.slice(0, 3));
   await commit(log.slice(3));
@@ -107,18 +107,18 @@ it('finds the rest of a log that was archived while the receiver was unavailable
 });
 
 it('does not reread a log that is exported, and ignores the cursor of a copied Workflow', async () => {
-  const { state, workflow, lead, commit } = cluster();
-  lead();
+  const { state, workflow, startLeading, commit } = cluster();
+  startLeading();
   await commit(log);
-  lead();
+  startLeading();
   await commit([]);
   expect(state.reads).toBe(1);
   expect(hasUnexportedSpans({ ...workflow, metadata: { ...workflow.metadata, uid: 'copy' } })).toBe(true);
 });
 
 it('keeps nothing for runs that come and go while the receiver is unavailable', async () => {
-  const { workflow, lead } = cluster();
-  const tracer = lead();
+  const { workflow, startLeading } = cluster();
+  const tracer = startLeading();
   const gone = { ...workflow, metadata: { ...workflow.metadata, name: 'gone' } };
   tracer.queue.add('team/gone');
   tracer.onWorkflowEvent(gone);
@@ -126,16 +126,16 @@ it('keeps nothing for runs that come and go while the receiver is unavailable', 
 });
 
 it('splits a batch that is too large, and continues past a span that is permanently rejected', async () => {
-  const { state, counts, lead, commit } = cluster();
+  const { state, counts, startLeading, commit } = cluster();
   state.refuse = (spans) => spans.some(({ name }) => name === 'execute_tool read') && 413;
-  lead();
+  startLeading();
   await commit(log);
   expect(counts).toEqual({ Sent: outlineOfLog.length - 1, Deferred: 0, Refused: 1 });
 });
 
 it('gives a root span to the trace of a run that is deleted before it finishes', async () => {
-  const { state, lead, commit } = cluster();
-  lead();
+  const { state, startLeading, commit } = cluster();
+  startLeading();
   await commit(log.slice(0, 3));
   state.exists = false;
   await commit([]);
@@ -144,8 +144,8 @@ it('gives a root span to the trace of a run that is deleted before it finishes',
 });
 
 it("speaks OTLP, with the Secret's headers, and rejects with the receiver's status", async () => {
-  const { state, lead, commit } = cluster();
-  lead();
+  const { state, startLeading, commit } = cluster();
+  startLeading();
   await commit(log);
   const server = await startReceiver();
   vi.stubEnv('OTEL_EXPORTER_OTLP_HEADERS', 'authorization=Bearer key,x-team=a\n');

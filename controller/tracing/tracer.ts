@@ -26,7 +26,7 @@ interface ExportCursor {
   statusDigest: string;
 }
 
-export interface TracerOptions extends BatchExporterOptions {
+interface TracerOptions extends BatchExporterOptions {
   content: boolean;
   /** Reads from the informer. */
   getCached(key: string): WorkflowObject | undefined;

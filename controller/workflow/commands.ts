@@ -20,7 +20,7 @@ export function listPendingCommands({ informers }: LeaderContext, key: string): 
     .sort(byAge);
 }
 
-export interface RunCommandResult {
+interface RunCommandResult {
   command: RunCommandObject;
   refusal: string | undefined;
 }

@@ -12,45 +12,45 @@ const workflow = (uid: string, status?: object) => ({ metadata: ref(uid), status
 it('keeps a limiter incomplete until each unfinished run, and each that ended in the last minute, is replayed', async () => {
   const clock = new VirtualClock();
   await clock.advance(100_000);
-  const books = new NamespaceRateLimiters(clock, signal);
-  books.takeOver([workflow('running'), workflow('recent', ended(50_000)), workflow('old', ended(30_000))]);
-  const book = books.acquire('team', signal);
+  const limiters = new NamespaceRateLimiters(clock, signal);
+  limiters.takeOver([workflow('running'), workflow('recent', ended(50_000)), workflow('old', ended(30_000))]);
+  const limiter = limiters.acquire('team', signal);
 
-  expect(['running', 'recent', 'old'].map((uid) => books.needsReplay(ref(uid)))).toEqual([true, true, false]);
-  expect(books.acquire('other', signal).complete).toBe(true);
-  books.markReplayed(ref('running'));
-  expect(book.complete).toBe(false);
-  books.markReplayed(ref('recent'));
-  expect(book.complete).toBe(true);
+  expect(['running', 'recent', 'old'].map((uid) => limiters.needsReplay(ref(uid)))).toEqual([true, true, false]);
+  expect(limiters.acquire('other', signal).complete).toBe(true);
+  limiters.markReplayed(ref('running'));
+  expect(limiter.complete).toBe(false);
+  limiters.markReplayed(ref('recent'));
+  expect(limiter.complete).toBe(true);
 });
 
 it("waits no longer than a minute for a run that can't be opened", async () => {
   const clock = new VirtualClock();
-  const books = new NamespaceRateLimiters(clock, signal);
-  books.takeOver([workflow('damaged')]);
-  const book = books.acquire('team', signal);
+  const limiters = new NamespaceRateLimiters(clock, signal);
+  limiters.takeOver([workflow('damaged')]);
+  const limiter = limiters.acquire('team', signal);
   await clock.advance(RATE_WINDOW_MS - 1);
-  expect(book.complete).toBe(false);
+  expect(limiter.complete).toBe(false);
   await clock.advance(1);
-  expect([book.complete, books.needsReplay(ref('damaged'))]).toEqual([true, false]);
+  expect([limiter.complete, limiters.needsReplay(ref('damaged'))]).toEqual([true, false]);
 });
 
 it("counts a closed run's calls for the next run, and drops the limiter a minute after its last run", async () => {
   const clock = new VirtualClock();
-  const books = new NamespaceRateLimiters(clock, signal);
+  const limiters = new NamespaceRateLimiters(clock, signal);
   const [first, second] = [new AbortController(), new AbortController()];
   const ledger = createEmptyLedger();
   reserveCall(ledger, { tokens: 5, limit: { key: 'model' } }, 0);
-  books.acquire('team', first.signal).open('first', ledger);
+  limiters.acquire('team', first.signal).open('first', ledger);
   first.abort();
 
   await clock.advance(59_000);
   expect(
-    books.acquire('team', second.signal).getOtherRunsCalls(createEmptyLedger(), 'model', clock.now()),
+    limiters.acquire('team', second.signal).getOtherRunsCalls(createEmptyLedger(), 'model', clock.now()),
   ).toHaveLength(1);
   await clock.advance(600_000);
-  expect(books.size).toBe(1);
+  expect(limiters.size).toBe(1);
   second.abort();
   await clock.advance(RATE_WINDOW_MS);
-  expect(books.size).toBe(0);
+  expect(limiters.size).toBe(0);
 });

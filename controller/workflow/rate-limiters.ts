@@ -5,7 +5,7 @@ import { isFinalPhase } from '../../core/run/summary.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import { RateLimiter } from '../../engine/driver/rate-limiter.ts';
 
-interface NamespaceEntry {
+interface NamespaceState {
   limiter: RateLimiter;
   /** The UIDs of runs that may have called a model under an earlier leader, and whose logs are not replayed yet. */
   unreplayed: Set<string>;
@@ -20,7 +20,7 @@ const ROUNDING_MS = 1000;
 export class NamespaceRateLimiters {
   readonly #clock: Clock;
   readonly #signal: AbortSignal;
-  readonly #namespaces = new Map<string, NamespaceEntry>();
+  readonly #namespaces = new Map<string, NamespaceState>();
 
   constructor(clock: Clock, signal: AbortSignal) {
     this.#clock = clock;
@@ -31,24 +31,21 @@ export class NamespaceRateLimiters {
     return this.#namespaces.size;
   }
 
-  /**
-   * Marks each limiter incomplete until these runs are replayed, or until a window has passed and their calls no longer
-   * count.
-   */
+  /** Marks each limiter incomplete until these runs are replayed, or their calls have left the window. */
   takeOver(workflows: Iterable<WorkflowObject>): void {
     const since = this.#clock.now() - RATE_WINDOW_MS - ROUNDING_MS;
     for (const { metadata, status } of workflows) {
       if (isFinalPhase(status?.phase) && Date.parse(status?.completionTime ?? '') < since) continue;
-      const entry = this.#getOrCreate(metadata.namespace);
-      entry.unreplayed.add(metadata.uid);
-      entry.limiter.complete = false;
+      const state = this.#getOrCreate(metadata.namespace);
+      state.unreplayed.add(metadata.uid);
+      state.limiter.complete = false;
     }
-    for (const [namespace, entry] of this.#namespaces) {
-      entry.references++;
+    for (const [namespace, state] of this.#namespaces) {
+      state.references++;
       this.#afterWindow(() => {
-        entry.unreplayed.clear();
-        entry.limiter.complete = true;
-        this.#release(namespace, entry);
+        state.unreplayed.clear();
+        state.limiter.complete = true;
+        this.#release(namespace, state);
       });
     }
   }
@@ -60,31 +57,31 @@ export class NamespaceRateLimiters {
 
   /** Call this once the run's calls are counted, or the run is deleted. */
   markReplayed({ namespace, uid }: RunRef): void {
-    const entry = this.#namespaces.get(namespace);
-    if (entry?.unreplayed.delete(uid)) entry.limiter.complete = entry.unreplayed.size === 0;
+    const state = this.#namespaces.get(namespace);
+    if (state?.unreplayed.delete(uid)) state.limiter.complete = state.unreplayed.size === 0;
   }
 
   /** Returns the namespace's limiter, which is kept for at least a window after `closing` aborts. */
   acquire(namespace: string, closing: AbortSignal): RateLimiter {
     closing.throwIfAborted();
-    const entry = this.#getOrCreate(namespace);
-    entry.references++;
-    closing.addEventListener('abort', () => this.#afterWindow(() => this.#release(namespace, entry)));
-    return entry.limiter;
+    const state = this.#getOrCreate(namespace);
+    state.references++;
+    closing.addEventListener('abort', () => this.#afterWindow(() => this.#release(namespace, state)));
+    return state.limiter;
   }
 
-  #getOrCreate(namespace: string): NamespaceEntry {
-    const entry = this.#namespaces.get(namespace) ?? {
+  #getOrCreate(namespace: string): NamespaceState {
+    const state = this.#namespaces.get(namespace) ?? {
       limiter: new RateLimiter(),
       unreplayed: new Set(),
       references: 0,
     };
-    this.#namespaces.set(namespace, entry);
-    return entry;
+    this.#namespaces.set(namespace, state);
+    return state;
   }
 
-  #release(namespace: string, entry: NamespaceEntry): void {
-    if (--entry.references === 0) this.#namespaces.delete(namespace);
+  #release(namespace: string, state: NamespaceState): void {
+    if (--state.references === 0) this.#namespaces.delete(namespace);
   }
 
   #afterWindow(action: () => void): void {

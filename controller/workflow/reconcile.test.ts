@@ -10,11 +10,11 @@ import { JOB_NAME_LABEL } from '../jobs/informers.ts';
 import { startLeader } from '../leader.ts';
 import { ControllerMetrics } from '../metrics/metrics.ts';
 
-const nameOf = (worker: number) => buildJobName({ name: 'review', uid: 'uid' }, worker);
+const getJobName = (worker: number) => buildJobName({ name: 'review', uid: 'uid' }, worker);
 const ofWorker = (worker: number, namespace = 'team') => ({
-  name: nameOf(worker),
+  name: getJobName(worker),
   namespace,
-  labels: { [labelKeys.run]: 'uid', [labelKeys.worker]: String(worker), [JOB_NAME_LABEL]: nameOf(worker) },
+  labels: { [labelKeys.run]: 'uid', [labelKeys.worker]: String(worker), [JOB_NAME_LABEL]: getJobName(worker) },
 });
 
 /**
@@ -60,7 +60,7 @@ async function takeOver(objects: Record<string, object[]>) {
 
 it("deletes the Job of an attempt that has ended, and not that of a successor's worker", async () => {
   const { deleted } = await takeOver({ jobs: [1, 2, 3].map((worker) => ({ metadata: ofWorker(worker) })) });
-  expect(deleted).toEqual([nameOf(1)]);
+  expect(deleted).toEqual([getJobName(1)]);
 });
 
 it.each([

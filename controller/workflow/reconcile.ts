@@ -62,9 +62,7 @@ const MIN_BACKOFF_MS = 3000;
 /** How soon to check again for the Lease, or for the end of another run's crash isolation. */
 const DEFERRED_MS = 500;
 
-/**
- * Keeps a driver open for each unfinished Workflow, and keeps its status, commands and Jobs in sync with the run's log.
- */
+/** Keeps a driver open for each unfinished Workflow, and its status, commands and Jobs in sync with the run's log. */
 export class WorkflowReconciler implements MetricsSource {
   readonly #context: LeaderContext;
   readonly #tracked = new Map<string, TrackedRun>();
@@ -335,9 +333,7 @@ export class WorkflowReconciler implements MetricsSource {
     throw new Error('the run is not open yet');
   }
 
-  /**
-   * Lists the snapshot parts that a namespace's runs have pinned. Returns `undefined` while any run's log is unread.
-   */
+  /** Lists the snapshot parts that a namespace's runs have pinned, or `undefined` while any run's log is unread. */
   listPinnedParts(namespace: string): string[] | undefined {
     const pinned = this.#context.informers.workflows.byIndex(namespace).map(({ metadata, status }) => {
       const tracked = this.#tracked.get(objectKey(metadata));

@@ -14,18 +14,13 @@ import { S3Error } from '../storage/s3-bucket.ts';
 import { withOutageDetection } from '../storage/s3-run-store.ts';
 import type { LeaderContext } from './context.ts';
 
-/**
- * About 6 s of retries. After that, or immediately on a 403, the run is closed so that it doesn't block a reconcile.
- */
+/** About 6 s of retries. After that, or at once on a 403, the run is closed so that it doesn't block a reconcile. */
 const MAX_CONSECUTIVE_FAILURES = 8;
 
 /** The events that a running step can write without bound. */
 const UNBOUNDED_EVENTS = new Set(['Checkpointed', 'ModelCallReserved', 'AttemptUpdated']);
 
-/**
- * One open run's store. It pauses the run's scheduling on an outage or a full quota, and fails the run if it exceeds
- * its budget.
- */
+/** One open run's store. It pauses the run on an outage or a full quota, and fails it if it exceeds its own budget. */
 export class RunStorage {
   readonly store: Store;
   readonly #workflow: WorkflowObject;
@@ -71,9 +66,7 @@ export class RunStorage {
     this.#driver?.setSchedulingPause(this.hold);
   }
 
-  /**
-   * Given a store error that is about to be retried, returns true if the log is unreachable and the run must be closed.
-   */
+  /** Given a store error that is about to be retried, true if the log is unreachable and the run must be closed. */
   shouldClose(error: unknown, failures: number): boolean {
     if (error instanceof S3Error) return false;
     return failures >= MAX_CONSECUTIVE_FAILURES || hasHttpStatus(error, 403);

@@ -17,10 +17,7 @@ interface StartTask {
   isLate: boolean;
 }
 
-/**
- * Counts each namespace's tasks that outlasted their reconcile. While there are too many, its other runs start no
- * tasks.
- */
+/** Counts each namespace's tasks that outlasted their reconcile. While there are too many, it starts no more. */
 export class LateTasks {
   readonly #namespaces = new Map<string, { count: number; waiting: Set<() => void> }>();
 
@@ -46,9 +43,7 @@ export class LateTasks {
   }
 }
 
-/**
- * The tasks of a run that has not started. They outlive a reconcile, so that the next reconcile finds their results.
- */
+/** The tasks of a run that has not started. They outlive a reconcile, so that the next one finds their results. */
 export class StartTasks {
   readonly #clock: Clock;
   readonly #lateTasks: LateTasks;
@@ -77,10 +72,7 @@ export class StartTasks {
     return !hasWaited && this.#lateTasks.defers(this.#namespace, this.#requeue);
   }
 
-  /**
-   * Returns the task's result, or throws `TaskPendingError`. `key` identifies the input: a different key restarts the
-   * task.
-   */
+  /** Returns the task's result, or throws `TaskPendingError`. `key` identifies the input: a new key restarts it. */
   async result<T>(name: string, key: string, start: (signal: AbortSignal) => Promise<T>): Promise<T> {
     const known = this.#tasks.get(name);
     const task = known?.key === key ? known : this.#start(name, key, start);

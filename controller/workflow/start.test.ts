@@ -15,21 +15,24 @@ import type { ReplicaContext } from './context.ts';
 import { trimWorkflowSpec } from './spec-cache.ts';
 
 const steps = [{ id: 'a', run: 'true' }];
-const workflowOf = (namespace: string, name: string, spec: object = { steps }, status?: object) =>
+const buildWorkflow = (namespace: string, name: string, spec: object = { steps }, status?: object) =>
   ({ metadata: { namespace, name, uid: name, resourceVersion: '1' }, spec, status }) as WorkflowObject;
 
 /** Its timers fire twenty times sooner. */
 const fastClock: Clock = { ...systemClock, after: (ms, action) => systemClock.after(ms / 20, action) };
 
-interface Scene extends Partial<ReplicaContext> {
+interface ClusterOptions extends Partial<ReplicaContext> {
   /** Returns the texts of a run's records. */
-  recordsOf?: (uid: string) => Promise<string[]>;
+  listRecords?: (uid: string) => Promise<string[]>;
   /** The names of the snapshot ConfigMaps in the namespace `team`. */
   snapshots?: string[];
 }
 
 /** Starts a leader on a cluster with these Workflows. A run's name is also its UID. */
-async function leadOver(workflows: WorkflowObject[], { recordsOf, snapshots = [], ...more }: Scene = {}) {
+async function startCluster(
+  workflows: WorkflowObject[],
+  { listRecords, snapshots = [], ...more }: ClusterOptions = {},
+) {
   const seen = { reasons: new Map<string, string>(), deleted: [] as string[], snapshotLists: 0 };
   const { api, signal } = await scriptedApi(async ({ method, url, body }, response) => {
     const [plural, name = ''] = url.pathname.replace(/^\/apis?(\/[\w.]+)?\/v\w+(\/namespaces\/\w+)?\//, '').split('/');
@@ -42,7 +45,7 @@ async function leadOver(workflows: WorkflowObject[], { recordsOf, snapshots = []
     if (selector.endsWith('=snapshot')) seen.snapshotLists++;
     const labels = { 'skillwave.dev/part': 'snapshot' };
     const parts = snapshots.map((each) => ({ metadata: { namespace: 'team', name: each, labels } }));
-    const texts = plural === 'runrecords' && selector.includes('=') ? await recordsOf?.(selector.split('=')[1]!) : [];
+    const texts = plural === 'runrecords' && selector.includes('=') ? await listRecords?.(selector.split('=')[1]!) : [];
     const records = texts?.map((record, at) => ({ spec: { sequence: at + 1, record } }));
     const items = plural === 'workflows' ? workflows : selector.startsWith('skillwave.dev/part') ? parts : records;
     answer(response, 200, { metadata: { resourceVersion: '1' }, items });
@@ -66,9 +69,9 @@ async function leadOver(workflows: WorkflowObject[], { recordsOf, snapshots = []
 
 it('starts other runs beside a Workflow that is nested deeper than the stack allows', async () => {
   const outputSchema: unknown = JSON.parse('['.repeat(3500) + ']'.repeat(3500));
-  const seen = await leadOver([
-    workflowOf('a', 'deep', { steps, defaults: { outputSchema } }),
-    workflowOf('b', 'plain'),
+  const seen = await startCluster([
+    buildWorkflow('a', 'deep', { steps, defaults: { outputSchema } }),
+    buildWorkflow('b', 'plain'),
   ]);
   await expect.poll(() => seen.reasons.get('plain')).toBe('CatalogMissing');
 });
@@ -78,7 +81,7 @@ it.each([
   ['the names of its inputs', { inputs: { ['x'.repeat(20 * KiB)]: '' } }],
 ])("keeps a Workflow's spec out of the informer where %s make it large", (_, large) => {
   const kept = { templateRef: { name: 'nightly' }, ttlSecondsAfterFinished: 60 };
-  expect(trimWorkflowSpec(workflowOf('a', 'large', { ...large, ...kept })).spec).toEqual(kept);
+  expect(trimWorkflowSpec(buildWorkflow('a', 'large', { ...large, ...kept })).spec).toEqual(kept);
 });
 
 it("queues only a few of a namespace's slow starts at a time, starts another's meanwhile, and then the rest", async () => {
@@ -92,8 +95,8 @@ it("queues only a few of a namespace's slow starts at a time, starts another's m
         if (!isSlow) end();
       }),
   };
-  const many = Array.from({ length: 60 }, (_, at) => workflowOf('a', `slow${at}`));
-  const seen = await leadOver([...many, workflowOf('b', 'other')], { tasks, clock: fastClock });
+  const many = Array.from({ length: 60 }, (_, at) => buildWorkflow('a', `slow${at}`));
+  const seen = await startCluster([...many, buildWorkflow('b', 'other')], { tasks, clock: fastClock });
   await expect.poll(() => seen.reasons.size).toBe(61);
   expect([...new Set(seen.reasons.values())]).toEqual(['Resolving']);
   expect(queued.a.length).toBeLessThan(24);
@@ -110,23 +113,23 @@ it('reads a large past run for one of its reruns at a time', async () => {
   const finished = { kind: 'Finished', phase: 'Failed', cause: { reason: 'StepFailed', message: '' } };
   const entries = [{ ...started([step('a')]), spec: { steps } }, finished];
   const status = { phase: 'Failed', completionTime: '2020-01-01T00:00:00Z', storage: { bytes: 60 * MiB } };
-  const reruns = ['r1', 'r2', 'r3', 'r4'].map((name) => workflowOf('a', name, { rerun: { of: 'past' } }));
-  let [reading, most] = [0, 0];
-  const recordsOf = async (uid: string) => {
+  const reruns = ['r1', 'r2', 'r3', 'r4'].map((name) => buildWorkflow('a', name, { rerun: { of: 'past' } }));
+  let [reading, peak] = [0, 0];
+  const listRecords = async (uid: string) => {
     if (uid !== 'past') return [];
-    most = Math.max(most, ++reading);
+    peak = Math.max(peak, ++reading);
     for (let turn = 0; turn < 200; turn++) await systemClock.yield();
     reading--;
     return [JSON.stringify({ version: 2, sequence: 1, writer: 'earlier', at: 0, events: entries })];
   };
-  const seen = await leadOver([workflowOf('a', 'past', { steps }, status), ...reruns], { recordsOf });
+  const seen = await startCluster([buildWorkflow('a', 'past', { steps }, status), ...reruns], { listRecords });
   await expect.poll(() => [...seen.reasons.values()]).toEqual(Array(4).fill('CatalogMissing'));
-  expect(most).toBe(1);
+  expect(peak).toBe(1);
 });
 
 it('deletes no snapshot while its Lease may have passed to a replica whose runs it does not know', async () => {
   let holds = false;
-  const seen = await leadOver([], { snapshots: ['part'], clock: fastClock, holdsLease: () => holds });
+  const seen = await startCluster([], { snapshots: ['part'], clock: fastClock, holdsLease: () => holds });
   await expect.poll(() => seen.snapshotLists).toBeGreaterThanOrEqual(2);
   expect(seen.deleted).toEqual([]);
   holds = true;

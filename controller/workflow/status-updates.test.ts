@@ -26,11 +26,11 @@ it('computes the status once per write, however many commits come between, and i
   );
   const ids = Array.from({ length: 1000 }, (_, index) => `s${index}`);
   const run = runOf({ ...started(ids.map((id) => step(id))), spec: { ttlSecondsAfterFinished: 60 } });
-  let [workedOut, asked] = [0, 0];
-  const driver = { read: async (reader: (run: Run) => unknown) => (workedOut++, reader(run)) } as RunDriver;
+  let [computed, requested] = [0, 0];
+  const driver = { read: async (reader: (run: Run) => unknown) => (computed++, reader(run)) } as RunDriver;
   const workflow = { metadata: { namespace: 'team', name: 'run', resourceVersion: '1' }, spec: {} } as WorkflowObject;
   const commit = async (...entries: RunEvent[]) => {
-    if (status.committed(extend(run, clock.now(), ...entries))) asked++;
+    if (status.committed(extend(run, clock.now(), ...entries))) requested++;
     await status.update(driver, workflow, false);
     await clock.advance(2);
   };
@@ -40,7 +40,7 @@ it('computes the status once per write, however many commits come between, and i
   await status.update(driver, workflow, false);
 
   expect(written.map(({ progress }) => progress)).toEqual([1, 251, 501, 751, 1000].map((done) => `${done}/1000`));
-  expect([workedOut, asked]).toEqual([written.length, written.length + 1]);
+  expect([computed, requested]).toEqual([written.length, written.length + 1]);
   expect(written.at(-1)?.storage?.deleteAfter).toBe('1970-01-01T00:01:02Z');
 });
 

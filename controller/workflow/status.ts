@@ -34,10 +34,7 @@ const SPEC_CHARS_PER_MS = 50;
 const MAX_LISTED = 50;
 const MAX_WARNINGS = 20;
 
-/**
- * Keeps an visible run's status up to date. Computing the status is linear in the number of steps, so it is done only for
- * a write.
- */
+/** Keeps an open run's status up to date. Computing it is linear in the steps, so that is done only for a write. */
 export class RunStatusUpdater {
   readonly writer: StatusWriter;
   /** From the last computation, which may be half a second old. */
@@ -58,9 +55,7 @@ export class RunStatusUpdater {
     this.writer = new StatusWriter(context);
   }
 
-  /**
-   * Returns true if `update` must be called. It need not be if an update for an earlier commit is already scheduled.
-   */
+  /** Returns true if `update` must be called, and false if an update for an earlier commit is already scheduled. */
   committed(run: Run): boolean {
     const { phase } = getRunStatus(run);
     const needsUpdate = this.#computed !== undefined || phase !== this.#phase;
@@ -251,10 +246,7 @@ function buildConditions(run: Run, withOutput: boolean): WorkflowStatus['conditi
 
 const ttlSchema = z.object({ ttlSecondsAfterFinished: z.int().nonnegative() });
 
-/**
- * Returns when a finished run is to be deleted. The log's spec includes the template's fields, but a rejected run has
- * no such spec.
- */
+/** When a finished run is to be deleted. The log's spec includes the template's fields, but a rejected run has none. */
 function getDeleteAfter({ started, finished }: Run, workflow: WorkflowObject): string | undefined {
   const seconds = ttlSchema.safeParse(started?.spec ?? workflow.spec).data?.ttlSecondsAfterFinished;
   if (!finished || seconds === undefined) return undefined;

@@ -17,9 +17,9 @@ import { ControllerMetrics } from '../metrics/metrics.ts';
 import { WebhookSender } from '../notify/webhook.ts';
 import type { ReplicaContext } from './context.ts';
 
-const recordOf = (sequence: number, entries: object[], version = 2) =>
+const buildRecord = (sequence: number, entries: object[], version = 2) =>
   JSON.stringify({ version, sequence, writer: 'earlier', at: Date.now(), events: entries });
-const running = () => [recordOf(1, [started([step('a')])])];
+const running = () => [buildRecord(1, [started([step('a')])])];
 
 /** A run's name is also its UID. Watches deliver nothing, so a leader knows only what it lists. */
 async function cluster(logs: Record<string, string[]>, statuses: Record<string, object> = {}) {
@@ -50,13 +50,13 @@ async function cluster(logs: Record<string, string[]>, statuses: Record<string, 
     const items = records ?? { workflows: Object.values(workflows), runcommands: seen.commands }[plural];
     answer(response, 200, { metadata: { resourceVersion: '1' }, items });
   });
-  let term = new AbortController();
+  let leading = new AbortController();
   /** Stops the previous leader abruptly, and starts another. */
   function takeOver(more: Partial<ReplicaContext> = {}) {
-    term.abort();
-    term = new AbortController();
+    leading.abort();
+    leading = new AbortController();
     seen.opened.length = 0;
-    const ending = AbortSignal.any([signal, term.signal]);
+    const ending = AbortSignal.any([signal, leading.signal]);
     setMaxListeners(0, ending);
     const install = {
       namespace: 'system',
@@ -111,7 +111,7 @@ it('quarantines no run for crashes that it shared with others, or for one crash 
 });
 
 it("leaves a newer release's runs untouched, even past their expiry and TTL, and reports that", async () => {
-  const newer = () => [...running(), recordOf(2, [], 99)];
+  const newer = () => [...running(), buildRecord(2, [], 99)];
   const past = new Date(Date.now() - 3_600_000).toISOString();
   const { seen, takeOver } = await cluster(
     { open: newer(), due: newer(), old: newer() },
@@ -130,11 +130,11 @@ it("leaves a newer release's runs untouched, even past their expiry and TTL, and
 });
 
 it('has the next leader, and no later one, deliver the end of a run that the previous leader did not', async () => {
-  const state = { status: 503, tries: 0, told: [] as string[] };
+  const state = { status: 503, tries: 0, delivered: [] as string[] };
   const server = createServer((request, response) => {
     void json(request).then((body) => {
       state.tries++;
-      if (state.status === 200) state.told.push(Object(body).text);
+      if (state.status === 200) state.delivered.push(Object(body).text);
       response.writeHead(state.status).end();
     });
   });
@@ -143,7 +143,7 @@ it('has the next leader, and no later one, deliver the end of a run that the pre
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
   const webhook = new WebhookSender({ url, clock, onDropped() {} });
   const entries: RunEvent[] = [started([step('a')]), launched('a', 1), succeeded('a')];
-  const { workflows, seen, takeOver } = await cluster({ review: [recordOf(1, entries)] });
+  const { workflows, seen, takeOver } = await cluster({ review: [buildRecord(1, entries)] });
 
   await takeOver({ webhook });
   await expect.poll(() => [workflows.review!.status?.phase, state.tries > 0]).toEqual(['Succeeded', true]);
@@ -151,14 +151,14 @@ it('has the next leader, and no later one, deliver the end of a run that the pre
   await webhook.idle();
   state.status = 200;
   await takeOver({ webhook });
-  await expect.poll(() => state.told).toEqual([expect.stringContaining('team/review has succeeded')]);
+  await expect.poll(() => state.delivered).toEqual([expect.stringContaining('team/review has succeeded')]);
   await webhook.idle();
 
   await takeOver({ webhook });
   // It is read once for the webhook, and then opened.
   await expect.poll(() => seen.opened.length).toBeGreaterThanOrEqual(2);
   await webhook.idle();
-  expect(state.told).toHaveLength(1);
+  expect(state.delivered).toHaveLength(1);
 });
 
 it('opens no run while its Lease may have passed to another replica', async () => {

@@ -39,6 +39,33 @@ describe.skipIf(!hasHelm)('with helm, the chart', () => {
     });
   });
 
+  it('passes the proxy from a Secret in a variable that Node.js does not parse before the controller starts', () => {
+    const variables = variablesOf(controllerPod({ proxy: { secret: 'proxy' } }));
+    expect(Object.keys(variables).filter((name) => name.endsWith('_PROXY'))).toEqual([
+      'NODE_USE_ENV_PROXY',
+      'NO_PROXY',
+    ]);
+    expect(variables).toHaveProperty('SKILLWAVE_PROXY_URL');
+    const settings = readControllerSettings({ ...variables, SKILLWAVE_PROXY_URL: 'http://ann:a%23b@proxy:3128\n' });
+    expect(settings.SKILLWAVE_PROXY_URL).toBe('http://ann:a%23b@proxy:3128/');
+  });
+
+  it('has the controller reject a malformed proxy URL from a Secret, without printing its password', () => {
+    const variables = variablesOf(controllerPod({ proxy: { secret: 'proxy' } }));
+    for (const url of [
+      'ann:hunter2@proxy:3128',
+      'http://ann:hunter2@proxy:70000',
+      'http://ann:hunter2#@proxy:3128',
+      'http://ann:hunter2%@proxy:3128',
+      'http://ann:12/hunter2@proxy:3128',
+      'socks5://ann:hunter2@proxy:1080',
+    ]) {
+      const read = () => readControllerSettings({ ...variables, SKILLWAVE_PROXY_URL: url });
+      expect(read).toThrow('the Secret named by proxy.secret must hold a URL');
+      expect(read).not.toThrow('hunter2');
+    }
+  });
+
   it('passes S3 keys only if a Secret is named', () => {
     const readKeyId = (s3: object) =>
       readControllerSettings(variablesOf(controllerPod({ storage: { s3 } }))).SKILLWAVE_S3_ACCESS_KEY_ID;

@@ -114,13 +114,15 @@ spec:
             {{- else if or $proxy.url $proxy.secret }}
             - name: NODE_USE_ENV_PROXY
               value: "1"
+            {{- if $proxy.secret }}
+            {{- /* Not HTTP_PROXY: Node.js prints a malformed value, password included, before the controller can check it. */}}
+            - name: SKILLWAVE_PROXY_URL
+              valueFrom: { secretKeyRef: { name: {{ quote $proxy.secret }}, key: url } }
+            {{- else }}
             {{- range list "HTTP_PROXY" "HTTPS_PROXY" }}
             - name: {{ . }}
-              {{- if $proxy.secret }}
-              valueFrom: { secretKeyRef: { name: {{ quote $proxy.secret }}, key: url } }
-              {{- else }}
               value: {{ $proxy.url | replace "$" "$$" | quote }}
-              {{- end }}
+            {{- end }}
             {{- end }}
             - name: NO_PROXY
               value: {{ concat (list "$(KUBERNETES_SERVICE_HOST)" "localhost" "127.0.0.1" ".svc" ".cluster.local") ($proxy.noProxy | default list) | join "," | quote }}

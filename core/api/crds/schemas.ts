@@ -138,7 +138,7 @@ export const templateStatusSchema = z.object({
 });
 
 /** In characters. A note is stored in the log verbatim, and shown to a model. */
-export const MAX_NOTE_LENGTH = 16_384;
+const MAX_NOTE_LENGTH = 16_384;
 
 export const runCommandSchema = z.object({
   spec: z
@@ -219,7 +219,7 @@ export const runBlobSchema = z.object({
 export type WorkflowStatus = z.infer<typeof workflowStatusSchema>;
 export type TemplateStatus = z.infer<typeof templateStatusSchema>;
 
-export interface CustomResource {
+interface CustomResource {
   kind: string;
   plural: string;
   shortNames: string[];
