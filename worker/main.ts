@@ -12,73 +12,18 @@ import { executeStep } from './steps/execute.ts';
 /** Log lines are buffered, because each write wakes the container runtime, which competes with the step for CPU. */
 const LOG_FLUSH_DELAY_MS = 100;
 
-export type WorkerLogger = (message: string, attempt?: object, level?: 'info' | 'error') => void;
-
-/**
- * Writes one JSON line per message, in the controller's format. Loading a logging library would slow every worker's
- * start.
- */
-function createLogger({ run, worker }: WorkerSettings): WorkerLogger {
-  let buffered = '';
-  const flush = (): void => {
-    if (buffered) process.stdout.write(buffered);
-    buffered = '';
-  };
-  process.on('exit', flush);
-  return (msg, attempt, level = 'info') => {
-    const line = `${JSON.stringify({ level, time: new Date().toISOString(), run: run.name, worker, ...attempt, msg })}\n`;
-    if (level === 'error') return void process.stderr.write(line);
-    if (!buffered) setTimeout(flush, LOG_FLUSH_DELAY_MS);
-    buffered += line;
-  };
-}
-
 /** If its step is ready, a worker has its assignment within this time, and a warm-up would only delay it. */
 const WARM_UP_DELAY_MS = 25;
 
-/** Imports every lazily loaded chunk of the bundle, so that the image's compile cache includes it. */
-async function loadAllChunks(): Promise<void> {
-  const chunks = readdirSync(import.meta.dirname).filter((name) => /^worker-.*\.js$/.test(name));
-  await Promise.all(chunks.map((name) => import(new URL(name, import.meta.url).href)));
-}
-
-/** A local worker reads its environment as one line of JSON on standard input, which other processes can't inspect. */
-function readVariables(): Promise<Environment> {
-  return new Promise((resolve) => {
-    let text = '';
-    process.stdin.setEncoding('utf8').on('data', (more: string) => {
-      text += more;
-      if (text.endsWith('\n')) resolve(JSON.parse(text) as Environment);
-    });
-    process.stdin.on('end', () => resolve({}));
-  });
-}
-
-function exitWithParent(folder: string | undefined): void {
-  process.stdin.resume().on('close', () => {
-    try {
-      if (folder) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
-    } finally {
-      process.exit(1);
-    }
-  });
-}
-
-async function warmUpWhileIdle(env: Environment, signal: AbortSignal): Promise<void> {
-  await sleep(systemClock, WARM_UP_DELAY_MS, signal);
-  if (signal.aborted) return;
-  // Any error here recurs in the real step, which reports it.
-  await warmUp(env, signal).catch(() => {});
-}
-
 async function main(): Promise<number> {
   const { [WORKER_SETTINGS]: settingsJson, ...env } =
-    WORKER_SETTINGS in process.env ? process.env : await readVariables();
+    WORKER_SETTINGS in process.env ? process.env : await readEnvironmentFromStdin();
   const settings = workerSettingsSchema.parse(JSON.parse(settingsJson ?? '{}'));
   const log = createLogger(settings);
   const stopping = new AbortController();
   process.once('SIGTERM', () => stopping.abort());
   if (settings.child) exitWithParent(settings.child.folder);
+  // Ask for work only once the tool container is up, so that a slow image pull does not count as working time.
   while (settings.awaits && !existsSync(settings.awaits) && !stopping.signal.aborted)
     await sleep(systemClock, 20, stopping.signal);
   const execute = settings.awaits ? deferringToKubelet(executeStep, systemClock) : executeStep;
@@ -103,13 +48,66 @@ async function main(): Promise<number> {
     }).run();
     return 0;
   } catch (error) {
-    log(
-      isAuthError(error) ? `refused by the controller: ${getErrorMessage(error)}` : getErrorMessage(error),
-      {},
-      'error',
-    );
+    log(`${isAuthError(error) ? 'refused by the controller: ' : ''}${getErrorMessage(error)}`, {}, 'error');
     return 1;
   }
+}
+
+/** Imports every lazily loaded chunk of the bundle, so that the image's compile cache includes it. */
+async function loadAllChunks(): Promise<void> {
+  const chunks = readdirSync(import.meta.dirname).filter((name) => /^worker-.*\.js$/.test(name));
+  await Promise.all(chunks.map((name) => import(new URL(name, import.meta.url).href)));
+}
+
+/** A local worker reads its environment as one line of JSON on standard input, which other processes can't inspect. */
+function readEnvironmentFromStdin(): Promise<Environment> {
+  return new Promise((resolve) => {
+    let text = '';
+    process.stdin.setEncoding('utf8').on('data', (more: string) => {
+      text += more;
+      if (text.endsWith('\n')) resolve(JSON.parse(text) as Environment);
+    });
+    process.stdin.on('end', () => resolve({}));
+  });
+}
+
+/** A local worker's standard input closes when its parent process is gone. */
+function exitWithParent(folder: string | undefined): void {
+  process.stdin.resume().on('close', () => {
+    try {
+      if (folder) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+    } finally {
+      process.exit(1);
+    }
+  });
+}
+
+async function warmUpWhileIdle(env: Environment, signal: AbortSignal): Promise<void> {
+  await sleep(systemClock, WARM_UP_DELAY_MS, signal);
+  if (signal.aborted) return;
+  // Any error here recurs in the real step, which reports it.
+  await warmUp(env, signal).catch(() => {});
+}
+
+type WorkerLogger = (message: string, attempt?: object, level?: 'info' | 'error') => void;
+
+/**
+ * Writes one JSON line per message, in the controller's format. Loading a logging library would slow every worker's
+ * start.
+ */
+function createLogger({ run, worker }: WorkerSettings): WorkerLogger {
+  let buffered = '';
+  const flush = (): void => {
+    if (buffered) process.stdout.write(buffered);
+    buffered = '';
+  };
+  process.on('exit', flush);
+  return (msg, attempt, level = 'info') => {
+    const line = `${JSON.stringify({ level, time: new Date().toISOString(), run: run.name, worker, ...attempt, msg })}\n`;
+    if (level === 'error') return void process.stderr.write(line);
+    if (!buffered) setTimeout(flush, LOG_FLUSH_DELAY_MS);
+    buffered += line;
+  };
 }
 
 if (process.argv.includes('--warm')) await loadAllChunks();

@@ -30,7 +30,7 @@ export interface WorkerAuthorizer<Identity> {
   onRejected?(reason: 'Unauthenticated' | 'PermissionDenied'): void;
 }
 
-export interface WorkerServer {
+interface WorkerServer {
   port: number;
   close(): void;
 }

@@ -9,7 +9,8 @@ import { StepFailure } from '../attempt/attempt.ts';
 import type { StepContext } from '../context/step-context.ts';
 import type { LongResults } from '../tools/long-results.ts';
 import { defineTool, type Tool, type ToolOutput } from '../tools/tool.ts';
-import { findAnswerConcern, runAgentLoop, SUBAGENT_THREAD, type AgentLoop } from './loop.ts';
+import { SUBAGENT_THREAD, type AgentLoopConfig } from './loop-config.ts';
+import { findAnswerConcern, runAgentLoop } from './loop.ts';
 import { Thread } from './thread.ts';
 
 const MAX_SUMMARY_CHARS = 6000;
@@ -26,7 +27,7 @@ const SUBAGENT_FAILURE_REASONS: Reason[] = [
 ];
 
 /** What a subagent shares with its step. */
-export interface SubagentResources extends Pick<AgentLoop, 'tools' | 'turns' | 'workspace'> {
+export interface SubagentResources extends Pick<AgentLoopConfig, 'tools' | 'turns' | 'workspace'> {
   input: PromptInput;
   results: LongResults;
 }
@@ -87,7 +88,12 @@ async function runSubagent(
   { agent, task, thread }: { agent: Agent; task: string; thread: Thread },
 ): Promise<ToolOutput> {
   const { attempt, mask } = context;
-  const loop: AgentLoop = { ...shared, agent, model: await context.openAgentModel(agent.id), describeTask: () => task };
+  const loop: AgentLoopConfig = {
+    ...shared,
+    agent,
+    model: await context.openAgentModel(agent.id),
+    describeTask: () => task,
+  };
   if (!thread.hasStarted) thread.commitInBackground({ prompt: composeSubagentPrompt(input, agent, task) });
   const { pageChars } = results;
   let report: { status: string; summary: string };

@@ -16,7 +16,7 @@ import {
   type ModelReply,
   type ModelRequest,
 } from '../models/model.ts';
-import type { AgentLoop } from './loop.ts';
+import type { AgentLoopConfig } from './loop-config.ts';
 import { findFinalReply, Thread } from './thread.ts';
 
 const SYSTEM =
@@ -34,14 +34,15 @@ What was settled or ruled out, and why.
 Those read or changed, and how far.`;
 
 /** Shares of the window for the task, for a hand-off and for the whole request. The rest is left for the reply. */
-const SHARE = { brief: 0.15, handOff: 0.15, request: 0.8 };
+const SHARE = { task: 0.15, handOff: 0.15, request: 0.8 };
 const MIN_CHUNK_TOKENS = 50;
 /** Failures in which the call was billed but returned no hand-off. */
 const EMPTY_REPLY_REASONS: Reason[] = ['EmptyReply', 'OutputLimit', 'ToolCallMissing'];
 const CALL_LIST_HEADING = 'These calls were made, and their results are no longer at hand:';
+/** Starts a checkpoint mark that says how much of the record has been summarized. */
 const READ_TO = 'read to ';
 
-export interface HandOffRequest {
+interface HandOffRequest {
   /**
    * The name of the hand-off's thread. A later attempt that uses the same name resumes from what was already written.
    */
@@ -58,7 +59,7 @@ export interface HandOffRequest {
 export async function writeHandOff(
   attempt: Attempt,
   thread: Thread,
-  loop: AgentLoop,
+  loop: AgentLoopConfig,
   handOffRequest: HandOffRequest,
 ): Promise<string> {
   const sideThread = new Thread(attempt, thread.name ? `${thread.name}, ${handOffRequest.name}` : handOffRequest.name);
@@ -69,7 +70,7 @@ export async function writeHandOff(
   while (read < record.length) {
     const window = getEstimatedWindow(loop.agent, thread.gauge);
     const frame = {
-      brief: truncateToTokens(loop.describeTask(), window * SHARE.brief),
+      task: truncateToTokens(loop.describeTask(), window * SHARE.task),
       earlier: fitHandOff(text, window, attempt),
       words: getWordLimit(loop, window),
     };
@@ -103,17 +104,17 @@ export function isWrittenByModel(handOff: string): boolean {
 }
 
 /** Assumes two tokens per word. */
-function getWordLimit({ agent }: AgentLoop, window: number): number {
+function getWordLimit({ agent }: AgentLoopConfig, window: number): number {
   return Math.min(1000, Math.ceil(Math.min(window * SHARE.handOff, agent.maxOutputTokens ?? Infinity) / 20) * 10);
 }
 
 function buildRequest(
-  { brief, earlier, words }: { brief: string; earlier: string; words: number },
+  { task, earlier, words }: { task: string; earlier: string; words: number },
   chunk: string,
   { question }: HandOffRequest,
 ): ModelRequest {
   const sections = [
-    `# The task\n${brief}`,
+    `# The task\n${task}`,
     earlier && `# The hand-off so far\nYours replaces it, so keep what still holds.\n\n${earlier}`,
     `# The record of the work${earlier ? ' since' : ''}\n${chunk}`,
     `# Your hand-off\n${[question, FORMAT_INSTRUCTIONS].filter(Boolean).join('\n')}\n\nUse at most ${formatCount(words, 'word')}.`,
@@ -143,7 +144,8 @@ function truncateToTokens(text: string, tokens: number): string {
 function fitHandOff(handOff: string, window: number, attempt: Attempt): string {
   const text = truncateToTokens(handOff, 1.5 * window * SHARE.handOff);
   const { id } = attempt.assignment.step.spec;
-  if (text !== handOff) attempt.warn(`A hand-off of step "${id}" was too long for its context window, and was cut.`);
+  if (text !== handOff)
+    attempt.warn(`A hand-off of step "${id}" was too long for its context window, and was truncated.`);
   return text;
 }
 
@@ -151,7 +153,7 @@ function fitHandOff(handOff: string, window: number, attempt: Attempt): string {
 function listCalls(earlier: string, chunk: string, attempt: Attempt): string {
   const { id } = attempt.assignment.step.spec;
   attempt.warn(
-    `The model of step "${id}" wrote no hand-off when asked. If its context was full, it went on with only a list of its calls.`,
+    `The model of step "${id}" wrote no hand-off when asked. If its context was full, it continued with only a list of its calls.`,
   );
   const calls = (chunk.match(/^\[Called .*/gm) ?? []).map((line) => truncate(line, 200));
   return [earlier, CALL_LIST_HEADING, ...calls].filter(Boolean).join('\n');

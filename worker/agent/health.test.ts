@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { startMcpServer } from '../../tests/support/mcp-server.ts';
@@ -53,12 +53,17 @@ describe('a model that loops', () => {
 
 describe('a call that hangs', () => {
   it('is stopped on a stall, and the agent gets the output so far', async () => {
-    const trace = join(scratch(), 'trace');
-    const command = `echo begun; sleep 0.3; touch ${trace}; sleep 600`;
+    const [ready, go] = [join(scratch(), 'ready'), join(scratch(), 'go')];
+    const command = `touch ${ready}; until [ -e ${go} ]; do sleep 0.01; done; echo begun; sleep 600`;
     const { attemptOf } = await stepInPod({ tools: ['shell'], replies: [calling(['shell', { command }]), 'Done.'] });
     const attempt = attemptOf();
     const result = executeStep(attempt);
-    await expect.poll(() => existsSync(trace), patiently).toBe(true);
+    await expect.poll(() => existsSync(ready), patiently).toBe(true);
+    // The command's output counts as progress, which shows that it has arrived.
+    await new Promise((resolve) => {
+      attempt.progress = resolve;
+      writeFileSync(go, '');
+    });
     attempt.nudge();
     expect((await result).output).toBe('Done.');
     expect(resultsOf(attempt)).toEqual([

@@ -1,3 +1,4 @@
+// Each human reply reaches the agent once: in its prompt, as the result of `ask`, or as a message.
 import { z } from 'zod';
 import { formatNotesSection } from '../../core/prompt/sections.ts';
 import type { Assignment, UserReply } from '../../core/run/assignment.ts';
@@ -33,8 +34,6 @@ export function createAskTool({ attempt, mask }: StepContext, thread: Thread): T
     },
   });
 }
-
-// Each human reply reaches the agent once: in its prompt, as the result of `ask`, or as a message.
 
 /** Replies are append-only, so an index identifies one. */
 const toReplyMark = (position: number): string => `reply ${position + 1}`;

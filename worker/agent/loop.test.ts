@@ -6,7 +6,8 @@ import { failureOf, scriptedServer, weather, type Script } from '../../tests/sup
 import { StepFailure } from '../attempt/attempt.ts';
 import { openModel } from '../models/open.ts';
 import type { Tool } from '../tools/tool.ts';
-import { createTurnBudget, runAgentLoop, type AgentLoop } from './loop.ts';
+import { createTurnBudget, type AgentLoopConfig } from './loop-config.ts';
+import { runAgentLoop } from './loop.ts';
 import { Thread } from './thread.ts';
 
 const prompt = { system: 'Be brief.', user: 'What is the weather?', loaded: [] };
@@ -15,7 +16,10 @@ const messagesOf = (...attempts: FakeAttempt[]) =>
   attempts.flatMap((one) => one.checkpoints.flatMap((c) => c.messages));
 const resultsOf = (attempt: FakeAttempt) => messagesOf(attempt).flatMap((m) => (m.role === 'tool' ? m.results : []));
 
-async function loopOn(script: Script, { maxTurns = 50, ...loop }: Partial<AgentLoop> & { maxTurns?: number } = {}) {
+async function loopOn(
+  script: Script,
+  { maxTurns = 50, ...loop }: Partial<AgentLoopConfig> & { maxTurns?: number } = {},
+) {
   const { url, requests } = await scriptedServer(script);
   const model = await openModel({ id: 'writer', baseUrl: url }, {});
   const run = (attempt: FakeAttempt, messages: TranscriptMessage[] = []) => {

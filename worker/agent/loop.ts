@@ -1,17 +1,14 @@
-import type { Agent } from '../../core/catalog/agent.ts';
-import type { Assignment } from '../../core/run/assignment.ts';
-import type { Cause, StepProblem } from '../../core/run/report.ts';
-import type { Prompt, TranscriptMessage } from '../../core/run/transcript.ts';
-import { formatCount } from '../../core/text.ts';
-import { StepFailure, type Attempt } from '../attempt/attempt.ts';
+import type { Cause } from '../../core/run/report.ts';
+import type { TranscriptMessage } from '../../core/run/transcript.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 import { calibrateAfterReply, getPagingWindow } from '../models/context-window.ts';
-import { ContextOverflow, findReplyConcern, getReplyText, type Model, type ModelRequest } from '../models/model.ts';
+import { ContextOverflow, findReplyConcern, getReplyText, type ModelRequest } from '../models/model.ts';
 import type { Tool } from '../tools/tool.ts';
-import type { Workspace } from '../workspace/workspace.ts';
-import { getContextUsage, handOff, isContextNearlyFull, recoverFromOverflow } from './context-window.ts';
+import { getContextUsage, handOff, isContextNearlyFull, recoverFromOverflow } from './compaction.ts';
+import type { AgentLoopConfig } from './loop-config.ts';
 import { checkProgress } from './progress-check.ts';
 import { correctTextToolCall, findTextToolCallConcern } from './text-tool-calls.ts';
-import { countTurns, findFinalReply, getToolCalls, type Conversation, type Thread } from './thread.ts';
+import { findFinalReply, getToolCalls, type Thread } from './thread.ts';
 import { findPendingCalls, finishTurn } from './turn.ts';
 
 /**
@@ -19,40 +16,19 @@ import { findPendingCalls, finishTurn } from './turn.ts';
  */
 const MAX_OVERFLOWS = 12;
 
-/** The configuration of one agent loop: the step's own, a subagent's or a reviewer's. */
-export interface AgentLoop {
-  agent: Agent;
-  model: Model;
-  /** The tools to offer in the next turn, with results sized for this window. */
-  tools(contextWindow?: number): readonly Tool[];
-  turns: TurnBudget;
-  /** Describes the task, for use in a hand-off request. */
-  describeTask(): string;
-  outputSchema?: Record<string, unknown>;
-  workspace?: Pick<Workspace, 'delta' | 'changedFiles' | 'takeNotices' | 'hasUnsaved'>;
-  /** The health problem to report whenever the model is not looping. */
-  trouble?: StepProblem;
-  /** A message to send to the model after a turn's results, if any. */
-  followUp?(conversation: Conversation): string | undefined;
-  /** Text that a fresh context must include verbatim. */
-  reminder?(): string;
-  /** Recomposes the prompt for a smaller window. */
-  refit?(contextWindow: number): Prompt;
-}
-
 interface LoopRequest extends ModelRequest {
-  tools?: readonly Tool[];
+  tools: readonly Tool[];
 }
 
 /** Runs the conversation until the model replies without a tool call, and returns that answer. */
-export async function runAgentLoop(attempt: Attempt, thread: Thread, loop: AgentLoop): Promise<string> {
+export async function runAgentLoop(attempt: Attempt, thread: Thread, loop: AgentLoopConfig): Promise<string> {
   await finishInterruptedTurn(attempt, thread, loop);
   for (;;) {
     const answer = findFinalReply(thread.messages);
     if (answer && !(await correctTextToolCall(thread, loop, getReplyText(answer)))) return getReplyText(answer);
     loop.turns.check();
     await checkProgress(attempt, thread, loop);
-    const { tools = [] } = await requestReply(attempt, thread, loop);
+    const { tools } = await requestReply(attempt, thread, loop);
     if (findFinalReply(thread.messages)) thread.commitInBackground();
     else await finishTurn(attempt, thread, loop, tools, 'staged');
   }
@@ -61,7 +37,7 @@ export async function runAgentLoop(attempt: Attempt, thread: Thread, loop: Agent
 /**
  * Returns why the final answer is suspect, if it is. A prompt that was truncated in any turn may have misled the model.
  */
-export function findAnswerConcern(thread: Thread, loop: AgentLoop): Cause | undefined {
+export function findAnswerConcern(thread: Thread, loop: AgentLoopConfig): Cause | undefined {
   const answer = findFinalReply(thread.messages);
   const earlier = thread.history.map((message) =>
     message.role === 'assistant' ? findReplyConcern(message.parts) : undefined,
@@ -74,16 +50,16 @@ export function findAnswerConcern(thread: Thread, loop: AgentLoop): Cause | unde
 }
 
 /** Completes a turn whose reply an earlier attempt committed without all of its tool results. */
-export async function finishInterruptedTurn(attempt: Attempt, thread: Thread, loop: AgentLoop): Promise<void> {
+export async function finishInterruptedTurn(attempt: Attempt, thread: Thread, loop: AgentLoopConfig): Promise<void> {
   if (findPendingCalls(thread.messages).calls.length === 0) return;
-  await finishTurn(attempt, thread, loop, loop.tools(getPagingWindow(loop.agent, thread.gauge)), 'cut off');
+  await finishTurn(attempt, thread, loop, loop.tools(getPagingWindow(loop.agent, thread.gauge)), 'interrupted');
 }
 
 /**
  * Gets the model's next reply and stages it, handing off to a fresh context if this one is too full. Returns the
  * request that was answered.
  */
-async function requestReply(attempt: Attempt, thread: Thread, loop: AgentLoop): Promise<LoopRequest> {
+async function requestReply(attempt: Attempt, thread: Thread, loop: AgentLoopConfig): Promise<LoopRequest> {
   for (let overflows = 0; ;) {
     const request = buildRequest(thread, loop);
     if (isContextNearlyFull(request, thread, loop)) {
@@ -106,7 +82,7 @@ async function requestReply(attempt: Attempt, thread: Thread, loop: AgentLoop): 
   }
 }
 
-function buildRequest({ prompt, messages, gauge }: Thread, loop: AgentLoop): LoopRequest {
+function buildRequest({ prompt, messages, gauge }: Thread, loop: AgentLoopConfig): LoopRequest {
   const tools = loop.tools(getPagingWindow(loop.agent, gauge));
   // A server that enforces a schema makes no tool calls, and most servers accept only object schemas.
   const jsonSchema = tools.length === 0 && loop.outputSchema?.type === 'object' ? loop.outputSchema : undefined;
@@ -128,31 +104,4 @@ function mergeUserMessages(messages: readonly TranscriptMessage[]): TranscriptMe
     } else sent.push(message);
   }
   return sent;
-}
-
-/** A limit on turns, which several conversations may share. */
-interface TurnBudget {
-  taken: number;
-  /** Throws if no turns are left. */
-  check(): void;
-}
-
-export const SUBAGENT_THREAD = 'delegate';
-
-/** Applies a step's `maxTurns` across all of its attempts, fresh contexts and subagents. */
-export function createTurnBudget({ checkpoints, failures }: Assignment, maxTurns: number): TurnBudget {
-  const counted = checkpoints.filter(({ thread }) => thread === undefined || thread.startsWith(SUBAGENT_THREAD));
-  // Running out of turns is a permanent failure, so only a manual retry can follow it. Each one grants another
-  // `maxTurns`.
-  const limit = maxTurns * (1 + failures.filter(({ reason }) => reason === 'MaxTurnsExceeded').length);
-  return {
-    taken: countTurns(counted.flatMap(({ messages }) => messages)),
-    check() {
-      if (this.taken < limit) return;
-      const message =
-        `The model was still calling tools after ${formatCount(this.taken, 'turn')}, and the step's maxTurns is ${maxTurns}. ` +
-        `Raise maxTurns in the step or in defaults, or retry the run to go on from here for ${maxTurns} more.`;
-      throw StepFailure.permanent('MaxTurnsExceeded', message);
-    },
-  };
 }

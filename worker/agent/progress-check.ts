@@ -4,12 +4,15 @@ import { getField, tryParseJson } from '../../core/parse/json.ts';
 import { TURNS_EXPECTED } from '../../core/prompt/rules.ts';
 import { formatCount } from '../../core/text.ts';
 import type { Attempt } from '../attempt/attempt.ts';
-import { resetContext } from './context-window.ts';
-import type { AgentLoop } from './loop.ts';
+import { resetContext } from './compaction.ts';
+import type { AgentLoopConfig } from './loop-config.ts';
 import { countTurns, type Thread } from './thread.ts';
 
+/** Checkpoint marks, which record that a check has run. */
 const ASSESSED = 'assessed';
 const OVERRUN = 'overrun';
+
+/** The share of the expected turns after which the acceptance criteria are assessed. */
 const ASSESS_AT = 0.8;
 
 const QUESTION =
@@ -17,7 +20,7 @@ const QUESTION =
   'already, such as {"criteriaMet": [1, 3]} or {"criteriaMet": []}.';
 
 /** Runs any check that is due before the next turn of the step's main thread. Each check runs once per step. */
-export async function checkProgress(attempt: Attempt, thread: Thread, loop: AgentLoop): Promise<void> {
+export async function checkProgress(attempt: Attempt, thread: Thread, loop: AgentLoopConfig): Promise<void> {
   const { complexity } = thread.prompt;
   const { spec, work } = attempt.assignment.step;
   if (complexity === undefined || work.kind !== 'agent') return;
@@ -26,20 +29,25 @@ export async function checkProgress(attempt: Attempt, thread: Thread, loop: Agen
     await assessCriteria(attempt, thread, loop, work.acceptance.length);
   }
   if (turns >= 2 * expected && !thread.marks.has(OVERRUN)) {
-    const text = `Step "${spec.id}" has taken ${formatCount(turns, 'turn')}, twice the ${expected} expected of a ${complexity} task. Its work so far is checkpointed, and it goes on. If that is usual for it, raise its complexity or split it.`;
+    const text = `Step "${spec.id}" has taken ${formatCount(turns, 'turn')}, twice the ${expected} expected of a ${complexity} task. Its work so far is checkpointed, and it continues. If that is usual for it, raise its complexity or split it.`;
     attempt.warn(text);
     await thread.commit({ messages: [{ role: 'log', text }], marks: [OVERRUN] });
   }
 }
 
 /** One request both counts the criteria that are met and writes a hand-off, which is used only if too few are met. */
-async function assessCriteria(attempt: Attempt, thread: Thread, loop: AgentLoop, criteria: number): Promise<void> {
+async function assessCriteria(
+  attempt: Attempt,
+  thread: Thread,
+  loop: AgentLoopConfig,
+  criteria: number,
+): Promise<void> {
   const handOffRequest = { name: 'progress check', messages: thread.messages, question: QUESTION };
-  const { isWrittenByModel: isWritten, writeHandOff } = await import('./hand-off.ts');
+  const { isWrittenByModel, writeHandOff } = await import('./hand-off.ts');
   const text = await writeHandOff(attempt, thread, loop, handOffRequest);
   const met = countCriteriaMet(text, criteria);
   thread.stage({ marks: [ASSESSED] });
-  if (met === undefined || met >= criteria / 2 || !isWritten(text)) return thread.commit();
+  if (met === undefined || met >= criteria / 2 || !isWrittenByModel(text)) return thread.commit();
   const why = `Most of the turns expected are used, with ${met} of ${criteria} acceptance criteria met`;
   return resetContext(thread, loop, { why, text, keeps: 0 });
 }

@@ -29,9 +29,9 @@ export function buildPromptInput({ attempt, catalog, keys }: StepContext): Promp
   const env = Object.fromEntries(
     Object.entries(attempt.env).map(([name, value]) => [name, value && keys.findKeyIn(value) ? WITHHELD_KEY : value]),
   );
-  const filesOf = (dependency: string): string[] =>
+  const listChangedFiles = (dependency: string): string[] =>
     listPatchFiles(workspace?.ancestors.find(({ id }) => id === dependency)?.changes ?? '');
-  return { step, inputs, dependencies, failures, item, replies, listChangedFiles: filesOf, catalog, env };
+  return { step, inputs, dependencies, failures, item, replies, listChangedFiles: listChangedFiles, catalog, env };
 }
 
 export function composeStepPrompt(input: PromptInput): ComposedPrompt {
@@ -93,16 +93,18 @@ export function buildRetryGuidance(
   const { prompt, messages } = conversation;
   const task = resolveAgentTask(input);
   const now = buildSituation(input, task);
-  const usual = new Set(selectResources(input.catalog, skills, { ...now, failedAttempts: 0 }).map(resourceKey));
+  const firstAttemptKeys = new Set(
+    selectResources(input.catalog, skills, { ...now, failedAttempts: 0 }).map(resourceKey),
+  );
   const added = selectResources(input.catalog, skills, now).filter(
-    (resource) => !usual.has(resourceKey(resource)) && !isAlreadyInConversation(resource, conversation),
+    (resource) => !firstAttemptKeys.has(resourceKey(resource)) && !isAlreadyInConversation(resource, conversation),
   );
 
   const report: PromptReport = { loaded: [], warnings: [], access: selectSkillAccess(task.agent) };
-  const share = createSkillTokenBudget(task.agent, [prompt.system, prompt.user, JSON.stringify(messages)]);
-  const room = new SkillTextBuffer(readNumberSetting(SKILL_CHARS, input.env, report.warnings), share);
-  const pointers = formatPointerBlock(report.access, loadResources(input.catalog, added, room, report));
-  const blocks = [...room.blocks, pointers].filter(Boolean);
+  const budget = createSkillTokenBudget(task.agent, [prompt.system, prompt.user, JSON.stringify(messages)]);
+  const buffer = new SkillTextBuffer(readNumberSetting(SKILL_CHARS, input.env, report.warnings), budget);
+  const pointers = formatPointerBlock(report.access, loadResources(input.catalog, added, buffer, report));
+  const blocks = [...buffer.blocks, pointers].filter(Boolean);
   if (blocks.length === 0) return undefined;
   const opening = `The last attempt failed (${failure.reason}). Go on with the task, using this guidance from your skills.`;
   return { text: [opening, ...blocks].join('\n\n'), warnings: report.warnings };

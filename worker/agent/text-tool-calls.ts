@@ -6,7 +6,7 @@ import type { Cause } from '../../core/run/report.ts';
 import { StepFailure } from '../attempt/attempt.ts';
 import { getPagingWindow } from '../models/context-window.ts';
 import { echoModel } from '../models/open.ts';
-import type { AgentLoop } from './loop.ts';
+import type { AgentLoopConfig } from './loop-config.ts';
 import type { Thread } from './thread.ts';
 
 const MAX_CORRECTIONS = 2;
@@ -48,7 +48,7 @@ function endsInCall(answer: string, names: readonly string[]): boolean {
  * If the answer is a tool call written as text, adds a correction and returns true. Fails the step if corrections don't
  * help.
  */
-export async function correctTextToolCall(thread: Thread, loop: AgentLoop, answer: string): Promise<boolean> {
+export async function correctTextToolCall(thread: Thread, loop: AgentLoopConfig, answer: string): Promise<boolean> {
   const names = loop.tools(getPagingWindow(loop.agent, thread.gauge)).map(({ name }) => name);
   if (names.length === 0 || loop.model === echoModel) return false;
   // A schema may ask for JSON that looks like a call.
@@ -68,7 +68,7 @@ export async function correctTextToolCall(thread: Thread, loop: AgentLoop, answe
 }
 
 /** In a step without tools, the task may have asked for such markup, so it is only a concern. */
-export function findTextToolCallConcern({ model }: AgentLoop, answer: string): Cause | undefined {
+export function findTextToolCallConcern({ model }: AgentLoopConfig, answer: string): Cause | undefined {
   if (model === echoModel || !hasMarkup(answer)) return undefined;
   const message = `Model ${model.name} answered with a tool call written as text, and the step has no tools, so nothing was run.`;
   return { reason: 'ToolCallMissing', message };

@@ -10,7 +10,15 @@ import type {
 } from '../../core/run/transcript.ts';
 import { checkpointInBackground, type Attempt } from '../attempt/attempt.ts';
 
-export type ThreadUpdate = Partial<Omit<Checkpoint, 'thread'>>;
+/** A step's prompt and the messages that followed it. */
+export interface Conversation {
+  prompt: Prompt;
+  messages: readonly TranscriptMessage[];
+  /** All messages, including those that hand-offs removed from `messages`. */
+  history?: readonly TranscriptMessage[];
+}
+
+type ThreadUpdate = Partial<Omit<Checkpoint, 'thread'>>;
 
 const NO_PROMPT: Prompt = { system: '', user: '', loaded: [] };
 
@@ -107,14 +115,6 @@ function appendMessages(
     } else all.push(message);
   }
   return all;
-}
-
-/** A step's prompt and the messages that followed it. */
-export interface Conversation {
-  prompt: Prompt;
-  messages: readonly TranscriptMessage[];
-  /** All messages, including those that hand-offs removed from `messages`. */
-  history?: readonly TranscriptMessage[];
 }
 
 /** Restores the conversation of earlier attempts. Returns undefined if none of them committed a prompt. */

@@ -88,8 +88,8 @@ async function runCall(
   const input = tool.exactNumbers ? parseExactInput(call) : call.input;
   if (typeof input === 'string') {
     const parsed = parseStrictJson(input);
-    const fault = 'error' in parsed ? `\n${parsed.error}.` : '';
-    const text = `The arguments are not a JSON object: ${truncate(input, 200)}${fault}\nCall ${name} again, with valid JSON.`;
+    const detail = 'error' in parsed ? `\n${parsed.error}.` : '';
+    const text = `The arguments are not a JSON object: ${truncate(input, 200)}${detail}\nCall ${name} again, with valid JSON.`;
     return { text, isError: true };
   }
   attempt.progress(`tool ${name}`);

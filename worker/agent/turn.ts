@@ -3,7 +3,7 @@ import type { ToolCall, ToolResult, TranscriptMessage } from '../../core/run/tra
 import { formatCount, truncate } from '../../core/text.ts';
 import { StepFailure, type Attempt } from '../attempt/attempt.ts';
 import type { Tool } from '../tools/tool.ts';
-import type { AgentLoop } from './loop.ts';
+import type { AgentLoopConfig } from './loop-config.ts';
 import { countTurns, getToolCalls, type Thread } from './thread.ts';
 import { getCallEffects, recoverToolCalls, runToolCalls } from './tool-calls.ts';
 
@@ -18,12 +18,10 @@ const CHANGES_LOST =
   'You were interrupted. Changes that were refused or too large, and that you had not yet fixed, are undone. ' +
   'Look at those files, make the changes that you still need in a way that can be kept, and then answer.';
 
-/** Returns the latest reply's calls that have no result yet, and the number that do. */
-export function findPendingCalls(messages: readonly TranscriptMessage[]): { calls: ToolCall[]; answered: number } {
-  const last = messages.at(-1);
-  const [reply, answered] = last?.role === 'tool' ? [messages.at(-2), last.results.length] : [last, 0];
-  return { calls: reply?.role === 'assistant' ? getToolCalls(reply.parts).slice(answered) : [], answered };
-}
+const MAX_CYCLE_TURNS = 5;
+/** Fewer identical turns than this may be legitimate polling. */
+const MIN_LOOP_TURNS = 5;
+const GRACE_TURNS = 5;
 
 /**
  * Runs the pending tool calls and commits the turn. The reply is either staged, or was committed by an earlier attempt
@@ -32,16 +30,16 @@ export function findPendingCalls(messages: readonly TranscriptMessage[]): { call
 export async function finishTurn(
   attempt: Attempt,
   thread: Thread,
-  loop: AgentLoop,
+  loop: AgentLoopConfig,
   tools: readonly Tool[],
-  reply: 'staged' | 'cut off',
+  reply: 'staged' | 'interrupted',
 ): Promise<void> {
   const isResumable = ({ name }: ToolCall): boolean => tools.some((tool) => tool.name === name && tool.resumable);
   // A later attempt must know of every call that may have had an effect. A read-only turn needs only one write.
   const needsCheckpoint = (call: ToolCall): boolean => isResumable(call) || getCallEffects(call, tools) !== undefined;
   if (reply === 'staged' && findPendingCalls(thread.messages).calls.some(needsCheckpoint)) await thread.commit();
 
-  for (let mayHaveStarted = reply === 'cut off'; ; mayHaveStarted = false) {
+  for (let mayHaveStarted = reply === 'interrupted'; ; mayHaveStarted = false) {
     const { calls, answered } = findPendingCalls(thread.messages);
     const next = calls.findIndex(isResumable);
     const batch = next < 0 ? calls : calls.slice(0, Math.max(1, next));
@@ -70,6 +68,13 @@ export async function finishTurn(
   }
 }
 
+/** Returns the latest reply's calls that have no result yet, and the number that do. */
+export function findPendingCalls(messages: readonly TranscriptMessage[]): { calls: ToolCall[]; answered: number } {
+  const last = messages.at(-1);
+  const [reply, answered] = last?.role === 'tool' ? [messages.at(-2), last.results.length] : [last, 0];
+  return { calls: reply?.role === 'assistant' ? getToolCalls(reply.parts).slice(answered) : [], answered };
+}
+
 /**
  * Tells a resumed agent that some of its changes may be lost. Any answer it already gave relied on them, so it must
  * answer again. The latest turn must be complete.
@@ -90,27 +95,27 @@ function withNotices(results: ToolResult[], notices: readonly string[]): ToolRes
 /**
  * Commits a turn with any follow-up message for the model. Fails the attempt if the model keeps looping after a nudge.
  */
-async function commitTurn(attempt: Attempt, thread: Thread, loop: AgentLoop): Promise<void> {
+async function commitTurn(attempt: Attempt, thread: Thread, loop: AgentLoopConfig): Promise<void> {
   const stageUserMessage = (text: string | undefined): void =>
     thread.stage({ messages: text ? [{ role: 'user', text }] : [] });
   const since = thread.marks.get(RESTARTED);
-  const repeat = detectLoop(thread.history.slice(since));
+  const detected = detectLoop(thread.history.slice(since));
   const wasLooping = detectLoop(thread.history.slice(since, -2)) !== undefined;
   stageUserMessage(loop.followUp?.(thread));
-  if (!repeat) {
-    if (wasLooping) attempt.setHealth(loop.trouble);
+  if (!detected) {
+    if (wasLooping) attempt.setHealth(loop.standingProblem);
     return thread.commit();
   }
-  const message = `The model ${repeat.description}.`;
+  const message = `The model ${detected.description}.`;
   attempt.setHealth({ health: 'Stalled', reason: 'Looping', message });
-  if (repeat.stage === 'found') {
+  if (detected.stage === 'found') {
     stageUserMessage(
-      `You are in a loop: you have ${repeat.description}. Doing so again will tell you nothing new. Use what you have, try another way, or answer with what is in your way.`,
+      `You are in a loop: you have ${detected.description}. Doing so again will tell you nothing new. Use what you have, try another way, or answer with what is in your way.`,
     );
   }
-  if (repeat.stage !== 'lasting') return thread.commit();
+  if (detected.stage !== 'ignored') return thread.commit();
   stageUserMessage(
-    `You were stopped and restarted, because you ${repeat.description}. Don't make those calls again. Say what you have learned and why that way fails. Then take another, or give your final answer.`,
+    `You were stopped and restarted, because you ${detected.description}. Don't make those calls again. Say what you have learned and why that way fails. Then take another, or give your final answer.`,
   );
   await thread.commit({ marks: [RESTARTED] });
   throw StepFailure.retryable(
@@ -119,18 +124,13 @@ async function commitTurn(attempt: Attempt, thread: Thread, loop: AgentLoop): Pr
   );
 }
 
-const MAX_CYCLE_TURNS = 5;
-/** Fewer identical turns than this may be legitimate polling. */
-const MIN_LOOP_TURNS = 5;
-const GRACE_TURNS = 5;
-
 /** A model that makes the same calls and gets the same results on every turn, or in a short cycle. */
-export interface DetectedLoop {
+interface DetectedLoop {
   /**
-   * `found` on the turn that reveals the loop, then `nudged`, then `lasting` once the model has ignored the nudge for
+   * `found` on the turn that reveals the loop, then `nudged`, then `ignored` once the model has ignored the nudge for
    * several turns.
    */
-  stage: 'found' | 'nudged' | 'lasting';
+  stage: 'found' | 'nudged' | 'ignored';
   /** Completes the sentence "The model …". */
   description: string;
 }
@@ -152,7 +152,7 @@ function detectLoop(messages: readonly TranscriptMessage[]): DetectedLoop | unde
     if (length < foundAt) continue;
     const tools = truncate([...new Set(turns.slice(-period).flatMap((turn) => turn.tools))].join(', '), 200);
     return {
-      stage: length === foundAt ? 'found' : length < foundAt + GRACE_TURNS ? 'nudged' : 'lasting',
+      stage: length === foundAt ? 'found' : length < foundAt + GRACE_TURNS ? 'nudged' : 'ignored',
       description: `made the same calls of ${tools}, with the same results, for ${formatCount(length, 'turn')}`,
     };
   }

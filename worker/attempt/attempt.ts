@@ -47,9 +47,9 @@ export interface Attempt {
    * Reports a health problem that the step itself detected, such as a loop. Call it with no argument to clear the
    * problem.
    */
-  setHealth(setHealth?: StepProblem): void;
+  setHealth(problem?: StepProblem): void;
   /** The values are sent with the next checkpoint. */
-  recordStats(vitals: StepStats): void;
+  recordStats(stats: StepStats): void;
   /** The call is sent with the next report. */
   recordCall(call: TimedCall): void;
   /** Stores a warning with the run. Duplicates are dropped. */
@@ -68,7 +68,7 @@ export class StepPause extends Error {
   /** For `AwaitingAnswer` the message is the question. */
   constructor(reason: StepPause['reason'], message: string) {
     super(message);
-    this.name = 'Pause';
+    this.name = 'StepPause';
     this.reason = reason;
   }
 }

@@ -9,7 +9,8 @@ import { formatTaskSummary } from '../../core/prompt/sections.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { Prompt } from '../../core/run/transcript.ts';
 import { formatCount } from '../../core/text.ts';
-import { findAnswerConcern, runAgentLoop, type AgentLoop } from '../agent/loop.ts';
+import type { AgentLoopConfig } from '../agent/loop-config.ts';
+import { findAnswerConcern, runAgentLoop } from '../agent/loop.ts';
 import { buildPromptInput } from '../agent/prompt.ts';
 import { countTurns, Thread } from '../agent/thread.ts';
 import { StepFailure, type Attempt, type StepResult } from '../attempt/attempt.ts';
@@ -53,7 +54,7 @@ export async function reviewResult(context: StepContext, request: ReviewRequest)
   const agent = findReviewer(context, request.reviewer);
   const thread = new Thread(attempt, buildThreadName(context, request.result));
   const trouble = { health: 'Concern', ...request.concern } as const;
-  const loop: AgentLoop = {
+  const loop: AgentLoopConfig = {
     agent,
     model: await context.openAgentModel(agent.id),
     tools: (window) => buildTools(context, request, thread.prompt, window),
@@ -70,7 +71,7 @@ export async function reviewResult(context: StepContext, request: ReviewRequest)
     describeTask: () =>
       `Judge whether a result with these markers does its task.\n${request.findings}\n\n${formatTaskSummary(buildPromptInput(context))}`,
     outputSchema: VERDICT,
-    trouble,
+    standingProblem: trouble,
     refit: (contextWindow) => ({
       ...buildPrompt(context, request, { ...agent, contextWindow }),
       window: contextWindow,
@@ -142,7 +143,7 @@ function buildTools(
   ];
 }
 
-async function askForVerdict(attempt: Attempt, thread: Thread, loop: AgentLoop): Promise<ReviewVerdict> {
+async function askForVerdict(attempt: Attempt, thread: Thread, loop: AgentLoopConfig): Promise<ReviewVerdict> {
   for (;;) {
     const verdict = parseVerdict(await runAgentLoop(attempt, thread, loop));
     const concern = findAnswerConcern(thread, loop);

@@ -23,6 +23,33 @@ export interface StepContext {
   openAgentModel(id: string): Promise<Model>;
 }
 
+/** Implements `StepContext.openAgentModel`. A cycle of fallbacks ends at the first agent that repeats. */
+export function createModelOpener(attempt: Attempt, catalog: Catalog): StepContext['openAgentModel'] {
+  const opened = new Map<string, Promise<Model>>();
+  const open = async (id: string): Promise<Model> => {
+    const agent = getStepAgent(attempt, catalog, id);
+    const fallbacks: Agent[] = [];
+    for (let next = agent.fallback; next !== undefined; next = fallbacks.at(-1)?.fallback) {
+      const fallback = getStepAgent(attempt, catalog, next);
+      if (fallback === agent || fallbacks.includes(fallback)) break;
+      fallbacks.push(fallback);
+    }
+    return openModel(agent, attempt.env, { fallbacks });
+  };
+  return (id) => {
+    const model = opened.get(id) ?? open(id);
+    opened.set(id, model);
+    return model;
+  };
+}
+
+export function getStepAgent(attempt: Attempt, catalog: Catalog, name: string): Agent {
+  const { id } = attempt.assignment.step.spec;
+  const agent = catalog.agents.get(name);
+  if (agent) return agent;
+  throw StepFailure.permanent('UnknownAgent', `Step "${id}" names the agent "${name}", which its catalog lacks.`);
+}
+
 /** All attempts in a shared worker use the same immutable snapshot. */
 let cached: { folder: string; digest: string; catalog: Catalog } | undefined;
 
@@ -61,30 +88,4 @@ function failIfCorrupt<T>(read: () => T): T {
     const fix = "The run's snapshot of it was changed or deleted. Start a new run, which takes its own.";
     throw StepFailure.permanent('CatalogCorrupt', `${getErrorMessage(error)} ${fix}`);
   }
-}
-
-export function createModelOpener(attempt: Attempt, catalog: Catalog): StepContext['openAgentModel'] {
-  const opened = new Map<string, Promise<Model>>();
-  const open = async (id: string): Promise<Model> => {
-    const agent = getStepAgent(attempt, catalog, id);
-    const fallbacks: Agent[] = [];
-    for (let next = agent.fallback; next !== undefined; next = fallbacks.at(-1)?.fallback) {
-      const fallback = getStepAgent(attempt, catalog, next);
-      if (fallback === agent || fallbacks.includes(fallback)) break;
-      fallbacks.push(fallback);
-    }
-    return openModel(agent, attempt.env, { fallbacks });
-  };
-  return (id) => {
-    const model = opened.get(id) ?? open(id);
-    opened.set(id, model);
-    return model;
-  };
-}
-
-export function getStepAgent(attempt: Attempt, catalog: Catalog, name: string): Agent {
-  const { id } = attempt.assignment.step.spec;
-  const agent = catalog.agents.get(name);
-  if (agent) return agent;
-  throw StepFailure.permanent('UnknownAgent', `Step "${id}" names the agent "${name}", which its catalog lacks.`);
 }

@@ -19,9 +19,9 @@ import { StepFailure, StepPause, type Attempt, type ModelCallPermit, type StepRe
 import { ReportOutbox } from './outbox.ts';
 import { StallWatchdog } from './watchdog.ts';
 
-export type StepExecutor = (attempt: Attempt) => Promise<StepResult>;
+export type ExecuteAttempt = (attempt: Attempt) => Promise<StepResult>;
 
-export interface AttemptRunnerOptions {
+interface AttemptRunnerOptions {
   assignment: Assignment;
   env: Environment;
   clock: Clock;
@@ -39,6 +39,9 @@ const MAX_TEXT_BYTES = MAX_REPORT_BYTES - 512 * KiB;
  * lost prompt is cheap to compose again, and a shorter activity ends before anyone can read it.
  */
 const SEND_DELAY_MS = 100;
+
+/** Enough time for the kubelet to report that a container has terminated. */
+const KUBELET_GRACE_MS = 10_000;
 
 /** A shared abort reason. Creating an Error for each attempt took 4% of a shared worker's time. */
 const ATTEMPT_ENDED = new Error('the attempt has ended');
@@ -86,7 +89,7 @@ export class AttemptRunner {
   }
 
   /** Resolves once the outcome is acknowledged. Never resolves if the runner is stopped first. */
-  async run(execute: StepExecutor): Promise<void> {
+  async run(execute: ExecuteAttempt): Promise<void> {
     const outcome = await Promise.race([execute(this.#createAttempt()), this.#aborted])
       .then(toResultBody)
       .catch(toErrorBody);
@@ -231,14 +234,11 @@ function checkSize(text: string, changes = ''): void {
   );
 }
 
-/** Enough time for the kubelet to report that a container has terminated. */
-const KUBELET_GRACE_MS = 10_000;
-
 /**
  * Only the kubelet knows why a tool container terminated, such as an OOM kill, or an eviction, which costs no retry. So
  * a worker in a pod delays that failure, and the controller usually dismisses it before it is reported.
  */
-export function deferringToKubelet(execute: StepExecutor, clock: Clock): StepExecutor {
+export function deferringToKubelet(execute: ExecuteAttempt, clock: Clock): ExecuteAttempt {
   return async (attempt) => {
     try {
       return await execute(attempt);

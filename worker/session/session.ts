@@ -9,15 +9,15 @@ import type { AttemptId, ControllerMessage } from '../../proto/generated/skillwa
 import { BlobDownloads, buildErrorChunk, PROTOCOL_VERSION, splitIntoChunks } from '../../proto/transport.ts';
 import { StepFailure } from '../attempt/attempt.ts';
 import { loadAssignment } from './assignment.ts';
-import { AttemptRunner, type StepExecutor } from './attempt-runner.ts';
+import { AttemptRunner, type ExecuteAttempt } from './attempt-runner.ts';
 import { isAuthError, type ControllerStream } from './connection.ts';
 
-export interface WorkerSessionOptions {
+interface WorkerSessionOptions {
   settings: Pick<WorkerSettings, 'run' | 'worker'>;
   /** The address of the controller's Service. */
   address: string;
   connect: (address: string) => Promise<ControllerStream>;
-  execute: StepExecutor;
+  execute: ExecuteAttempt;
   /** Called after the Hello is sent, if the worker has no assignment yet. */
   onIdle?: () => void;
   env: Environment;
@@ -154,7 +154,7 @@ export class WorkerSession {
     for (const value of chunks) stream.send({ $case: 'blobChunk', value });
   }
 
-  #startAttempt(assignment: Assignment, execute: StepExecutor, stream: ControllerStream): void {
+  #startAttempt(assignment: Assignment, execute: ExecuteAttempt, stream: ControllerStream): void {
     const { env, clock, log } = this.#options;
     const id = { step: assignment.step.spec.id, attempt: assignment.attempt };
     const key = toAttemptKey(id);

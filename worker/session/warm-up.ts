@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { closeSync, openSync, readdirSync, readFileSync, readSync } from 'node:fs';
-import { Agent as Connections, createServer } from 'node:http';
+import { Agent as HttpAgent, createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { createSecureContext } from 'node:tls';
@@ -21,6 +21,9 @@ import { executeStep } from '../steps/execute.ts';
 import { loadAssignment } from './assignment.ts';
 import { AttemptRunner } from './attempt-runner.ts';
 
+const MINUTE_MS = 60_000;
+
+/** The first bytes of a catalog snapshot's root part. */
 const ROOT_PART_PREFIX = Buffer.from('{"format":');
 
 /**
@@ -99,7 +102,7 @@ export async function warmUpModelClient(real: ModelEndpoint, signal: AbortSignal
     request.resume();
     response.writeHead(200, { 'content-type': 'text/event-stream' }).end(stream);
   });
-  const connections = new Connections({ keepAlive: true });
+  const connections = new HttpAgent({ keepAlive: true });
   try {
     await once(server.listen(0, '127.0.0.1'), 'listening');
     const baseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
@@ -111,8 +114,6 @@ export async function warmUpModelClient(real: ModelEndpoint, signal: AbortSignal
     server.close();
   }
 }
-
-const MINUTE_MS = 60_000;
 
 const WARM_UP_ASSIGNMENT: PreparedAssignment = {
   run: 'warm-up',

@@ -5,7 +5,7 @@ import type { Cause } from '../../core/run/report.ts';
 /** An activity that lasts this long is recorded in the run's log, so that users can see it. */
 const LONG_ACTIVITY_MS = 10_000;
 
-export interface StallWatchdogOptions {
+interface StallWatchdogOptions {
   clock: Clock;
   stallTimeoutMs: number;
   /** Set if the previous attempt stalled. The step stays stalled until it makes progress. */

@@ -5,14 +5,9 @@ import { resolveAgentTask, type PromptInput } from '../../core/prompt/input.ts';
 import { formatTaskSummary } from '../../core/prompt/sections.ts';
 import type { TranscriptMessage } from '../../core/run/transcript.ts';
 import { openBaseTools, type BaseTools } from '../agent/base-tools.ts';
-import { deliverNewReplies, formatRepliesSincePrompt } from '../agent/human-input.ts';
-import {
-  createTurnBudget,
-  findAnswerConcern,
-  finishInterruptedTurn,
-  runAgentLoop,
-  type AgentLoop,
-} from '../agent/loop.ts';
+import { createAskTool, deliverNewReplies, formatRepliesSincePrompt } from '../agent/human-input.ts';
+import { createTurnBudget, type AgentLoopConfig } from '../agent/loop-config.ts';
+import { findAnswerConcern, finishInterruptedTurn, runAgentLoop } from '../agent/loop.ts';
 import { buildPromptInput, buildRetryGuidance, composeStepPrompt, openMainThread } from '../agent/prompt.ts';
 import type { StepTools } from '../agent/step-tools.ts';
 import { findFinalReply, findSucceededCalls, type Thread } from '../agent/thread.ts';
@@ -39,6 +34,8 @@ export async function runAgentStep(context: StepContext, model: Model): Promise<
     const thread = openMainThread(context, composed);
     const baseTools = await openBaseTools(context, { input, composed, thread, stepTools });
     const loop = await buildLoop(context, { input, model, thread, baseTools, stepTools });
+
+    // If an earlier attempt was interrupted or failed, tell the model what happened since its last turn.
     const lostFiles = checkForLostFiles(attempt, thread);
     await finishInterruptedTurn(attempt, thread, loop);
     reportLostChanges(attempt, thread);
@@ -48,6 +45,7 @@ export async function runAgentStep(context: StepContext, model: Model): Promise<
       : buildFailureFeedback(attempt, input, baseTools.usedSkills, thread, lostFiles);
     if (guidance.length > 0) thread.commitInBackground({ messages: guidance });
 
+    // Run the loop until its answer passes the step's checks.
     for (let repairs = 0; ; repairs++) {
       const verdict = await checkAnswer(await runAgentLoop(attempt, thread, loop), stepTools?.environment, thread);
       if ('output' in verdict) {
@@ -85,7 +83,7 @@ async function buildLoop(
     baseTools,
     stepTools,
   }: { input: PromptInput; model: Model; thread: Thread; baseTools: BaseTools; stepTools?: StepTools },
-): Promise<AgentLoop> {
+): Promise<AgentLoopConfig> {
   const { assignment } = context.attempt;
   const { work, agent } = resolveAgentTask(input);
   const shared = {
@@ -94,16 +92,10 @@ async function buildLoop(
     workspace: stepTools?.environment?.workspace,
   };
   const ownTools: Tool[] = [];
-  if (input.step.spec.tools.includes('ask'))
-    ownTools.push((await import('../agent/human-input.ts')).createAskTool(context, thread));
+  if (input.step.spec.tools.includes('ask')) ownTools.push(createAskTool(context, thread));
   if (input.step.spec.tools.includes('delegate') && stepTools) {
-    ownTools.push(
-      (await import('../agent/delegate.ts')).createDelegateTool(context, {
-        ...shared,
-        input,
-        results: stepTools.results,
-      }),
-    );
+    const { createDelegateTool } = await import('../agent/delegate.ts');
+    ownTools.push(createDelegateTool(context, { ...shared, input, results: stepTools.results }));
   }
   return {
     ...shared,
@@ -130,7 +122,7 @@ function checkForLostFiles(attempt: Attempt, { history }: Thread): string | unde
   const mayHaveWritten = findSucceededCalls(history).some(({ name }) => name === 'edit' || name === 'shell');
   if (attempt.assignment.workspace || !mayHaveWritten) return undefined;
   attempt.warn(
-    'It went on in an empty folder, as only a workspace keeps files between attempts. Add "workspace: {}" to the spec.',
+    'The step resumed in an empty folder, because only a workspace keeps files between attempts. Add "workspace: {}" to the spec.',
   );
   return 'You were interrupted, and your working folder is empty again. Write anew any file that you still need.';
 }

@@ -11,13 +11,14 @@ const LFS_POINTER = '^version https://git-lfs.github.com/spec/v1$';
 const LFS_POINTER_BYTES = 1024;
 
 /**
- * The run's first step. Its output is JSON: the commit that every step starts from, what in its `.agents/` is no note,
- * a copied folder's path in its repository, and the repository's skills.
+ * The first step of a run with a workspace. Its output is JSON: `commit`, which every step starts from; `project`, the
+ * paths in `.agents/` that belong to the project and are not notes; `prefix`, a copied folder's path in its repository;
+ * and `skills`, the repository's skills.
  */
 export function runCheckoutStep(attempt: Attempt): Promise<StepResult> {
   const workspace = attempt.assignment.workspace ?? { ancestors: [] };
   return requireGit(async () => {
-    // A commit that is given is pinned already, as a folder's copy is.
+    // A commit in the assignment is already pinned, and so is the copy of a local folder.
     const base =
       workspace.git && !workspace.commit
         ? await fetchRef(attempt, workspace.git)
@@ -47,7 +48,7 @@ async function fetchRef(attempt: Attempt, source: AssignedGitSource): Promise<Ba
   return { repository, commit: await remote.fetch(repository, id), url: remote.url };
 }
 
-/** A branch wins over a tag of its name, as in `git clone --branch`. */
+/** A branch takes precedence over a tag of the same name, as in `git clone --branch`. */
 function resolveRef(
   attempt: Attempt,
   { url, ref = 'HEAD' }: AssignedGitSource,
@@ -57,7 +58,9 @@ function resolveRef(
     refs.has(full),
   );
   if (shadowed)
-    attempt.warn(`workspace.git.ref "${ref}" is taken as ${name}. For the other of that name, write ${shadowed}.`);
+    attempt.warn(
+      `workspace.git.ref "${ref}" is ambiguous, and resolves to ${name}. To use the other ref, write ${shadowed}.`,
+    );
   const id = name && (refs.get(`${name}^{}`) ?? refs.get(name));
   if (id) return id;
   if (/^[0-9a-f]{4,64}$/i.test(ref)) return ref.toLowerCase();

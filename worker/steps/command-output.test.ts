@@ -1,6 +1,9 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { failureOf } from '../../tests/support/model.ts';
-import { stepInPod, type StepOptions } from '../../tests/support/step.ts';
+import { scratch } from '../../tests/support/scratch.ts';
+import { logOf, stepInPod, type StepOptions } from '../../tests/support/step.ts';
 import { executeStep } from './execute.ts';
 
 const workspace = { ancestors: [] };
@@ -28,8 +31,13 @@ describe("a failed command's output", () => {
   });
 
   it('has whole lines and no secrets', async () => {
-    const script = 'printf "one "; sleep 0.1; echo "$A_TOKEN" >&2; sleep 0.1; printf "line\\r\\nend"; exit 1';
-    const { output } = await failureOf(run({ script, secrets: { 's/A_TOKEN': 'abcd-1234' } }));
+    const go = join(scratch(), 'go');
+    const script = `printf "one "; echo "$A_TOKEN" >&2; until [ -e ${go} ]; do sleep 0.01; done; printf "line\\r\\nend"; exit 1`;
+    const attempt = (await stepInPod({ script, secrets: { 's/A_TOKEN': 'abcd-1234' } })).attemptOf();
+    const failure = failureOf(executeStep(attempt));
+    await expect.poll(() => logOf(attempt), { timeout: 30_000 }).toBe('[masked]\n');
+    writeFileSync(go, '');
+    const { output } = await failure;
     expect(output).toBe('[masked]\none line\r\nend');
   });
 

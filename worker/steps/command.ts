@@ -8,7 +8,10 @@ import { CommandOutput, watchCommandActivity } from '../tools/command-output.ts'
 import { HeadAndTail, safeCutPoint } from '../tools/page.ts';
 import { toScriptOperation, type Sandbox } from '../tools/shell.ts';
 
-export interface StepCommand {
+const STREAMED_CHARS = MiB;
+const LAST_CHARS = 64 * KiB;
+
+interface StepCommand {
   script: string;
   stdin?: string;
   /** Used in messages and as the activity: `script` or `coding agent`. */
@@ -19,7 +22,7 @@ export interface StepCommand {
   logsOutput: boolean;
 }
 
-export interface StepCommandResult {
+interface StepCommandResult {
   /** Exactly as the command printed it. */
   stdout: string;
   /** Both streams, masked and truncated to one page, for steps that run after this one fails. */
@@ -103,9 +106,6 @@ function outputNotText(name: string, output: string): StepFailure {
   const message = `The ${name}'s standard output is not UTF-8 text. Pass it through base64 or iconv, or write it to a file.`;
   return new StepFailure({ reason: 'OutputNotText', message, retryable: false, output });
 }
-
-const STREAMED_CHARS = MiB;
-const LAST_CHARS = 64 * KiB;
 
 /**
  * Streams a command's output to the transcript. Each flush is a write to the store, so flushes become less frequent

@@ -6,7 +6,7 @@ import { diffTrees } from '../workspace/diff.ts';
 import { requireGit } from '../workspace/folders.ts';
 import { AncestorHistory } from '../workspace/history.ts';
 
-/** The run's last step. Its output is every step's changes, merged, as one patch to the pinned commit. */
+/** The last step of a run with a workspace. It merges all steps' changes into one patch against the pinned commit. */
 export async function runPatchStep(attempt: Attempt): Promise<StepResult> {
   const workspace = attempt.assignment.workspace;
   if (!workspace?.ancestors.some(({ changes, superseded }) => changes || superseded)) return { output: '' };
@@ -18,7 +18,7 @@ export async function runPatchStep(attempt: Attempt): Promise<StepResult> {
   });
 }
 
-/** A tracked file that was moved among the notes stays, or the patch would only delete it. */
+/** Removes new notes from the tree. A tracked file that was moved into the notes is kept, or the patch would only delete it. */
 async function withoutNotes(
   { repository, commit }: BaseCommit,
   tree: string,

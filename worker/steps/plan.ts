@@ -42,9 +42,9 @@ async function writePlan(
   for (;;) {
     const last = messages.at(-1);
     if (last?.role !== 'assistant') {
-      const asked: TranscriptMessage[] = [{ role: 'user', text: prompt.user }, ...messages];
+      const history: TranscriptMessage[] = [{ role: 'user', text: prompt.user }, ...messages];
       const reply = await model.call(
-        { system: prompt.system, messages: asked, jsonSchema: request.jsonSchema },
+        { system: prompt.system, messages: history, jsonSchema: request.jsonSchema },
         attempt,
       );
       messages.push({ role: 'assistant', parts: reply.parts });
@@ -57,13 +57,13 @@ async function writePlan(
       for (const warning of outcome.warnings) attempt.warn(warning);
       return addConcern(attempt, { output: JSON.stringify(outcome.plan, undefined, 2) }, findReplyConcern(last.parts));
     }
-    const faults = outcome.errors.map((fault) => `- ${fault}`).join('\n');
+    const errors = outcome.errors.map((error) => `- ${error}`).join('\n');
     messages.push({
       role: 'user',
-      text: `That plan can't run:\n${faults}\n\nSend the whole plan again, mended, as one JSON object.`,
+      text: `That plan can't run:\n${errors}\n\nSend the whole plan again, mended, as one JSON object.`,
     });
     await attempt.checkpoint({ messages: messages.slice(-1) });
-    if (isOutOfReplies(messages)) throw invalidPlan(model, faults);
+    if (isOutOfReplies(messages)) throw invalidPlanFailure(model, errors);
   }
 }
 
@@ -72,23 +72,24 @@ async function writePlan(
  * used. The choice depends only on the conversation, so a resumed attempt makes the same one.
  */
 function choosePlan(messages: readonly TranscriptMessage[], review: (reply: string) => PlanReview): PlanReview {
-  const verdicts = messages.flatMap((message) =>
+  const reviews = messages.flatMap((message) =>
     message.role === 'assistant' ? review(getReplyText(message.parts)) : [],
   );
-  const [first, second] = verdicts.filter((verdict) => 'plan' in verdict);
-  const last = verdicts.at(-1) ?? { errors: [] };
+  const [first, second] = reviews.filter((each) => 'plan' in each);
+  const last = reviews.at(-1) ?? { errors: [] };
   if (!first) return last;
   if (first !== last) {
     const warning = 'The planner was asked to split its plan into sprints and gave no valid one, so the first is used.';
     return second ?? { ...first, warnings: [warning, ...first.warnings] };
   }
-  return first.improvement !== undefined && verdicts.length < MAX_REPLIES ? { errors: [first.improvement] } : first;
+  return first.improvement !== undefined && reviews.length < MAX_REPLIES ? { errors: [first.improvement] } : first;
 }
 
 function buildStepPlanning({ assignment: { step, inputs }, env }: Attempt, catalog: Catalog): PlanningContext {
   const { work, spec } = step;
   const planner = catalog.agents.get(spec.agent ?? '');
-  if (work.kind !== 'plan' || !planner) throw new Error(`Step "${spec.id}" is no planning step of this catalog.`);
+  if (work.kind !== 'plan' || !planner)
+    throw new Error(`Step "${spec.id}" is not a plan step, or its agent is not in the catalog.`);
   if (planner.type === 'echo') {
     throw StepFailure.permanent(
       'PlannerNeedsModel',
@@ -113,10 +114,10 @@ function isOutOfReplies(messages: readonly TranscriptMessage[]): boolean {
   return messages.filter(({ role }) => role === 'user').length >= MAX_REPLIES;
 }
 
-function invalidPlan(model: Model, faults: string): StepFailure {
+function invalidPlanFailure(model: Model, errors: string): StepFailure {
   return StepFailure.permanent(
     'InvalidPlan',
-    `The model ${model.name} wrote no valid plan in ${MAX_REPLIES} replies. The last had these faults:\n${faults}\n` +
+    `The model ${model.name} wrote no valid plan in ${MAX_REPLIES} replies. The last had these faults:\n${errors}\n` +
       'Plan with a stronger model, or write the steps yourself.',
   );
 }

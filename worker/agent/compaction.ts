@@ -11,7 +11,7 @@ import {
   getEstimatedWindow,
 } from '../models/context-window.ts';
 import type { ContextOverflow, ModelRequest } from '../models/model.ts';
-import type { AgentLoop } from './loop.ts';
+import type { AgentLoopConfig } from './loop-config.ts';
 import type { Thread } from './thread.ts';
 
 const NEARLY_FULL = 0.8;
@@ -22,12 +22,16 @@ const MAX_KEPT_SHARE = 0.55;
 const MAX_FILE_LIST_CHARS = 600;
 
 /** The share of the context window that the request uses. Undefined if the window is unknown. */
-export function getContextUsage(request: ModelRequest, { gauge }: Thread, { agent }: AgentLoop): number | undefined {
+export function getContextUsage(
+  request: ModelRequest,
+  { gauge }: Thread,
+  { agent }: AgentLoopConfig,
+): number | undefined {
   const window = getContextWindow(agent, gauge);
   return window === Infinity ? undefined : countContextTokens(request, gauge) / window;
 }
 
-export function isContextNearlyFull(request: ModelRequest, thread: Thread, loop: AgentLoop): boolean {
+export function isContextNearlyFull(request: ModelRequest, thread: Thread, loop: AgentLoopConfig): boolean {
   const usage = getContextUsage(request, thread, loop);
   if (usage === undefined || thread.isFresh) return false;
   const reply = Math.min(0.5, (loop.agent.maxOutputTokens ?? 0) / getContextWindow(loop.agent, thread.gauge));
@@ -36,7 +40,12 @@ export function isContextNearlyFull(request: ModelRequest, thread: Thread, loop:
 }
 
 /** Replaces the context with a hand-off. `request` is the request that would have been sent otherwise. */
-export async function handOff(attempt: Attempt, thread: Thread, loop: AgentLoop, request: ModelRequest): Promise<void> {
+export async function handOff(
+  attempt: Attempt,
+  thread: Thread,
+  loop: AgentLoopConfig,
+  request: ModelRequest,
+): Promise<void> {
   const keeps = countMessagesToKeep(thread, loop, request);
   const handOffRequest = {
     name: `hand-off ${thread.history.length - keeps}`,
@@ -49,7 +58,7 @@ export async function handOff(attempt: Attempt, thread: Thread, loop: AgentLoop,
 /** Keeps the latest turn if it fits, so that a model sees the tool results it has just requested. */
 function countMessagesToKeep(
   { messages, gauge, isFresh }: Thread,
-  { agent }: AgentLoop,
+  { agent }: AgentLoopConfig,
   request: ModelRequest,
 ): number {
   const latest = messages.findLastIndex(({ role }) => role === 'assistant');
@@ -61,7 +70,7 @@ function countMessagesToKeep(
 
 export async function resetContext(
   thread: Thread,
-  loop: AgentLoop,
+  loop: AgentLoopConfig,
   { why, text, keeps }: { why: string; text: string; keeps: number },
 ): Promise<void> {
   const prompt = findShorterPrompt(thread, loop);
@@ -78,7 +87,7 @@ export async function resetContext(
 }
 
 /** Returns a prompt that fits the currently known window, if the current prompt uses too much of it. */
-function findShorterPrompt({ prompt, gauge }: Thread, loop: AgentLoop): Prompt | undefined {
+function findShorterPrompt({ prompt, gauge }: Thread, loop: AgentLoopConfig): Prompt | undefined {
   const estimatePrompt = ({ system, user }: Prompt): number =>
     estimateRequest({ system, messages: [{ role: 'user', text: user }] });
   const window = getEstimatedWindow(loop.agent, gauge);
@@ -92,7 +101,7 @@ function findShorterPrompt({ prompt, gauge }: Thread, loop: AgentLoop): Prompt |
 export async function recoverFromOverflow(
   attempt: Attempt,
   thread: Thread,
-  loop: AgentLoop,
+  loop: AgentLoopConfig,
   request: ModelRequest,
   overflow: ContextOverflow,
 ): Promise<void> {
