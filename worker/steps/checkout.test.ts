@@ -149,7 +149,7 @@ describe('access', () => {
     const { url } = await serveGit({ files: {} });
     const noGit = { PATH: scratch() };
     expect(await refusal({ git: { url: '--help' } }, noGit)).toEqual(
-      permanent('InvalidWorkspace', 'workspace.git.url is no address'),
+      permanent('InvalidWorkspace', 'workspace.git.url is not a repository URL'),
     );
     expect(await refusal({ git: { url, ref: '--all' } }, noGit)).toEqual(
       permanent('InvalidWorkspace', 'workspace.git.ref is "--all"'),
