@@ -42,9 +42,9 @@ async function readBodyText({ body }: Request): Promise<string> {
     if (bytes <= MAX_BODY_MIB * 2 ** 20) chunks.push(chunk);
   }
   if (bytes > MAX_BODY_MIB * 2 ** 20) throw new HttpError(413, `The body is over ${MAX_BODY_MIB} MiB.`);
-  const whole = Buffer.concat(chunks);
-  if (!isUtf8(whole)) throw new HttpError(400, 'The body is not UTF-8. Convert it, so that no character is replaced.');
-  return whole.toString();
+  const buffer = Buffer.concat(chunks);
+  if (!isUtf8(buffer)) throw new HttpError(400, 'The body is not UTF-8. Convert it, so that no character is replaced.');
+  return buffer.toString();
 }
 
 function parseJson(text: string): unknown {

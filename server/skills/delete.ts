@@ -60,7 +60,7 @@ export function planDeletion(folder: EditableLayer, id: string): DeletionPlan {
   }
   const root = realpathSync(dir);
   const linked = [...paths].find((path) => realpathSync(dirname(join(root, path))) !== dirname(join(root, path)));
-  if (linked !== undefined) throw new HttpError(409, `${linked} lies behind a symbolic link. Remove the link by hand.`);
+  if (linked !== undefined) throw new HttpError(409, `${linked} is behind a symbolic link. Remove the link by hand.`);
   const files = [...paths].map((path) => ({ path, version: sha256Hex(tree.files.get(path)?.read() ?? '') }));
   return { files, kept, replacedBy: after.skills.get(id)?.source };
 }

@@ -20,7 +20,7 @@ export function getNewSkillPath({ tree }: EditableLayer, name: string, overrides
   if (!(overrides ? OVERRIDING_NAME : NEW_NAME).test(name))
     throw new HttpError(
       400,
-      `"${name}" is no name for a new skill. Use 1 to 64 lower-case letters, digits and hyphens.`,
+      `"${name}" is not a valid skill name. Use 1 to 64 lower-case letters, digits and hyphens.`,
     );
   const isCatalog = [...tree.files.keys()].some((path) => SECTIONS.test(path));
   return `${isCatalog ? 'agent_skills/' : ''}${name}/SKILL.md`;

@@ -152,6 +152,7 @@ describe.skipIf(!executablePath)('in Chromium, the web UI', { timeout: 180_000 }
     await page.getByRole('region', { name: 'Wave 2' }).getByRole('link', { name: /^each/ }).click();
     await expectText(page.getByRole('complementary').getByRole('row').nth(1), 'each:2999');
     await page.keyboard.press('Escape');
+    await page.getByRole('complementary').waitFor({ state: 'detached' });
     for (const [tab, rows] of [
       ['Timeline', '2,000'],
       ['Steps', '4,999'],

@@ -91,7 +91,7 @@ function Skill({ first }: { first: SkillDetail }): VNode {
       {conflict?.onDisk && <ConflictDiff mine={content ?? ''} onDisk={conflict.onDisk} />}
       {!conflict && files.length + sharedFiles.length > 1 && <FileList skill={skill} />}
       {content === null ? (
-        <EmptyState title="This file is no text">No model is given it.</EmptyState>
+        <EmptyState title="This is a binary file">It is never sent to a model.</EmptyState>
       ) : (
         <SkillEditor
           id={id}
