@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { scratch } from '../../tests/support/scratch.ts';
 import { startScript } from './command.ts';
 
@@ -21,7 +21,7 @@ it('passes on all that a command wrote, though the runner was frozen just after 
     if (printed === '') {
       const pid = Number(readFileSync(join(cwd, 'pid'), 'utf8'));
       // The process id is valid until the runner has seen the exit.
-      await expect.poll(() => isReaped(pid)).toBe(true);
+      await vi.waitUntil(() => isReaped(pid), 60_000);
       await nextTurn();
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2000);
     }

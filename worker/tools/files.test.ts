@@ -11,7 +11,7 @@ const refusal = (part: string) => ({ text: expect.stringContaining(part), isErro
 const raw = (text: string) => Buffer.from(text, 'latin1');
 
 /** The tools, on a workspace with the one file `f`. */
-function toolsOn(content: string | Buffer = '') {
+function toolsOn(content: string | Uint8Array = '') {
   const sandbox = sandboxWith({ 'workspace/f': content });
   const path = join(sandbox.roots.workspace, 'f');
   const edit = (input: object) => createEditTool(sandbox).call({ path: 'f', ...input }, signal);
