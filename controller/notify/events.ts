@@ -95,7 +95,7 @@ export function toKubeEvent(
     case 'FannedOut':
       return normal('FannedOut', `step "${event.step}" has ${formatCount(event.items.length, 'item')}`);
     case 'LeaderChanged':
-      return normal('TookOver', "a controller went on from the run's log");
+      return normal('TookOver', 'a controller resumed the run from its log');
     case 'SchedulingPaused':
       return event.cause ? { type: 'Warning', ...event.cause } : normal('Released', 'steps start again');
     case 'StartBlocked':

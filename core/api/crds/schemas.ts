@@ -26,9 +26,9 @@ const conditionSchema = z.object({
 });
 
 export const workflowStatusSchema = z.object({
-  phase: z.enum(runPhases).describe('Where the run stands.'),
+  phase: z.enum(runPhases).describe("The run's phase."),
   reason: reasonSchema.describe('Why the run waits or has ended, in one word.').optional(),
-  message: text('Why the run waits or has ended, and how to mend it.').optional(),
+  message: text('Why the run waits or has ended, and how to fix it.').optional(),
   progress: text('Steps done, of all. A fan counts as its items.').optional(),
   health: health.describe('The health of the worst wave.').optional(),
   startTime: time('When the run started.').optional(),
@@ -48,9 +48,7 @@ export const workflowStatusSchema = z.object({
     .object({
       usd: decimal('The limit in dollars.').optional(),
       tokens: amount('The limit in tokens.').optional(),
-      chargedUsd: decimal(
-        'What counts against it. A call whose cost was never learnt counts at its greatest.',
-      ).optional(),
+      chargedUsd: decimal('What counts against it. A call whose cost is unknown counts at its maximum.').optional(),
       chargedTokens: amount('The same, in tokens.').optional(),
       suggestedUsd: decimal('Once the dollars are spent: a total that would let the run go on.').optional(),
       suggestedTokens: amount('Once the tokens are spent: a total that would let the run go on.').optional(),
@@ -78,8 +76,8 @@ export const workflowStatusSchema = z.object({
       z.object({
         id: text("The step's id."),
         wave: amount('Its depth in the graph.'),
-        phase: z.enum(stepPhases).describe('Where the step stands.'),
-        health: health.describe('How it fares.'),
+        phase: z.enum(stepPhases).describe("The step's phase."),
+        health: health.describe("The step's health."),
         since: time('When its health last changed.'),
         attempts: amount('How many attempts have begun.'),
         turns: amount('How many model turns it has taken.').optional(),
@@ -100,7 +98,7 @@ export const workflowStatusSchema = z.object({
     .optional(),
   fingerprints: z
     .array(fingerprintStatsSchema)
-    .describe('Once the run has ended: how its 10 most used sets of skills fared. Planners are shown the best.')
+    .describe('Once the run has ended: how its 10 most used sets of skills performed. Planners are shown the best.')
     .optional(),
   warnings: z.array(z.string()).describe('Up to 20 things that were cut, skipped or ignored.').optional(),
   storage: z
@@ -125,7 +123,7 @@ export const templateStatusSchema = z.object({
   reason: reasonSchema.describe('Why the schedule is not followed, or why a time had no run, in one word.').optional(),
   message: text('The same, for people.').optional(),
   lastScheduleTime: time(
-    'The latest time that was dealt with. No run starts for it again, or for an earlier one.',
+    'The latest scheduled time that was handled. No run starts for it again, or for an earlier one.',
   ).optional(),
   nextScheduleTime: time('When the next run is due.').optional(),
   lastRun: text('The name of the last Workflow that the schedule started.').optional(),
@@ -150,7 +148,7 @@ export const runCommandSchema = z.object({
       action: z
         .enum(commandActions)
         .describe(
-          'Approve, Reject and Answer reply to a step that waits for a person, and Feedback judges any step. The others act on the run.',
+          'Approve, Reject and Answer reply to a step that waits for a person, and Feedback rates any step. The others act on the run.',
         ),
       step: text('The id of the step, for Approve, Reject, Answer and Feedback.').max(1024).optional(),
       wait: amount(
@@ -189,7 +187,7 @@ export const runCommandSchema = z.object({
       phase: z.enum(['Applied', 'Refused']).describe('Whether the command took effect.'),
       message: text('Why it was refused.').optional(),
     })
-    .describe('Set once the command is judged.')
+    .describe('Set once the command is applied or refused.')
     .optional(),
 });
 
@@ -243,7 +241,7 @@ export const customResources: CustomResource[] = [
     kind: 'Workflow',
     plural: 'workflows',
     shortNames: ['swf'],
-    description: 'One run of a graph of steps, each worked by an agent with the skills that it names.',
+    description: 'One run of a graph of steps, each executed by an agent with the skills that it names.',
     schema: z.object({
       spec: workflowSchema.shape.spec,
       status: workflowStatusSchema.describe("A capped summary of the run's log.").optional(),
@@ -268,7 +266,7 @@ export const customResources: CustomResource[] = [
     description: 'A workflow that is kept, for Workflows to name or for its schedule to start.',
     schema: z.object({
       spec: workflowTemplateSchema.shape.spec,
-      status: templateStatusSchema.describe('Where its schedule stands.').optional(),
+      status: templateStatusSchema.describe('The state of its schedule.').optional(),
     }),
     mutable: true,
     columns: [
