@@ -55,7 +55,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: One run of a graph of steps, each worked by an agent with the skills that it names.
+          description: One run of a graph of steps, each executed by an agent with the skills that it names.
           required:
             - spec
           properties:
@@ -782,13 +782,13 @@ spec:
                     - Succeeded
                     - Failed
                     - Cancelled
-                  description: Where the run stands.
+                  description: The run's phase.
                 reason:
                   type: string
                   description: Why the run waits or has ended, in one word.
                 message:
                   type: string
-                  description: Why the run waits or has ended, and how to mend it.
+                  description: Why the run waits or has ended, and how to fix it.
                 progress:
                   type: string
                   description: Steps done, of all. A fan counts as its items.
@@ -875,7 +875,7 @@ spec:
                       description: The limit in tokens.
                     chargedUsd:
                       type: number
-                      description: What counts against it. A call whose cost was never learnt counts at its greatest.
+                      description: What counts against it. A call whose cost is unknown counts at its maximum.
                     chargedTokens:
                       type: integer
                       description: The same, in tokens.
@@ -946,7 +946,7 @@ spec:
                           - Failed
                           - Skipped
                           - Cancelled
-                        description: Where the step stands.
+                        description: The step's phase.
                       health:
                         type: string
                         enum:
@@ -957,7 +957,7 @@ spec:
                           - Healthy
                           - Waiting
                           - Complete
-                        description: How it fares.
+                        description: The step's health.
                       since:
                         type: string
                         description: When its health last changed.
@@ -1041,7 +1041,7 @@ spec:
                       - succeeded
                       - disputed
                       - retries
-                  description: "Once the run has ended: how its 10 most used sets of skills fared. Planners are shown the best."
+                  description: "Once the run has ended: how its 10 most used sets of skills performed. Planners are shown the best."
                 warnings:
                   type: array
                   items:
@@ -1842,7 +1842,7 @@ spec:
                   description: The same, for people.
                 lastScheduleTime:
                   type: string
-                  description: The latest time that was dealt with. No run starts for it again, or for an earlier one.
+                  description: The latest scheduled time that was handled. No run starts for it again, or for an earlier one.
                   format: date-time
                 nextScheduleTime:
                   type: string
@@ -1872,7 +1872,7 @@ spec:
                 schedule:
                   type: string
                   description: The cron expression and time zone that nextScheduleTime follows from.
-              description: Where its schedule stands.
+              description: The state of its schedule.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1951,7 +1951,7 @@ spec:
                     - Reject
                     - Answer
                     - Feedback
-                  description: Approve, Reject and Answer reply to a step that waits for a person, and Feedback judges any step. The others act on the run.
+                  description: Approve, Reject and Answer reply to a step that waits for a person, and Feedback rates any step. The others act on the run.
                 step:
                   type: string
                   maxLength: 1024
@@ -2026,7 +2026,7 @@ spec:
                   description: Why it was refused.
               required:
                 - phase
-              description: Set once the command is judged.
+              description: Set once the command is applied or refused.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
