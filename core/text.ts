@@ -17,6 +17,12 @@ export function formatCount(amount: number, noun: string): string {
   return `${amount.toLocaleString('en-US')} ${noun}${amount === 1 ? '' : 's'}`;
 }
 
+/** Lists the first five names: `a, b, c, d, e and 7 more`. */
+export function formatNames(names: readonly string[]): string {
+  const more = names.length > 5 ? ` and ${(names.length - 5).toLocaleString('en-US')} more` : '';
+  return `${names.slice(0, 5).join(', ')}${more}`;
+}
+
 /** An order that is the same in every locale. */
 export function compareText(a: string, b: string): number {
   return a < b ? -1 : Number(a > b);

@@ -24,9 +24,9 @@ const waitFlag = (): Option =>
     '--wait <number>',
     'which of the step\'s waits this is for, as "get" shows; refused once that one is over',
   ).argParser(parsePositiveInteger);
-const stopFlags = (): Option[] => [noteFlag(), ...sharedFlags.where(), ...sharedFlags.output()];
+const stopFlags = (): Option[] => [noteFlag(), ...sharedFlags.location(), ...sharedFlags.output()];
 const continueFlags = (): Option[] =>
-  [sharedFlags.where(), sharedFlags.machine(), sharedFlags.watch(), sharedFlags.output()].flat();
+  [sharedFlags.location(), sharedFlags.localPermissions(), sharedFlags.watch(), sharedFlags.output()].flat();
 
 export const controlCommands: readonly CommandDefinition[] = [
   {

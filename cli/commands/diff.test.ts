@@ -48,7 +48,7 @@ const fanned = (...items: string[]): RunEvent => ({
   step: 'each',
   items: items.map((item) => `"${item}"`),
 });
-const outcomesOf = ({ steps }: RunComparison) => steps.map(({ id, outcome }) => `${id} ${outcome}`);
+const listOutcomes = ({ steps }: RunComparison) => steps.map(({ id, outcome }) => `${id} ${outcome}`);
 
 const [a, b] = [step('a'), step('b', { dependsOn: ['a'] })];
 const passing = [started([a, b]), succeeded('a'), succeeded('b'), ended()];
@@ -126,7 +126,7 @@ describe('--check and --strict, after a run in which both steps passed', () => {
   ])('evaluate %s', async (_, after, outcomes, status, strictStatus) => {
     const { json, text } = await runs({ before: passing, after });
     const checked = await json({ check: true });
-    expect([outcomesOf(checked), checked.status]).toEqual([outcomes, status]);
+    expect([listOutcomes(checked), checked.status]).toEqual([outcomes, status]);
     expect((await text({ check: true, strict: true })).status).toBe(strictStatus);
     expect((await text()).status).toBe(0);
   });
@@ -168,7 +168,7 @@ it("pairs a fan's items by value, and the rest by index", async () => {
   ];
   const { json } = await runs({ before, after });
   const compared = await json({ check: true });
-  expect(outcomesOf(compared)).toEqual([
+  expect(listOutcomes(compared)).toEqual([
     'each Same',
     'each:0 StillFailing',
     'each:1 Regressed',
@@ -260,7 +260,7 @@ it('compares an expired prompt by its digest', async () => {
     before: log(expireCheckpoint(prompted('A')), expireCheckpoint(prompted('B'))),
     after: log(prompted('A'), prompted('C')),
   });
-  expect(outcomesOf(await json())).toEqual(['a Same', 'b Changed']);
+  expect(listOutcomes(await json())).toEqual(['a Same', 'b Changed']);
   expect((await text({}, 'b')).stdout).toContain('User message\n(The text has expired in before');
   expect((await text({}, 'a')).stdout).toContain('No text differs.');
 });
@@ -330,7 +330,7 @@ it("shows how a skill's body, settings and files changed, a shared file once, an
         '(body) +Be newer.',
         '(settings) +description: Is newer.',
         '../_shared/rules.md +Rules, newer.',
-        'logo.png It is no text.',
+        'logo.png It is a binary file.',
         'more.md +More. Only the later run has it.',
       ],
     ],
@@ -386,7 +386,7 @@ it('refuses a step that neither run has, and a check of one step', async () => {
   await expect(text({ check: true }, 'a')).rejects.toThrow('--check: is about the whole runs');
 });
 
-it('compares a rerun with its origin if only it is named, and rejects a single run that is no rerun', async () => {
+it('compares a rerun with its origin if only it is named, and rejects a single run that is not a rerun', async () => {
   const rerun = { ...started([a, b]), rerun: { of: 'before', from: [], confirmed: false } };
   const { home } = await runs({ before: passing, after: [rerun, failed('a'), ended('Failed')] });
   const alone = (name: string) =>

@@ -21,7 +21,7 @@ export const diffCommand = {
   usage: 'diff <run> [later] [step]',
   summary: 'compare two runs, or a rerun with its origin: skills, prompts, outputs, checks, tokens and cost',
   flags: () => [
-    sharedFlags.where(),
+    sharedFlags.location(),
     new Option('--check', 'exit with 1 if a step that passed before now fails, or never got to run'),
     new Option(
       '--strict',
@@ -43,6 +43,7 @@ export interface DiffOptions extends LocationOptions, OutputOptions, CompareOpti
   width?: number;
 }
 
+/** Compares two runs, or one step of them. With `--check`, the exit code says whether the later run regressed. */
 async function diff(
   name: string,
   later: string | undefined,

@@ -16,7 +16,7 @@ export const feedbackCommand = {
     new Option('--repeated', 'count the error 1.5 times, though the step has not had this event'),
     new Option('--no-repeated', 'count it once, though the step has had this event'),
     new Option('--undo', "take back the step's latest such event"),
-    sharedFlags.where(),
+    sharedFlags.location(),
     sharedFlags.output(),
   ],
   action: feedback,

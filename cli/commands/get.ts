@@ -9,9 +9,9 @@ import type { CommandDefinition } from './command.ts';
 
 export const getCommand = {
   usage: 'get <run> [step]',
-  summary: 'show how a run or a step stands',
+  summary: 'show the status of a run or a step',
   flags: () => [
-    sharedFlags.where(),
+    sharedFlags.location(),
     new Option('--all', 'list every item of a fan'),
     sharedFlags.watch(),
     sharedFlags.output(),
@@ -24,6 +24,7 @@ interface GetOptions extends LocationOptions, OutputOptions {
   all?: boolean;
 }
 
+/** Shows the status of a run, or of one of its steps. */
 async function get(name: string, id: string | undefined, options: GetOptions, terminal: Terminal): Promise<ExitCode> {
   const { buildRunJson } = await import('../../client/runs/json.ts');
   const { formatRunDetails, formatStepDetails } = await import('../output/describe-run.ts');

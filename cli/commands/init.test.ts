@@ -77,6 +77,6 @@ it('neither follows a symlink nor overwrites a folder', async () => {
 
 it('writes nothing if a file is in the place of a folder', async () => {
   const folder = scratch({ catalog: 'a file' });
-  await expect(init(folder, {}, fakeTerminal())).rejects.toThrow(/a file stands where the project needs a folder/);
+  await expect(init(folder, {}, fakeTerminal())).rejects.toThrow(/there is a file where the project needs a folder/);
   expect(existsSync(join(folder, STARTER_WORKFLOW))).toBe(false);
 });

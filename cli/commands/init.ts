@@ -30,7 +30,7 @@ async function init(dir: string | undefined, options: OutputOptions, terminal: T
   } catch (error) {
     const blocked = getErrorCode(error) === 'ENOTDIR' || getErrorCode(error) === 'EEXIST';
     const why = blocked
-      ? `a file stands where the project needs a folder (${getErrorMessage(error)})`
+      ? `there is a file where the project needs a folder (${getErrorMessage(error)})`
       : getErrorMessage(error);
     throw InputError.at(root, `can't hold the project: ${why}. Name another folder.`);
   }

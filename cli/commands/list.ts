@@ -9,7 +9,7 @@ import type { CommandDefinition } from './command.ts';
 export const listCommand = {
   usage: 'list',
   summary: 'list runs, newest first',
-  flags: () => [sharedFlags.where(), sharedFlags.output()],
+  flags: () => [sharedFlags.location(), sharedFlags.output()],
   action: list,
 } satisfies CommandDefinition;
 

@@ -14,7 +14,7 @@ export const logsCommand = {
   usage: 'logs <run> [step]',
   summary: 'print the transcript',
   flags: () => [
-    sharedFlags.where(),
+    sharedFlags.location(),
     new Option('-f, --follow', 'go on printing until the run or the step ends'),
     sharedFlags.output(),
   ],

@@ -9,7 +9,7 @@ import type { CommandDefinition } from './command.ts';
 export const outputCommand = {
   usage: 'output <run> [step]',
   summary: 'print the whole output',
-  flags: () => [sharedFlags.where(), new Option('--patch', 'print the file changes, for git apply')],
+  flags: () => [sharedFlags.location(), new Option('--patch', 'print the file changes, for git apply')],
   action: output,
 } satisfies CommandDefinition;
 

@@ -157,8 +157,8 @@ describe('selecting runs', () => {
   });
 
   it.each([
-    [['--since', '2026-02-30'], '--since: "2026-02-30" is no time.'],
-    [['--since', '7'], '--since: "7" is no time.'],
+    [['--since', '2026-02-30'], '--since: "2026-02-30" is not a valid time.'],
+    [['--since', '7'], '--since: "7" is not a valid time.'],
     [['--template', 'nighlty'], 'no run was made from "nighlty". Did you mean "nightly"?'],
     [['n1', '--last', '2'], '--last: chooses runs, and so do their names.'],
     [['n3'], 'has no run "n3".'],

@@ -20,7 +20,7 @@ export const retroCommand = {
   usage: 'retro [runs...]',
   summary: 'sum up runs, and propose lessons and checklist lines for the catalog',
   flags: () => [
-    sharedFlags.where(),
+    sharedFlags.location(),
     new Option('--last <n>', 'the newest so many runs; 50 unless --since is given').argParser(parsePositiveInteger),
     new Option('--since <when>', 'the runs that started since then: an age such as 7d, a day, or a time'),
     new Option('--template <name>', 'the runs of this template or, with --local, of this workflow'),

@@ -15,7 +15,7 @@ export const runCommand = {
     sharedFlags.goal(),
     new Option('--plan-only', 'print the plan as a Workflow to edit, and run none of it'),
     new Option('--workspace <dir>', 'work on a copy of this folder, as it is now'),
-    sharedFlags.machine(),
+    sharedFlags.localPermissions(),
     sharedFlags.catalog(),
     sharedFlags.output(),
     new Option('--local', 'run is always local').hideHelp(),

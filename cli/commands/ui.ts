@@ -19,11 +19,11 @@ export const uiCommand = {
   summary: 'serve a page and a REST API for runs and skills, on loopback',
   flags: () => [
     new Option('--port <number>', 'the port to listen on; a free one by default'),
-    sharedFlags.where(),
+    sharedFlags.location(),
     new Option('--catalog-name <name>', 'the cluster\'s catalog to show; "default" by default'),
     new Option('--release-namespace <name>', "Skillwave's own namespace, which has the catalog's global layer"),
     sharedFlags.catalog(),
-    sharedFlags.machine(),
+    sharedFlags.localPermissions(),
   ],
   action: ui,
 } satisfies CommandDefinition;
@@ -53,7 +53,7 @@ async function ui(options: UiOptions, terminal: Terminal): Promise<ExitCode> {
 
 function parsePort({ port = '0' }: UiOptions): number {
   if (/^\d{1,5}$/.test(port) && Number(port) < 2 ** 16) return Number(port);
-  throw InputError.at('--port', `"${port}" is no port. Give a number up to 65535, or 0 for a free one.`);
+  throw InputError.at('--port', `"${port}" is not a valid port. Give a number up to 65535, or 0 for a free one.`);
 }
 
 async function openLocalSources(options: UiOptions, io: Io): Promise<Sources> {

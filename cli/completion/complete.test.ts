@@ -11,22 +11,22 @@ import { completeLine, splitWords } from './complete.ts';
 
 const program = createProgram(fakeTerminal(), () => {});
 
-async function offered(line: string, env = {}) {
-  const offers = await completeLine(program, `skillwave ${line}`, toIo(fakeTerminal(env)));
-  return typeof offers === 'string' ? offers : offers.map(({ value }) => value);
+async function complete(line: string, env = {}) {
+  const completions = await completeLine(program, `skillwave ${line}`, toIo(fakeTerminal(env)));
+  return typeof completions === 'string' ? completions : completions.map(({ value }) => value);
 }
 
 it('offers every command and every flag that the help shows, and nothing hidden', async () => {
-  async function expectHelpOf(command: Command, line: string): Promise<void> {
+  async function expectMatchesHelp(command: Command, line: string): Promise<void> {
     const help = command.helpInformation();
-    expect(await offered(`${line}--`)).toEqual(help.match(/(?<=^ {2}(-\w, )?)--[\w-]+/gm));
+    expect(await complete(`${line}--`)).toEqual(help.match(/(?<=^ {2}(-\w, )?)--[\w-]+/gm));
     if (command.commands.length === 0) return;
-    const names = await offered(line);
+    const names = await complete(line);
     expect([...names].sort()).toEqual(help.match(/(?<=^ {2})[a-z]+/gm)!.sort());
-    for (const each of command.commands) await expectHelpOf(each, `${line}${each.name()} `);
+    for (const each of command.commands) await expectMatchesHelp(each, `${line}${each.name()} `);
   }
-  await expectHelpOf(program, '');
-  expect(await offered('_')).toEqual([]);
+  await expectMatchesHelp(program, '');
+  expect(await complete('_')).toEqual([]);
 });
 
 it.each([
@@ -51,18 +51,18 @@ it.each([
   [`render ${shellQuote(join(repository, 'config/workflows/three_waves.yaml'))} --step re`, ['review']],
   ['render absent.yaml --step ', []],
 ])('completes "%s"', async (line, expected) => {
-  expect(await offered(line)).toEqual(expected);
+  expect(await complete(line)).toEqual(expected);
 });
 
 it("offers this machine's runs, and the steps of one", async () => {
   const env = { SKILLWAVE_HOME: join(repository, 'tests/fixtures/stored/0.1.0') };
-  expect(await offered('get --local fin', env)).toEqual(['finished-000000']);
-  expect(await offered('approve --local --note "so be it" finished each:', env)).toContain('each:1');
+  expect(await complete('get --local fin', env)).toEqual(['finished-000000']);
+  expect(await complete('approve --local --note "so be it" finished each:', env)).toContain('each:1');
   for (const line of ['diff --local waiting fin', 'retro --local waiting fin']) {
-    expect(await offered(line, env)).toEqual(['finished-000000']);
+    expect(await complete(line, env)).toEqual(['finished-000000']);
   }
-  expect(await offered('get --local absent ', env)).toEqual([]);
-  expect(await offered('get --local ', { SKILLWAVE_HOME: scratch() })).toEqual([]);
+  expect(await complete('get --local absent ', env)).toEqual([]);
+  expect(await complete('get --local ', { SKILLWAVE_HOME: scratch() })).toEqual([]);
 });
 
 it.each([

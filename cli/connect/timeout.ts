@@ -2,7 +2,7 @@ import { once, setMaxListeners } from 'node:events';
 import { formatDuration, systemClock } from '../../core/clock.ts';
 
 export class NoAnswerError extends Error {
-  override readonly name = 'TooSlow';
+  override readonly name = 'NoAnswerError';
 }
 
 /**

@@ -14,6 +14,8 @@ export interface CheckTarget {
 /** The chart's `kubeVersion`. */
 export const MIN_KUBERNETES_MINOR = 30;
 
+const LOG_IN = 'Log in again, or get a new kubeconfig.';
+
 /** The value is `true` if the API server answers and accepts the user's credentials. */
 export async function checkConnection({ api, signal }: CheckTarget): Promise<CheckOutput<true>> {
   try {
@@ -31,8 +33,6 @@ export async function checkConnection({ api, signal }: CheckTarget): Promise<Che
     return { results: [describeConnectionError(api, error)] };
   }
 }
-
-const LOG_IN = 'Log in again, or get a new kubeconfig.';
 
 function describeConnectionError({ server }: KubeClient, error: unknown): CheckResult {
   if (hasHttpStatus(error, 401, 403)) return errorResult(`${server} refuses your credentials.`, LOG_IN);

@@ -4,7 +4,7 @@ import type { Catalog } from '../../core/catalog/catalog.ts';
 import { mergeCatalogs } from '../../core/catalog/layers.ts';
 import { CATALOG_LABEL, listPartConfigMaps, readConfigMaps } from '../../core/catalog/pack/config-maps.ts';
 import { isErrorDiagnostic } from '../../core/parse/diagnostics.ts';
-import { didYouMean, formatCount } from '../../core/text.ts';
+import { didYouMean, formatCount, formatNames } from '../../core/text.ts';
 import { ignoreForbidden } from '../../kube/client.ts';
 import { builtinKinds, type ConfigMapObject } from '../../kube/objects.ts';
 import { getAllByName, ResourceClient } from '../../kube/resource-client.ts';
@@ -14,13 +14,25 @@ import {
   okResult,
   problemToResult,
   skippedResult,
-  someOf,
   warningResult,
   type CheckOutput,
   type CheckResult,
 } from './findings.ts';
 
 const MAX_PROBLEMS = 10;
+
+/** The part of a cluster's catalog that the user may read. */
+export interface VisibleCatalog {
+  catalog: Catalog;
+  isComplete: boolean;
+}
+
+interface Layer {
+  name: string;
+  catalog: Catalog;
+  /** Missing parts, which prevent any run from starting. */
+  missingParts: CheckResult[];
+}
 
 /** Reports what a catalog contains, and what failed to load. */
 export function checkCatalog(name: string, { skills, agents, mcpServers, tools, problems }: Catalog): CheckResult[] {
@@ -35,25 +47,12 @@ export function checkCatalog(name: string, { skills, agents, mcpServers, tools, 
   }
   if (skills.size + agents.size + mcpServers.size + tools.size === 0)
     return [errorResult(`${name} ${EMPTY_CATALOG_MESSAGE}`), ...results];
-  const held = [
+  const counts = [
     formatCount(skills.size, 'skill'),
     formatCount(agents.size, 'agent'),
     formatCount(mcpServers.size, 'MCP server'),
   ];
-  return [okResult(`${name} has ${held.join(', ')}.`), ...results];
-}
-
-/** The part of a cluster's catalog that the user may read. */
-export interface VisibleCatalog {
-  catalog: Catalog;
-  isComplete: boolean;
-}
-
-interface Layer {
-  name: string;
-  catalog: Catalog;
-  /** Missing parts, which prevent any run from starting. */
-  gaps: CheckResult[];
+  return [okResult(`${name} has ${counts.join(', ')}.`), ...results];
 }
 
 /**
@@ -66,7 +65,7 @@ export async function checkCatalogs(
 ): Promise<CheckOutput<VisibleCatalog>> {
   const namespaces = [...new Set([releaseNamespace ?? target.namespace, target.namespace])];
   const read = await Promise.all(namespaces.map((namespace) => ignoreForbidden(readLayers({ ...target, namespace }))));
-  const unseen = namespaces.flatMap((namespace, index) =>
+  const skipped = namespaces.flatMap((namespace, index) =>
     read[index]
       ? []
       : skippedResult(
@@ -75,25 +74,26 @@ export async function checkCatalogs(
         ),
   );
   if (releaseNamespace === undefined) {
-    unseen.push(skippedResult("The global layer's namespace is not known.", 'Name it with --release-namespace.'));
+    skipped.push(skippedResult("The global layer's namespace is not known.", 'Name it with --release-namespace.'));
   }
   const layers = read.flatMap((each) => each ?? []);
   const names = new Set(layers.map(({ name }) => name));
   const named = (name: string): Layer[] => layers.filter((layer) => layer.name === name);
   const merged = (name: string): Catalog => mergeCatalogs(named(name).map(({ catalog }) => catalog));
   const results = [...names].flatMap((name) => {
-    const gaps = named(name).flatMap((layer) => layer.gaps);
-    const found = gaps.length > 0 ? gaps : checkCatalog(`Catalog "${name}"`, merged(name));
+    const missingParts = named(name).flatMap((layer) => layer.missingParts);
+    const found = missingParts.length > 0 ? missingParts : checkCatalog(`Catalog "${name}"`, merged(name));
     return name === chosen ? found : found.map(downgradeToWarning);
   });
-  if (!names.has(chosen) && unseen.length === 0) {
+  if (!names.has(chosen) && skipped.length === 0) {
     const message = `There is no catalog "${chosen}" in ${namespaces.join(' or ')}.${didYouMean(chosen, names)}`;
     results.push(errorResult(message, `Make it with: ${formatPushCommand('DIR', chosen, target.namespace)}`));
   }
-  const isUsable = unseen.length > 0 || (names.has(chosen) && named(chosen).every(({ gaps }) => gaps.length === 0));
+  const isUsable =
+    skipped.length > 0 || (names.has(chosen) && named(chosen).every(({ missingParts }) => missingParts.length === 0));
   return {
-    results: [...results, ...unseen],
-    value: isUsable ? { catalog: merged(chosen), isComplete: unseen.length === 0 } : undefined,
+    results: [...results, ...skipped],
+    value: isUsable ? { catalog: merged(chosen), isComplete: skipped.length === 0 } : undefined,
   };
 }
 
@@ -110,15 +110,15 @@ async function readLayers({ api, namespace, signal }: CheckTarget): Promise<Laye
   const getName = ({ metadata }: ConfigMapObject): string => metadata.labels?.[CATALOG_LABEL] ?? '';
   return [...new Set(items.map(getName))].map((name) => {
     const labelled = items.filter((each) => getName(each) === name);
-    const gaps = labelled.flatMap((index) => {
+    const missingParts = labelled.flatMap((index) => {
       const absent = listPartConfigMaps(index).filter((part) => !parts.has(part));
       if (absent.length === 0) return [];
       return errorResult(
-        `Catalog "${name}" is not whole: ${namespace}/${index.metadata.name} lists parts that are not there, ${someOf(absent)}.`,
+        `Catalog "${name}" is incomplete: ${namespace}/${index.metadata.name} lists parts that are not there, ${formatNames(absent)}.`,
         `Apply all of its ConfigMaps, or run: ${formatPushCommand('DIR', name, namespace)}`,
       );
     });
-    return { name, catalog: readConfigMaps(labelled, parts), gaps };
+    return { name, catalog: readConfigMaps(labelled, parts), missingParts };
   });
 }
 
@@ -131,11 +131,11 @@ export function checkPushed(
 ): CheckResult[] {
   const winners = mergeCatalogs([...folders.values()]).skills;
   return [...folders].flatMap(([dir, { skills }]) => {
-    const behind = [...skills]
+    const outdated = [...skills]
       .filter(([id, skill]) => winners.get(id) === skill && cluster.skills.get(id)?.digest !== skill.digest)
       .map(([id]) => id);
-    if (behind.length === 0) return [];
-    const message = `Catalog "${name}" lacks these skills of ${dir}, or has other versions: ${someOf(behind)}.`;
+    if (outdated.length === 0) return [];
+    const message = `Catalog "${name}" lacks these skills of ${dir}, or has other versions: ${formatNames(outdated)}.`;
     return warningResult(message, `Run: ${formatPushCommand(dir, name, namespace)}`);
   });
 }

@@ -72,7 +72,11 @@ const healthy = (): Answers => ({
 });
 
 /** Returns each finding that is not `ok`, as a line. */
-async function faults(changes: Answers, spec?: object, more: ClusterCatalogOptions & Partial<DoctorSubject> = {}) {
+async function listProblems(
+  changes: Answers,
+  spec?: object,
+  more: ClusterCatalogOptions & Partial<DoctorSubject> = {},
+) {
   const answers = { ...healthy(), ...changes };
   const { api, signal } = await scriptedApi(({ url }, response) => {
     const given = answers[url.pathname] ?? 404;
@@ -83,10 +87,10 @@ async function faults(changes: Answers, spec?: object, more: ClusterCatalogOptio
   const file = spec && join(scratch({ 'test.yaml': manifestText(spec) }), 'test.yaml');
   const { definition } = await readWorkflowFile(file ?? join(repository, 'config/workflows/three_waves.yaml'), {});
   const subject = { definition, hasFile: true, folders: new Map(), localCatalog: shipped, probe: false, ...more };
-  const exam = new CheckRunner(60_000, signal);
-  await checkCluster(exam, { api, namespace: 'team' }, subject, more);
-  expect(JSON.stringify(exam.findings)).not.toMatch(/c2VjcmV0|stand-in/);
-  return exam.findings.flatMap(({ status, check, message, mend = '' }) =>
+  const runner = new CheckRunner(60_000, signal);
+  await checkCluster(runner, { api, namespace: 'team' }, subject, more);
+  expect(JSON.stringify(runner.findings)).not.toMatch(/c2VjcmV0|placeholder/);
+  return runner.findings.flatMap(({ status, check, message, mend = '' }) =>
     status === 'ok' ? [] : `${status} ${check}: ${message} ${mend}`,
   );
 }
@@ -115,7 +119,7 @@ const budgets = (namespaceBudget: string) => ({
 const held = { phase: 'Pending', reason: 'StorageFull', message: 'the install has used its storage budget' };
 
 it("passes the chart's default install, and matches the chart's minimum Kubernetes version", async () => {
-  expect(await faults({}, onAgent({ type: 'openai' }))).toEqual([]);
+  expect(await listProblems({}, onAgent({ type: 'openai' }))).toEqual([]);
   expect(parse(read('charts/skillwave/Chart.yaml')).kubeVersion).toBe(`>=1.${MIN_KUBERNETES_MINOR}.0-0`);
 });
 
@@ -145,7 +149,7 @@ it.each<[string, Answers, ...RegExp[]]>([
   [
     'newer CRDs',
     { [paths.openApi]: openApi((text) => text.replace('"dependsOn":', '"novel":{},"dependsOn":')) },
-    /^warning crds: .*novel.*Upgrade the command/,
+    /^warning crds: .*novel.*Upgrade the CLI/,
   ],
   ['no controller', { [paths.deployments]: [] }, /^error controller: .*Install the chart/, /^skipped catalog/],
   [
@@ -214,7 +218,7 @@ it.each<[string, Answers, ...RegExp[]]>([
   ],
   ['a check that breaks', { [paths.quotas]: 500 }, /^error quota: Not checked: status 500/],
 ])('reports %s', async (_, changes, ...expected) => {
-  expect(await faults(changes)).toEqual(like(...expected));
+  expect(await listProblems(changes)).toEqual(like(...expected));
 });
 
 it.each<[string, object, Answers, ...RegExp[]]>([
@@ -240,7 +244,7 @@ it.each<[string, object, Answers, ...RegExp[]]>([
     /^error secret: There is no Secret skillwave-env-git, which step "a" names/,
   ],
 ])('checks a workflow with %s', async (_, spec, changes, ...expected) => {
-  expect(await faults(changes, spec)).toEqual(like(...expected));
+  expect(await listProblems(changes, spec)).toEqual(like(...expected));
 });
 
 describe('catalogs', () => {
@@ -254,13 +258,15 @@ describe('catalogs', () => {
   }
 
   it('fails on a missing part of the selected catalog, and warns about one in another', async () => {
-    expect(await faults(pushed('default', false))).toEqual(like(/^error catalog: .*is not whole/, /^skipped model/));
-    expect(await faults(pushed('other', false))).toEqual(like(/^warning catalog: Catalog "other" is not whole/));
+    expect(await listProblems(pushed('default', false))).toEqual(
+      like(/^error catalog: .*is incomplete/, /^skipped model/),
+    );
+    expect(await listProblems(pushed('other', false))).toEqual(like(/^warning catalog: Catalog "other" is incomplete/));
   });
 
   it('reports a skill that was edited but not pushed', async () => {
     const against = (body: string) =>
-      faults(pushed('default', true), undefined, { folders: new Map([['mine', folderWith(body)]]) });
+      listProblems(pushed('default', true), undefined, { folders: new Map([['mine', folderWith(body)]]) });
     expect(await against('One.')).toEqual([]);
     expect(await against('Two.')).toEqual(like(/^warning catalog: .*versions: a\. Run: skillwave catalog push mine/));
   });
@@ -272,7 +278,7 @@ describe('a user with few permissions', () => {
   const denied = Object.fromEntries(closed.map((path) => [path, 403]));
 
   it('sees which checks were skipped, and no error', async () => {
-    const found = await faults(
+    const found = await listProblems(
       { ...denied, [paths.workflows]: [] },
       onAgent({ type: 'openai' }, { skills: ['pr_review'] }),
     );
@@ -282,11 +288,13 @@ describe('a user with few permissions', () => {
 
   it('detects a dead controller from a Workflow without a status', async () => {
     const left = { metadata: { name: 'left', creationTimestamp: new Date(0).toISOString() } };
-    expect((await faults({ ...denied, [paths.workflows]: [left] }))[0]).toMatch(/^error controller: .*taken up.*left/);
+    expect((await listProblems({ ...denied, [paths.workflows]: [left] }))[0]).toMatch(
+      /^error controller: .*reconciled.*left/,
+    );
   });
 
   it('finds the controller in the default namespace', async () => {
-    const found = await faults({
+    const found = await listProblems({
       [paths.deployments]: 403,
       [inNamespaces[0]!]: [],
       [inNamespaces[1]!]: [deployment()],

@@ -39,7 +39,7 @@ export async function checkCluster(
     runner.check(name, (signal) => work({ api: cluster.api, namespace: cluster.namespace, signal }));
   if (!(await check('cluster', checkConnection))) {
     return runner.add('cluster', [
-      skippedResult(`All else that needs ${cluster.api.server}.`, 'Fix the above, and run this again.'),
+      skippedResult(`Every other check that needs ${cluster.api.server}.`, 'Fix the above, and run this again.'),
     ]);
   }
   const [release, namespace, variables] = await Promise.all([

@@ -2,9 +2,10 @@ import manifest from '../../package.json' with { type: 'json' };
 import { z } from 'zod';
 import { customResources } from '../../core/api/crds/schemas.ts';
 import { API_VERSION } from '../../core/api/manifest.ts';
+import { formatNames } from '../../core/text.ts';
 import { hasHttpStatus } from '../../kube/client.ts';
 import type { CheckTarget } from './access.ts';
-import { errorResult, okResult, someOf, warningResult, type CheckResult } from './findings.ts';
+import { errorResult, okResult, warningResult, type CheckResult } from './findings.ts';
 
 interface Schema {
   type?: unknown;
@@ -35,14 +36,15 @@ export async function checkCrds({ api, signal }: CheckTarget): Promise<CheckResu
   if (absent.length > 0) return [errorResult(`The cluster has no CRD for ${absent.join(', ')}.`, UPGRADE)];
   const lacking = pairs.flatMap(({ kind, ours, theirs = {} }) => findExtraFields(ours, theirs, kind));
   if (lacking.length > 0)
-    return [errorResult(`The CRDs lack what this command may write or read: ${someOf(lacking)}.`, UPGRADE)];
+    return [errorResult(`The CRDs lack what this CLI may write or read: ${formatNames(lacking)}.`, UPGRADE)];
   const standard = /^\w+\.(apiVersion|kind|metadata)$/;
   const unknown = pairs
     .flatMap(({ kind, ours, theirs = {} }) => findExtraFields(theirs, ours, kind))
     .filter((path) => !standard.test(path));
-  if (unknown.length === 0)
-    return [okResult(`All ${pairs.length} have the fields of this command, ${manifest.version}.`)];
-  return [warningResult(`The CRDs have what this command does not know: ${someOf(unknown)}.`, 'Upgrade the command.')];
+  if (unknown.length === 0) return [okResult(`All ${pairs.length} have the fields of this CLI, ${manifest.version}.`)];
+  return [
+    warningResult(`The CRDs have fields that this CLI does not know: ${formatNames(unknown)}.`, 'Upgrade the CLI.'),
+  ];
 }
 
 /**

@@ -5,7 +5,7 @@ import { hasHttpStatus } from '../../kube/client.ts';
 import { NoAnswerError, withTimeout } from '../connect/timeout.ts';
 
 /** The checks, in the order of the report. */
-export const DOCTOR_CHECKS = [
+const DOCTOR_CHECKS = [
   'machine',
   'cluster',
   'crds',
@@ -28,16 +28,20 @@ export interface CheckResult {
   /** An `error` prevents runs, a `warning` may, and a `skipped` check could not be performed. */
   status: 'ok' | 'warning' | 'error' | 'skipped';
   message: string;
-  /** How to fix it. Absent for `ok`, and for a file's diagnostic, whose message includes the fix. */
+  /** The fix, under its key in `-o json`. Absent for `ok`, and for a diagnostic, whose message includes it. */
   mend?: string;
 }
 
 export type DoctorFinding = { check: DoctorCheck } & CheckResult;
 
 export const okResult = (message: string): CheckResult => ({ status: 'ok', message });
-export const warningResult = (message: string, mend?: string): CheckResult => ({ status: 'warning', message, mend });
-export const errorResult = (message: string, mend?: string): CheckResult => ({ status: 'error', message, mend });
-export const skippedResult = (message: string, mend: string): CheckResult => ({ status: 'skipped', message, mend });
+export const warningResult = (message: string, fix?: string): CheckResult => ({
+  status: 'warning',
+  message,
+  mend: fix,
+});
+export const errorResult = (message: string, fix?: string): CheckResult => ({ status: 'error', message, mend: fix });
+export const skippedResult = (message: string, fix: string): CheckResult => ({ status: 'skipped', message, mend: fix });
 
 export const problemToResult = (problem: Diagnostic): CheckResult => ({
   status: problem.severity,
@@ -89,15 +93,7 @@ function errorToResults(error: unknown): CheckResult[] {
     return [skippedResult(message, 'Ask for that right, or have someone with it run this.')];
   if (error instanceof NoAnswerError)
     return [errorResult(message, 'Check the address and your network, or raise --timeout.')];
-  return [errorResult(message, 'Try again. If it stays, see the log of the server that was asked.')];
-}
-
-const NAMES_SHOWN = 5;
-
-/** `a, b, c, d, e and 3 more` */
-export function someOf(names: readonly string[]): string {
-  const more = names.length - NAMES_SHOWN;
-  return `${names.slice(0, NAMES_SHOWN).join(', ')}${more > 0 ? ` and ${more} more` : ''}`;
+  return [errorResult(message, 'Try again. If it keeps failing, see the log of the server that was asked.')];
 }
 
 /** Formats a line for each finding with its fix below, then the totals. */
@@ -106,7 +102,7 @@ export function formatFindings(findings: readonly DoctorFinding[]): string {
   const line = (status: string, check: string, text: string): string =>
     `${status.padEnd(7)}  ${check.padEnd(width)}  ${sanitizeLine(text)}\n`;
   const lines = findings.map(
-    ({ status, check, message, mend }) => line(status, check, message) + (mend ? line('', '', mend) : ''),
+    ({ status, check, message, mend: fix }) => line(status, check, message) + (fix ? line('', '', fix) : ''),
   );
   const total = (status: DoctorFinding['status']): number => findings.filter((each) => each.status === status).length;
   const sum = `${formatCount(total('error'), 'error')}, ${formatCount(total('warning'), 'warning')}, ${total('skipped')} skipped.`;

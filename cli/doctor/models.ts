@@ -28,16 +28,16 @@ export type WorkerEnvironment = { where: 'shell'; env: Environment } | { where: 
 
 /** Builds variables with these names. The placeholder value is valid both as a URL and as a key. */
 export function buildPlaceholderEnv(names: readonly string[]): Environment {
-  return Object.fromEntries(names.map((name) => [name, 'https://stand-in.invalid']));
+  return Object.fromEntries(names.map((name) => [name, 'https://placeholder.invalid']));
 }
 
 /**
  * Performs the checks that a worker does before its first request. It contacts no server, and prints no variable's
  * value.
  */
-export function checkModel(written: Agent, workers: WorkerEnvironment): CheckOutput<ModelEndpoint> {
+export function checkModel(authored: Agent, workers: WorkerEnvironment): CheckOutput<ModelEndpoint> {
   // These ids are misleading once --model has replaced the agent's type.
-  const agent = [MODEL_AGENT, 'echo'].includes(written.id) ? { ...written, id: formatModel(written) } : written;
+  const agent = [MODEL_AGENT, 'echo'].includes(authored.id) ? { ...authored, id: formatModel(authored) } : authored;
   const name = `Agent "${agent.id}"`;
   if (agent.type === 'echo') return { results: [okResult(`${name} uses no model, and needs no key.`)] };
   if (agent.type === 'command') {
@@ -51,17 +51,17 @@ export function checkModel(written: Agent, workers: WorkerEnvironment): CheckOut
   }
   try {
     const endpoint = resolveEndpoint(agent, workers.env);
-    const fault = checkAddress(name, endpoint, workers);
-    if (fault) return { results: [fault] };
-    const model = agent === written ? `${formatModel(agent)} at` : 'the server at';
+    const badAddress = checkAddress(name, endpoint, workers);
+    if (badAddress) return { results: [badAddress] };
+    const model = agent === authored ? `${formatModel(agent)} at` : 'the server at';
     return {
       results: [okResult(`${name} calls ${model} ${describeSettings(endpoint, workers.env)}.`)],
       value: endpoint,
     };
-  } catch (fault) {
-    if (!(fault instanceof StepFailure)) throw fault;
-    const [message = '', ...fix] = fault.message.split(/(?<=\.) (?=[A-Z])/);
-    const suggestion = workers.where === 'cluster' ? suggestVariable(fault.message, Object.keys(workers.env)) : '';
+  } catch (error) {
+    if (!(error instanceof StepFailure)) throw error;
+    const [message = '', ...fix] = error.message.split(/(?<=\.) (?=[A-Z])/);
+    const suggestion = workers.where === 'cluster' ? suggestVariable(error.message, Object.keys(workers.env)) : '';
     return { results: [errorResult(message, fix.join(' ') + suggestion)] };
   }
 }
@@ -112,14 +112,14 @@ export async function probeModelServer(endpoint: ModelEndpoint, signal: AbortSig
     if (ids.some((id) => [model, `${model}:latest`, `models/${model}`].includes(id))) {
       return [okResult(`${server} answers, and has ${model}.`)];
     }
-    const mend = `Check the name, unless it is an alias.${didYouMean(model, ids)}`;
-    return [warningResult(`${server} answers, but does not list ${model}.`, mend)];
+    const fix = `Check the name, unless it is an alias.${didYouMean(model, ids)}`;
+    return [warningResult(`${server} answers, but does not list ${model}.`, fix)];
   } catch (error) {
     const failure = toServerError(error);
-    const { what, advice: mend } = diagnoseModelError(failure, endpoint);
+    const { what, advice: fix } = diagnoseModelError(failure, endpoint);
     if (failure.kind !== 'response' || !INCONCLUSIVE.has(failure.status ?? 0))
-      return [errorResult(`${server} ${what}.`, mend)];
-    return [warningResult(`${server} gave no list of models: it ${what}.`, `If a run fails too: ${mend}`)];
+      return [errorResult(`${server} ${what}.`, fix)];
+    return [warningResult(`${server} gave no list of models: it ${what}.`, `If a run fails too: ${fix}`)];
   }
 }
 

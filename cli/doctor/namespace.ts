@@ -5,12 +5,13 @@ import { StorageLimits, type StorageConfig } from '../../controller/storage/quot
 import { customKinds } from '../../core/api/crds/kinds.ts';
 import { API_GROUP } from '../../core/api/labels.ts';
 import { formatBytes } from '../../core/limits.ts';
+import { formatNames } from '../../core/text.ts';
 import { hasHttpStatus } from '../../kube/client.ts';
 import { builtinKinds, type NamespaceObject, type ResourceQuotaObject } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
 import { WORKER_SECRET } from '../../worker/redact/known-secrets.ts';
 import type { CheckTarget } from './access.ts';
-import { errorResult, okResult, someOf, warningResult, type CheckOutput, type CheckResult } from './findings.ts';
+import { errorResult, okResult, warningResult, type CheckOutput, type CheckResult } from './findings.ts';
 
 export async function checkNamespace({ api, namespace, signal }: CheckTarget): Promise<CheckOutput<NamespaceObject>> {
   const found = await new ResourceClient(api, builtinKinds.namespaces).get(namespace, signal);
@@ -83,7 +84,7 @@ export async function checkSecretsExist(
   );
 }
 
-const COUNTED = [
+const COUNTED_RESOURCES = [
   ...'pods count/pods count/jobs.batch configmaps count/configmaps'.split(' '),
   ...['workflows', 'runrecords', 'runblobs'].map((plural) => `count/${plural}.${API_GROUP}`),
 ];
@@ -110,7 +111,7 @@ function getWorkerNeeds({ requests = {}, limits = {} }: V1ResourceRequirements =
     [`requests.${name}`, requests[name]],
     [`limits.${name}`, limits[name]],
   ]);
-  return new Map([...COUNTED.map((name) => [name, '1'] as const), ...amounts]);
+  return new Map([...COUNTED_RESOURCES.map((name) => [name, '1'] as const), ...amounts]);
 }
 
 /** Returns millionths, so that sums of millicores are exact. */
@@ -130,7 +131,7 @@ function checkOneQuota(
     const [need, used = '0'] = [needs.get(resource), status?.used?.[resource]];
     const least = need === undefined ? 1 : parseQuantity(String(need));
     if (least > parseQuantity(hard)) {
-      const smaller = COUNTED.includes(resource) ? '' : ", or lower worker.resources in the chart's values";
+      const smaller = COUNTED_RESOURCES.includes(resource) ? '' : ", or lower worker.resources in the chart's values";
       return errorResult(
         `${name} allows ${hard} of ${resource}, and a step needs ${need ?? 'some'}.`,
         `Raise it${smaller}.`,
@@ -161,7 +162,7 @@ export async function checkStorage(
     .catch((error: unknown) => (hasHttpStatus(error, 404) ? { items: [] } : Promise.reject(error)));
   const waiting = items.filter(({ status }) => status?.reason === 'StorageFull');
   if (waiting[0]) {
-    const names = someOf(waiting.map(({ metadata }) => metadata.name));
+    const names = formatNames(waiting.map(({ metadata }) => metadata.name));
     return [errorResult(`These runs wait for storage: ${names}.`, waiting[0].status?.message)];
   }
   if (!budgets) return [];

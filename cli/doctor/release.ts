@@ -6,19 +6,12 @@ import type { StorageConfig } from '../../controller/storage/quota.ts';
 import { customKinds } from '../../core/api/crds/kinds.ts';
 import { labelKeys } from '../../core/api/labels.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
+import { formatNames } from '../../core/text.ts';
 import { hasHttpStatus, ignoreForbidden } from '../../kube/client.ts';
 import { builtinKinds, type DeploymentObject } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
 import type { CheckTarget } from './access.ts';
-import {
-  errorResult,
-  okResult,
-  skippedResult,
-  someOf,
-  warningResult,
-  type CheckOutput,
-  type CheckResult,
-} from './findings.ts';
+import { errorResult, okResult, skippedResult, warningResult, type CheckOutput, type CheckResult } from './findings.ts';
 
 /** A Helm release, as read from its controller's Deployment. */
 export interface InstalledRelease {
@@ -54,7 +47,7 @@ export async function checkController(
   }
   const results = [await checkReadiness(target, chosen), ...checkVersion(chosen)];
   if (serving.length === 0) {
-    const fix = `Add it to watchNamespaces in the chart's values, or use -n with one of: ${someOf(parseRelease(chosen).watches)}.`;
+    const fix = `Add it to watchNamespaces in the chart's values, or use -n with one of: ${formatNames(parseRelease(chosen).watches)}.`;
     results.push(errorResult(`No controller serves namespace ${target.namespace}.`, fix));
   } else if (serving.length > 1) {
     const message = `Several installs serve namespace ${target.namespace}: ${serving.map(getName).join(', ')}.`;
@@ -118,7 +111,7 @@ function checkVersion({ metadata }: DeploymentObject): CheckResult[] {
   const version = metadata.labels?.['app.kubernetes.io/version'];
   if (version === undefined || version === manifest.version) return [];
   return [
-    warningResult(`The chart is of version ${version}, and this command of ${manifest.version}.`, 'Upgrade the older.'),
+    warningResult(`The chart is version ${version}, and this CLI is ${manifest.version}.`, 'Upgrade the older one.'),
   ];
 }
 
@@ -135,7 +128,10 @@ async function checkByWorkflows({ api, namespace, signal }: CheckTarget): Promis
     .map(({ metadata }) => metadata.name);
   const ask = `have the cluster's owner run: skillwave doctor -n ${namespace}`;
   if (ignored.length > 0)
-    return errorResult(`No controller has taken up these Workflows: ${someOf(ignored)}.`, `To learn why, ${ask}`);
+    return errorResult(
+      `No controller has reconciled these Workflows: ${formatNames(ignored)}.`,
+      `To learn why, ${ask}`,
+    );
   return skippedResult(
     'You may not look for its Deployment.',
     `Give --release-namespace if you may read that one, or ${ask}`,
@@ -160,5 +156,5 @@ export async function checkLeader(
     lease = await leases.get(name, signal);
   }
   const fix = `Read why with: kubectl -n ${namespace} logs deployment/${name}`;
-  return [errorResult(`No replica renews the Lease ${namespace}/${name}, so no run moves.`, fix)];
+  return [errorResult(`No replica renews the Lease ${namespace}/${name}, so no run makes progress.`, fix)];
 }

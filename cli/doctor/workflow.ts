@@ -12,7 +12,6 @@ import {
   skippedResult,
   warningResult,
   type CheckOutput,
-  type CheckResult,
   type CheckRunner,
 } from './findings.ts';
 import { checkModel, probeModelServer, type WorkerEnvironment } from './models.ts';
@@ -35,7 +34,7 @@ export interface WorkflowRequirements extends WorkflowPreview {
 }
 
 /** Where the workflow would run. */
-export interface RunEnvironment {
+interface RunEnvironment {
   /** Absent if no run could start with the catalog. */
   visible?: VisibleCatalog;
   catalogName?: string;
@@ -54,11 +53,10 @@ export async function checkWorkflowAndModels(
     runner.add('model', [skippedResult('No model is named.', 'Give a workflow file, or --model TYPE/NAME.')]);
     return undefined;
   }
-  const { results: verdicts, value: requirements } = visible
+  const { results, value: requirements } = visible
     ? validateWorkflow(definition, visible.catalog, catalogName)
     : { results: [] };
-  if (hasFile || !requirements)
-    runner.add('workflow', visible?.isComplete ? verdicts : verdicts.map(downgradeToWarning));
+  if (hasFile || !requirements) runner.add('workflow', visible?.isComplete ? results : results.map(downgradeToWarning));
   if (!requirements) {
     const fix =
       visible?.isComplete === false

@@ -3,17 +3,7 @@ import type { LocalPermissions } from '../../client/runs/local-permissions.ts';
 import { InputError } from '../../core/parse/diagnostics.ts';
 import type { Budget } from '../../core/run/events.ts';
 
-export const collectValues = (value: string, earlier: string[] = []): string[] => [...earlier, value];
-
-export function parsePositiveInteger(text: string): number {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number from 1.');
-  return Number(text);
-}
-
-/**
- * Flags that several commands share. Each call creates new Options, because commander can't share them between
- * commands.
- */
+/** Flags that several commands share. Each call creates new Options, so every command has its own. */
 export const sharedFlags = {
   output: (): Option[] => [new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json'])],
   workflow: (): Option[] => [
@@ -32,7 +22,7 @@ export const sharedFlags = {
     new Option('--agent-providers-catalog <path>', "agentic-orchestration's folder or file of providers"),
     new Option('--mcp-providers-catalog <path>', "agentic-orchestration's folder or file of MCP servers"),
   ],
-  machine: (): Option[] => [
+  localPermissions: (): Option[] => [
     new Option('--allow-shell', "run models' commands, and files that they wrote, on this machine with your rights"),
     new Option('--secrets <dir>', 'the Secrets that steps name: a folder for each, with a file for each key'),
   ],
@@ -41,7 +31,7 @@ export const sharedFlags = {
     new Option('--context <name>', "the kubeconfig's context"),
     new Option('--kubeconfig <file>', 'the kubeconfig, in place of those in KUBECONFIG or ~/.kube/config'),
   ],
-  where: (): Option[] => [
+  location: (): Option[] => [
     ...sharedFlags.cluster(),
     new Option('--local', 'a run on this machine, under SKILLWAVE_HOME').conflicts([
       'namespace',
@@ -54,7 +44,15 @@ export const sharedFlags = {
   ],
 };
 
-const FORMS = "Give the new total as 5, '$5', usd=5, tokens=200000, or usd=5,tokens=200000.";
+/** The parser for a repeatable flag. */
+export const collectValues = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+export function parsePositiveInteger(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number from 1.');
+  return Number(text);
+}
+
+const BUDGET_FORMS = "Give the new total as 5, '$5', usd=5, tokens=200000, or usd=5,tokens=200000.";
 const DOLLARS = /^(?:usd=)?\$?(\d+(?:\.\d+)?|\.\d+)$/;
 const TOKENS = /^tokens=(\d{1,15})$/;
 
@@ -62,15 +60,15 @@ const TOKENS = /^tokens=(\d{1,15})$/;
 export function parseBudget(values: readonly string[]): Budget {
   const budget: Budget = {};
   for (const value of values) {
-    const refuse = (what: string): InputError => InputError.at('--budget', `"${value}" ${what}. ${FORMS}`);
-    if (!value.trim()) throw refuse('is blank, as $5 is in a shell without single quotes');
-    if (/\d,\d/.test(value)) throw refuse('has a comma in a number');
+    const invalid = (what: string): InputError => InputError.at('--budget', `"${value}" ${what}. ${BUDGET_FORMS}`);
+    if (!value.trim()) throw invalid('is blank, as $5 is in a shell without single quotes');
+    if (/\d,\d/.test(value)) throw invalid('has a comma in a number');
     for (const part of value.trim().split(/\s*,\s*|\s+/)) {
       const unit = TOKENS.test(part) ? 'tokens' : 'usd';
       const amount = Number((unit === 'tokens' ? TOKENS : DOLLARS).exec(part)?.[1]);
-      if (!Number.isFinite(amount)) throw refuse('is no budget');
-      if (amount === 0) throw refuse('allows nothing');
-      if (budget[unit] !== undefined) throw refuse(`gives ${unit} a second time`);
+      if (!Number.isFinite(amount)) throw invalid('is not a valid budget');
+      if (amount === 0) throw invalid('allows nothing');
+      if (budget[unit] !== undefined) throw invalid(`gives ${unit} a second time`);
       budget[unit] = amount;
     }
   }

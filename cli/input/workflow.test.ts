@@ -6,27 +6,30 @@ import { manifestText, refusal } from '../../tests/support/workflow.ts';
 import { buildGoalWorkflow, readWorkflowFile } from './workflow.ts';
 
 const text = manifestText({ inputs: { topic: 'tea' }, steps: [{ id: 'a', description: 'On {topic}\nand {query}.' }] });
-const fileOf = (content: string | Uint8Array, name = 'w.yaml') => join(scratch({ [name]: content }), name);
+const writeWorkflow = (content: string | Uint8Array, name = 'w.yaml') => join(scratch({ [name]: content }), name);
 
 it('applies the options to the definition and the manifest, and splits an input at the first =', async () => {
   const options = { input: ['topic=', 'query=a=b, {c}\n007'], model: 'openai/big' };
-  const { definition, manifest } = await readWorkflowFile(fileOf(text), options);
+  const { definition, manifest } = await readWorkflowFile(writeWorkflow(text), options);
   expect(manifest.spec).toMatchObject({ inputs: { topic: '', query: 'a=b, {c}\n007' }, model: 'openai/big' });
   expect([definition.spec, definition.warnings]).toEqual([manifest.spec, []]);
 });
 
 it('warns of an input that nothing uses', async () => {
-  const { definition } = await readWorkflowFile(fileOf(text), { input: ['topik=x'] });
+  const { definition } = await readWorkflowFile(writeWorkflow(text), { input: ['topik=x'] });
   expect(definition.warnings.map(formatDiagnostic)).toEqual([expect.stringMatching(/^--input: "topik".*mean "topic"/)]);
 });
 
 it.each(['\r\n', '\r'])('reads a file with a byte-order mark and %j as it reads any other', async (lineBreak) => {
-  const other = await readWorkflowFile(fileOf(`\uFEFF${text.replaceAll('\n', lineBreak)}`), {});
-  expect(other.manifest).toEqual((await readWorkflowFile(fileOf(text), {})).manifest);
+  const other = await readWorkflowFile(writeWorkflow(`\uFEFF${text.replaceAll('\n', lineBreak)}`), {});
+  expect(other.manifest).toEqual((await readWorkflowFile(writeWorkflow(text), {})).manifest);
 });
 
 it('names a plan after its file', async () => {
-  const { manifest } = await readWorkflowFile(fileOf('{"steps": [{"description": "Work."}]}', 'My Plan_1.json'), {});
+  const { manifest } = await readWorkflowFile(
+    writeWorkflow('{"steps": [{"description": "Work."}]}', 'My Plan_1.json'),
+    {},
+  );
   expect(manifest.metadata.name).toBe('my-plan-1');
 });
 
@@ -37,19 +40,19 @@ it.each([
   [{ model: 'openai/' }, '--model: "openai/" is not valid'],
   [{ input: [`topic=${'x'.repeat(1024 * 1024)}`] }, 'over the limit of 1 MiB'],
 ])('refuses bad options (%#)', async (options, message) => {
-  await expect(readWorkflowFile(fileOf(text), options)).rejects.toThrow(message);
+  await expect(readWorkflowFile(writeWorkflow(text), options)).rejects.toThrow(message);
 });
 
 it.each([
   [() => join(scratch(), 'absent.yaml'), 'there is no such file'],
   [() => scratch(), 'is a folder'],
-  [() => fileOf(`\`\`\`yaml\n${text}\`\`\`\n`), ':1:1: a Markdown code fence'],
-  [() => fileOf('// A plan\n{"steps": []}'), ':1:1: JSON has no comments'],
-  [() => fileOf(text.replace('kind: ', 'kind:\u00a0')), ':2:1: this line has a no-break space'],
-  [() => fileOf('# Nothing yet\n'), 'is empty'],
-  [() => fileOf(Buffer.from(`\uFEFF${text}`, 'utf16le')), 'Save it as UTF-8'],
-  [() => fileOf(`${text}---\n${text}`), 'a second document starts here'],
-  [() => fileOf('['.repeat(1024 * 1024 + 1)), 'over the limit of 1 MiB a workflow'],
+  [() => writeWorkflow(`\`\`\`yaml\n${text}\`\`\`\n`), ':1:1: a Markdown code fence'],
+  [() => writeWorkflow('// A plan\n{"steps": []}'), ':1:1: JSON has no comments'],
+  [() => writeWorkflow(text.replace('kind: ', 'kind:\u00a0')), ':2:1: this line has a no-break space'],
+  [() => writeWorkflow('# Nothing yet\n'), 'is empty'],
+  [() => writeWorkflow(Buffer.from(`\uFEFF${text}`, 'utf16le')), 'Save it as UTF-8'],
+  [() => writeWorkflow(`${text}---\n${text}`), 'a second document starts here'],
+  [() => writeWorkflow('['.repeat(1024 * 1024 + 1)), 'over the limit of 1 MiB a workflow'],
 ])('refuses a file that it can not use (%#)', async (path, message) => {
   await expect(readWorkflowFile(path(), {})).rejects.toThrow(message);
 });

@@ -72,7 +72,10 @@ export function buildTemplateWorkflow(
   const [conflict] = Object.entries(others).find(([, value]) => value !== undefined) ?? [];
   if (conflict) throw InputError.at('--template', `can't be given together with ${conflict}. Keep one.`);
   if (!objectNameSchema.safeParse(name).success)
-    throw InputError.at('--template', `"${name}" is no name of a WorkflowTemplate. Give a file without --template.`);
+    throw InputError.at(
+      '--template',
+      `"${name}" is not a valid WorkflowTemplate name. Give a file without --template.`,
+    );
   const workflow = { apiVersion: API_VERSION, kind: 'Workflow', metadata: { name }, spec: { templateRef: { name } } };
   return loadWorkflowDocument(toObjectDocument(workflow), name, parseOverrides(options));
 }

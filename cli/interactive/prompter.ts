@@ -4,7 +4,7 @@ import type { RunProgress } from '../output/progress.ts';
 
 /** The user pressed Ctrl-C or Ctrl-D, or the terminal was closed. */
 export class PromptClosedError extends Error {
-  override readonly name = 'PersonLeft';
+  override readonly name = 'PromptClosedError';
 }
 
 export interface Prompter {

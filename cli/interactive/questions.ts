@@ -8,12 +8,30 @@ import { isWaitingForUser } from '../../core/run/summary.ts';
 import { parseBudget } from '../input/flags.ts';
 import { PromptClosedError, type Prompter } from './prompter.ts';
 
-export interface QuestionQueueOptions {
+const LATER = '/later';
+
+interface Question {
+  /** Identifies the question: the same object for as long as it stays open. */
+  key: object;
+  text: string;
+  /** Resolves to undefined if the user postpones the question. */
+  readReply(dialog: Dialog): Promise<CommandRequest | undefined>;
+}
+
+/** The terminal, for the duration of one question. */
+interface Dialog {
+  print(text: string): void;
+  read(label: string): Promise<string>;
+}
+
+type Target = Pick<CommandRequest, 'step' | 'wait'>;
+
+interface QuestionQueueOptions {
   prompter: Prompter;
   /** Resolves to the reason if the command was refused. */
   send: (request: CommandRequest) => Promise<string | undefined>;
   /** Called when a question ends, for any reason. */
-  onDone: (fault?: unknown) => void;
+  onDone: (error?: unknown) => void;
 }
 
 /** Asks a run's open questions at the terminal, one at a time. */
@@ -55,7 +73,7 @@ export class QuestionQueue {
 
   async #ask(question: Question, signal: AbortSignal): Promise<void> {
     const { prompter, onDone } = this.#options;
-    let fault: unknown;
+    let failure: unknown;
     try {
       await prompter.dropTypedAhead(signal);
       if (!signal.aborted) await this.#askUntilAccepted(question, signal);
@@ -64,11 +82,11 @@ export class QuestionQueue {
         this.#closed = true;
         if (this.#othersRunning)
           prompter.print('The question stays open, and other steps go on. Ctrl-C now cancels the run.\n');
-      } else if (!signal.aborted) fault = error;
-      else if (!this.#closed) prompter.print('That question no longer stands.\n');
+      } else if (!signal.aborted) failure = error;
+      else if (!this.#closed) prompter.print('That question is no longer open.\n');
     }
     this.#open = undefined;
-    onDone(fault);
+    onDone(failure);
   }
 
   async #askUntilAccepted(question: Question, signal: AbortSignal): Promise<void> {
@@ -87,24 +105,6 @@ export class QuestionQueue {
   }
 }
 
-/** The terminal, for the duration of one question. */
-export interface Dialog {
-  print(text: string): void;
-  read(label: string): Promise<string>;
-}
-
-interface Question {
-  /** Identifies the question: the same object for as long as it stays open. */
-  key: object;
-  text: string;
-  /** Resolves to undefined if the user postpones the question. */
-  readReply(dialog: Dialog): Promise<CommandRequest | undefined>;
-}
-
-type Target = Pick<CommandRequest, 'step' | 'wait'>;
-
-const LATER = '/later';
-
 /**
  * Lists the run's open questions, the budget first. A run that a user suspended, or that is certain to fail, has none.
  */
@@ -114,10 +114,10 @@ function* listQuestions(run: Run): Generator<Question> {
   if (suspended?.reason)
     yield { key: suspended, text: `\nThe run is suspended: ${suspended.note}\n`, readReply: readRequirements };
   if (suspended) return;
-  const [unfunded] = run.awaitingBudget;
-  if (unfunded && run.budget) {
-    const text = formatQuestion(unfunded, 'is out of budget');
-    yield { key: run.budget, text, readReply: (dialog) => readBudget(dialog, unfunded.wait?.suggested) };
+  const [overBudget] = run.awaitingBudget;
+  if (overBudget && run.budget) {
+    const text = formatQuestion(overBudget, 'is out of budget');
+    yield { key: run.budget, text, readReply: (dialog) => readBudget(dialog, overBudget.wait?.suggested) };
   }
   for (const state of run.awaitingInput) {
     const { wait: key } = state;

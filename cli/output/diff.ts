@@ -33,6 +33,17 @@ import { sanitizeLine, sanitizeText, withNewline } from '../../client/text.ts';
 import { formatCount, truncate } from '../../core/text.ts';
 import { formatTable } from './table.ts';
 
+const SIDE_BY_SIDE_FROM = 120;
+const COLUMN_SEPARATOR = ' │ ';
+
+type TextStyle = Parameters<typeof styleText>[0];
+
+interface DiffStyle {
+  /** Undefined in a pipe, where lines are not wrapped. */
+  width?: number;
+  colour: boolean;
+}
+
 const MAX_STEPS = 40;
 const MAX_REASONS = 10;
 const MESSAGE_CHARS = 400;
@@ -53,19 +64,19 @@ export interface ComparisonStyle extends DiffStyle {
 const joinBlocks = (blocks: string[]): string => blocks.filter(Boolean).join('\n');
 const line = (text: string): string => `${sanitizeLine(text)}\n`;
 
-export function formatComparison(comparison: RunComparison, setting: ComparisonStyle): string {
+export function formatComparison(comparison: RunComparison, style: ComparisonStyle): string {
   const { skills, steps, details } = comparison;
   return joinBlocks([
     formatRows(comparison, buildRunRows(comparison)) + withNewline(formatReuseNote(comparison)),
-    ...skills.map((skill) => formatSkillChange(skill, setting)),
-    ...listInputDiffs(comparison).map((diff) => formatDiff(diff, setting)),
-    ...formatSteps(steps, setting),
-    ...listResultDiffs(comparison).map((diff) => formatDiff(diff, setting)),
-    ...details.map((step) => formatStepDetail(comparison, step, setting)),
+    ...skills.map((skill) => formatSkillChange(skill, style)),
+    ...listInputDiffs(comparison).map((diff) => formatDiff(diff, style)),
+    ...formatSteps(steps, style),
+    ...listResultDiffs(comparison).map((diff) => formatDiff(diff, style)),
+    ...details.map((step) => formatStepDetail(comparison, step, style)),
   ]);
 }
 
-export function formatStepDetail(runs: RunComparison, step: DetailedStepComparison, look: DiffStyle): string {
+export function formatStepDetail(runs: RunComparison, step: DetailedStepComparison, style: DiffStyle): string {
   const { id, outcome, before, after } = step;
   const texts = listStepDiffs(step);
   const messages = DIFF_SIDES.flatMap((side) =>
@@ -73,25 +84,25 @@ export function formatStepDetail(runs: RunComparison, step: DetailedStepComparis
   );
   const item = (after ?? before)?.item;
   return joinBlocks([
-    `${paint(look, 'bold', `Step ${sanitizeLine(id)}: ${formatComparisonOutcome(outcome)}`)}\n${item && !step.item ? line(`Item: ${item}`) : ''}${formatRows(runs, buildStepRows(step))}`,
+    `${paint(style, 'bold', `Step ${sanitizeLine(id)}: ${formatComparisonOutcome(outcome)}`)}\n${item && !step.item ? line(`Item: ${item}`) : ''}${formatRows(runs, buildStepRows(step))}`,
     messages.join(''),
-    ...texts.map((diff) => formatDiff(diff, look)),
+    ...texts.map((diff) => formatDiff(diff, style)),
     texts.length === 0 ? 'No text differs.\n' : '',
   ]);
 }
 
-export function formatVerdict({ result, message }: ComparisonVerdict, look: DiffStyle): string {
-  const tone = ({ Passed: 'green', Failed: 'red', Undecided: 'yellow' } as const)[result];
-  return `${paint(look, [tone, 'bold'], `${result}:`)} ${line(message)}`;
+export function formatVerdict({ result, message }: ComparisonVerdict, style: DiffStyle): string {
+  const colours = ({ Passed: 'green', Failed: 'red', Undecided: 'yellow' } as const)[result];
+  return `${paint(style, [colours, 'bold'], `${result}:`)} ${line(message)}`;
 }
 
-function formatRows({ before, after }: RunComparison, facts: readonly ComparisonRow[]): string {
-  const rows = facts.map((fact) => [fact.name, fact.before, fact.after, fact.change ?? ''].map(sanitizeLine));
+function formatRows({ before, after }: RunComparison, comparisonRows: readonly ComparisonRow[]): string {
+  const rows = comparisonRows.map((row) => [row.name, row.before, row.after, row.change ?? ''].map(sanitizeLine));
   return formatTable(['', before.name, after.name, ''], rows);
 }
 
-function formatSkillChange(skill: SkillChange, look: DiffStyle): string {
-  const files = skill.files ? withHeadings(skill.id, skill.files).map((diff) => formatDiff(diff, look)) : [];
+function formatSkillChange(skill: SkillChange, style: DiffStyle): string {
+  const files = skill.files ? withHeadings(skill.id, skill.files).map((diff) => formatDiff(diff, style)) : [];
   return [line(`Skill ${skill.id} ${describeSkillChange(skill)}.`), ...files].join('');
 }
 
@@ -106,20 +117,20 @@ const COLUMNS: Record<string, (step: StepComparison) => string> = {
 };
 
 /** Formats the table of steps, worst first, omitting empty columns. */
-function formatSteps(steps: readonly StepComparison[], setting: ComparisonStyle): string[] {
+function formatSteps(steps: readonly StepComparison[], style: ComparisonStyle): string[] {
   const differing = steps.filter(({ outcome }) => outcome !== 'Same').sort(worstFirst);
-  const listed = setting.all ? steps.toSorted(worstFirst) : differing.slice(0, MAX_STEPS);
+  const listed = style.all ? steps.toSorted(worstFirst) : differing.slice(0, MAX_STEPS);
   const columns = Object.entries(COLUMNS).filter(([, cell]) => listed.some(cell));
   const [head = '', ...rows] = formatTable(
     columns.map(([name]) => name),
     listed.map((step) => columns.map(([, cell]) => sanitizeLine(cell(step)))),
   ).split('\n');
-  const table = listed.map(({ outcome }, at) => `${paint(setting, OUTCOME_COLOURS[outcome] ?? [], rows[at] ?? '')}\n`);
+  const table = listed.map(({ outcome }, at) => `${paint(style, OUTCOME_COLOURS[outcome] ?? [], rows[at] ?? '')}\n`);
   const [first] = differing;
   return [
-    `${listed.length > 0 ? `${head}\n` : ''}${table.join('')}${setting.all ? '' : formatUnlisted(steps, differing.length - listed.length)}`,
+    `${listed.length > 0 ? `${head}\n` : ''}${table.join('')}${style.all ? '' : formatUnlisted(steps, differing.length - listed.length)}`,
     formatReasons(differing),
-    first ? `See a step in detail with: ${setting.hintFor(first.id)}\n` : '',
+    first ? `See a step in detail with: ${style.hintFor(first.id)}\n` : '',
   ];
 }
 
@@ -141,58 +152,47 @@ function formatReasons(steps: readonly StepComparison[]): string {
   return [...lines, more > 0 ? `Not shown: the reasons of ${formatCount(more, 'more step')}.\n` : ''].join('');
 }
 
-const SIDE_BY_SIDE_FROM = 120;
-const COLUMN_SEPARATOR = ' │ ';
-
-interface DiffStyle {
-  /** Undefined in a pipe, where lines are not wrapped. */
-  width?: number;
-  colour: boolean;
-}
-
-type TextStyle = Parameters<typeof styleText>[0];
-
-const paint = ({ colour }: DiffStyle, style: TextStyle, text: string): string =>
-  colour && text ? styleText(style, text, { validateStream: false }) : text;
+const paint = ({ colour }: DiffStyle, format: TextStyle, text: string): string =>
+  colour && text ? styleText(format, text, { validateStream: false }) : text;
 
 /** Formats the heading, the lines in one or two columns, and the notes. */
-export function formatDiff({ name, hunks, notes }: NamedDiff, look: DiffStyle): string {
-  const { width = 0 } = look;
+export function formatDiff({ name, hunks, notes }: NamedDiff, style: DiffStyle): string {
+  const { width = 0 } = style;
   const last = hunks.at(-1);
   const digits = String(last ? Math.max(last.before, last.after) + last.lines.length : 0).length;
   const drawn = hunks.map((hunk) => {
-    if (width < SIDE_BY_SIDE_FROM) return toUnifiedLines(hunk).flatMap((line) => formatCell(line, digits, look));
-    const half = { ...look, width: Math.floor((width - COLUMN_SEPARATOR.length) / 2) };
+    if (width < SIDE_BY_SIDE_FROM) return toUnifiedLines(hunk).flatMap((line) => formatCell(line, digits, style));
+    const half = { ...style, width: Math.floor((width - COLUMN_SEPARATOR.length) / 2) };
     return toSideBySideRows(hunk).flatMap(({ before, after }) =>
       joinColumns(formatCell(before, digits, half), formatCell(after, digits, half), half),
     );
   });
-  const gap = paint(look, 'dim', '⋮'.padStart(digits + 1));
+  const gap = paint(style, 'dim', '⋮'.padStart(digits + 1));
   const lines = drawn.flatMap((each, at) => (at > 0 ? [gap, ...each] : each));
-  const noteLines = notes.map((note) => paint(look, 'dim', `(${sanitizeLine(note)})`));
-  return [paint(look, 'bold', sanitizeLine(name)), ...lines, ...noteLines].map((line) => `${line}\n`).join('');
+  const noteLines = notes.map((note) => paint(style, 'dim', `(${sanitizeLine(note)})`));
+  return [paint(style, 'bold', sanitizeLine(name)), ...lines, ...noteLines].map((line) => `${line}\n`).join('');
 }
 
-function formatCell(line: DiffLine | undefined, digits: number, look: DiffStyle): string[] {
+function formatCell(line: DiffLine | undefined, digits: number, style: DiffStyle): string[] {
   if (!line) return [];
   const { number, sign, pieces } = line;
-  const tone = ({ '-': ['red'], '+': ['green'], ' ': [] } as const)[sign];
+  const colours = ({ '-': ['red'], '+': ['green'], ' ': [] } as const)[sign];
   const painted = pieces.map(({ text, marked }) =>
-    paint(look, marked ? [...tone, 'inverse'] : [...tone], text.replaceAll('\t', '    ')),
+    paint(style, marked ? [...colours, 'inverse'] : [...colours], text.replaceAll('\t', '    ')),
   );
   const margin = digits + 4;
   const text = painted.join('');
-  const rows = look.width
-    ? wrapAnsi(text, Math.max(10, look.width - margin), { hard: true, trim: false }).split('\n')
+  const rows = style.width
+    ? wrapAnsi(text, Math.max(10, style.width - margin), { hard: true, trim: false }).split('\n')
     : [text];
-  const start = (at: number): string => paint(look, 'dim', (at === 0 ? String(number) : '').padStart(digits + 1));
-  return rows.map((row, at) => `${start(at)} ${paint(look, [...tone], sign)} ${row}`);
+  const start = (at: number): string => paint(style, 'dim', (at === 0 ? String(number) : '').padStart(digits + 1));
+  return rows.map((row, at) => `${start(at)} ${paint(style, [...colours], sign)} ${row}`);
 }
 
-function joinColumns(left: string[], right: string[], look: Required<DiffStyle>): string[] {
+function joinColumns(left: string[], right: string[], style: Required<DiffStyle>): string[] {
   return Array.from({ length: Math.max(left.length, right.length) }, (_, at) => {
     const cell = left[at] ?? '';
-    const padding = ' '.repeat(Math.max(0, look.width - stringWidth(cell)));
-    return `${cell}${padding}${paint(look, 'dim', COLUMN_SEPARATOR)}${right[at] ?? ''}`.trimEnd();
+    const padding = ' '.repeat(Math.max(0, style.width - stringWidth(cell)));
+    return `${cell}${padding}${paint(style, 'dim', COLUMN_SEPARATOR)}${right[at] ?? ''}`.trimEnd();
   });
 }

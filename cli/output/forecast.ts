@@ -1,17 +1,12 @@
 // The output of `skillwave rerun`: the forecast, and the question that confirms it.
 import { createInterface } from 'node:readline/promises';
-import {
-  mayRun,
-  sumUsage,
-  type Prediction,
-  type RerunForecast,
-  type StepForecast,
-} from '../../client/rerun/forecast.ts';
+import { mayRun, type Prediction, type RerunForecast, type StepForecast } from '../../client/rerun/forecast.ts';
 import { pickJsonFields, toUsageJson } from '../../client/runs/json.ts';
+import { sumTokens } from '../../client/runs/view.ts';
 import { sanitizeLine } from '../../client/text.ts';
 import { CHECKOUT_STEP } from '../../core/api/step.ts';
 import { InputError } from '../../core/parse/diagnostics.ts';
-import { formatUsd, type UsageTotal } from '../../core/run/spending.ts';
+import { formatUsd, sumUsage, type UsageTotal } from '../../core/run/spending.ts';
 import { formatCount, truncate } from '../../core/text.ts';
 import { isUncheckedWarning } from '../../engine/reuse/external.ts';
 import { formatTable } from './table.ts';
@@ -53,14 +48,14 @@ export async function reviewForecast(
   return ask && confirmRerun(forecast, terminal);
 }
 
-function toForecastJson({ of, steps, kept, warnings }: RerunForecast): object {
+function toForecastJson({ of, steps, pinnedWorkspace, warnings }: RerunForecast): object {
   const total = (outlook: Prediction): object => {
     const { lastUsage, ...counted } = sumSteps(steps, outlook);
     return { ...counted, lastUsage: toUsageJson(lastUsage) };
   };
   return {
     rerunOf: of,
-    commit: kept?.commit ?? null,
+    commit: pinnedWorkspace?.commit ?? null,
     totals: { run: total('Run'), maybe: total('Maybe'), reuse: total('Reuse') },
     warnings,
     steps: steps.map((each) => ({
@@ -118,13 +113,13 @@ function explainPrediction({ outlook, differences, after }: StepForecast): strin
 }
 
 function formatPastCost(usage: UsageTotal | undefined): string {
-  const tokens = usage ? usage.inputTokens + usage.outputTokens : 0;
+  const tokens = sumTokens(usage);
   if (tokens === 0) return '';
   return usage?.usd ? `${formatUsd(usage.usd)}, ${formatCount(tokens, 'token')}` : formatCount(tokens, 'token');
 }
 
 /** Formats a line for each prediction that at least one step has. */
-function formatForecastSummary({ of, steps, kept }: RerunForecast): string {
+function formatForecastSummary({ of, steps, pinnedWorkspace }: RerunForecast): string {
   const line = (outlook: Prediction, verb: string): string => {
     const total = sumSteps(steps, outlook);
     const cost = formatPastCost(total.lastUsage);
@@ -134,14 +129,14 @@ function formatForecastSummary({ of, steps, kept }: RerunForecast): string {
     line('Run', 'to run'),
     line('Maybe', 'that may run'),
     line('Reuse', `to reuse from ${of}`),
-    kept ? describePinnedWorkspace(kept) : '',
+    pinnedWorkspace ? describePinnedWorkspace(pinnedWorkspace) : '',
   ].join('');
 }
 
-function describePinnedWorkspace({ commit, isCopy, hasSkills }: NonNullable<RerunForecast['kept']>): string {
+function describePinnedWorkspace({ commit, isCopy, hasSkills }: NonNullable<RerunForecast['pinnedWorkspace']>): string {
   const what = hasSkills ? 'The workspace and its skills stay' : 'The workspace stays';
   const how = isCopy ? '--workspace DIR copies a folder' : `--from ${CHECKOUT_STEP} checks it out`;
-  return `${what} at commit ${commit.slice(0, 12)}. ${how} anew.\n`;
+  return `${what} at commit ${commit.slice(0, 12)}. ${how} again.\n`;
 }
 
 /**

@@ -8,8 +8,8 @@ import { pickJsonFields, toJsonTime } from '../../client/runs/json.ts';
 import { sanitizeLine, sanitizeText, shellQuote } from '../../client/text.ts';
 import { draftLesson } from '../../core/feedback/lesson.ts';
 import { ACCURACY_WINDOW_RUNS, FLAG_AT, FLAG_RUNS, groupDebtBy } from '../../core/feedback/scores.ts';
-import { addStepTotals, emptyStepTotals, type StepTotals } from '../../core/feedback/track-record.ts';
-import { formatUsd } from '../../core/run/spending.ts';
+import type { StepTotals } from '../../core/feedback/track-record.ts';
+import { formatUsd, sumUsage } from '../../core/run/spending.ts';
 import { formatCount, truncate } from '../../core/text.ts';
 import { formatTable } from './table.ts';
 import { printText, type Terminal } from './terminal.ts';
@@ -56,9 +56,7 @@ function formatTally(words: readonly string[]): string {
 
 function formatOverview({ runs, older }: RetroReport): string {
   const days = [...new Set([formatDay(runs.at(-1)?.startedAt), formatDay(runs[0]?.startedAt)])].join(' to ');
-  const sum = emptyStepTotals();
-  for (const { usage } of runs) addStepTotals(sum, { ...emptyStepTotals(), usage });
-  const { inputTokens, outputTokens, usd } = sum.usage;
+  const { inputTokens, outputTokens, usd } = sumUsage(runs.map(({ usage }) => usage));
   const reused = runs.reduce((steps, run) => steps + run.reused, 0);
   return [
     `${formatCount(runs.length, 'run')}, ${days}: ${formatTally(runs.map(({ phase }) => phase.toLowerCase()))}. ` +
@@ -82,11 +80,11 @@ function formatDebtSection({ runs, agents }: RetroReport, table: Table): string[
     ]);
   const byAgent = agents
     .filter(({ points }) => points > 0)
-    .map(({ agent, points, runs: its, streak, flagged }) => [
+    .map(({ agent, points, runs: agentRuns, streak, flagged }) => [
       agent,
       points,
-      its.length,
-      its
+      agentRuns.length,
+      agentRuns
         .slice(-FLAG_RUNS)
         .map((run) => run.points)
         .join(', '),
@@ -111,9 +109,9 @@ function formatAccuracySection({ reviewers }: RetroReport, table: Table): string
   return table(['REVIEWER', 'SCORE', 'RUNS', 'EVENTS', ''], rows);
 }
 
-const SCORE = ['STEPS', 'SUCCEEDED', 'DISPUTED', 'RETRIES', 'TOKENS/STEP', 'COST/STEP'];
+const SCORE_COLUMNS = ['STEPS', 'SUCCEEDED', 'DISPUTED', 'RETRIES', 'TOKENS/STEP', 'COST/STEP'];
 
-function scoreCells({ steps, succeeded, disputed, retries, usage }: StepTotals): Cell[] {
+function toScoreCells({ steps, succeeded, disputed, retries, usage }: StepTotals): Cell[] {
   const tokens = Math.round((usage.inputTokens + usage.outputTokens) / steps).toLocaleString('en-US');
   const cost = usage.usd === null ? 'unknown' : formatUsd(usage.usd / steps);
   return [steps, formatShare(succeeded, steps), disputed, retries, tokens, cost];
@@ -121,12 +119,12 @@ function scoreCells({ steps, succeeded, disputed, retries, usage }: StepTotals):
 
 function formatSkillSection(report: RetroReport, table: Table): string {
   return table(
-    ['SKILL', 'VERSION', 'SINCE', ...SCORE],
+    ['SKILL', 'VERSION', 'SINCE', ...SCORE_COLUMNS],
     report.skills.map((skill) => [
       skill.id,
       skill.version ?? 'unknown',
       formatDay(skill.firstAt),
-      ...scoreCells(skill),
+      ...toScoreCells(skill),
     ]),
   );
 }
@@ -134,13 +132,13 @@ function formatSkillSection(report: RetroReport, table: Table): string {
 function formatFingerprintSection(report: RetroReport, table: Table): string {
   const rows = report.fingerprints.map((set) => [
     set.fingerprint,
-    ...scoreCells(set),
+    ...toScoreCells(set),
     [...set.skills, ...set.mcpProviders.map((id) => `${id} (MCP)`)].join(', ') || '-',
   ]);
-  return table(['FINGERPRINT', ...SCORE, 'SKILLS'], rows);
+  return table(['FINGERPRINT', ...SCORE_COLUMNS, 'SKILLS'], rows);
 }
 
-function formatGateSection({ gateTotals, gates: tried }: RetroReport, table: Table): string[] {
+function formatGateSection({ gateTotals, gates: histories }: RetroReport, table: Table): string[] {
   const totals = gateTotals.map(({ gate, steps, passedFirst, attempts, passed, failed }) => [
     gate,
     steps,
@@ -149,7 +147,7 @@ function formatGateSection({ gateTotals, gates: tried }: RetroReport, table: Tab
     passed,
     failed,
   ]);
-  const each = tried.map(({ run, step, gate, attempts }) => [
+  const details = histories.map(({ run, step, gate, attempts }) => [
     run,
     step,
     gate,
@@ -159,7 +157,7 @@ function formatGateSection({ gateTotals, gates: tried }: RetroReport, table: Tab
   const total = gateTotals.reduce((sum, { steps }) => sum + steps, 0);
   return [
     table(['GATE', 'STEPS', 'PASSED FIRST', 'ATTEMPTS', 'PASSED', 'FAILED'], totals),
-    table(['RUN', 'STEP', 'GATE', 'ATTEMPTS', ''], each, total),
+    table(['RUN', 'STEP', 'GATE', 'ATTEMPTS', ''], details, total),
   ];
 }
 
@@ -186,7 +184,7 @@ function formatProposalSection({ proposals: open, patch }: RetroReport): string[
 export function toRetroJson(report: RetroReport): object {
   const { runs, agents, reviewers, skills, fingerprints, gateTotals, gates, proposals, patch } = report;
   return {
-    runs: runs.map(toRunLineJson),
+    runs: runs.map(toRetroRunJson),
     olderRuns: report.older,
     agents,
     reviewers: reviewers.map(({ events, ...reviewer }) => ({
@@ -215,7 +213,7 @@ export function toRetroJson(report: RetroReport): object {
   };
 }
 
-function toRunLineJson(run: RetroRun): object {
+function toRetroRunJson(run: RetroRun): object {
   return {
     ...pickJsonFields(run, 'name', 'phase', 'template'),
     startedAt: toJsonTime(run.startedAt),

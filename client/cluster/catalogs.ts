@@ -96,7 +96,9 @@ export async function pushCatalog(
   );
   const added = await cluster.explainErrors(writing, WRITER_ROLE);
   if (added !== undefined) return added;
-  throw new Error(`someone else pushed catalog "${name}" meanwhile, and theirs stands. Push again to replace it.`);
+  throw new Error(
+    `someone else pushed catalog "${name}" at the same time, and their version was kept. Push again to replace it.`,
+  );
 }
 
 /**

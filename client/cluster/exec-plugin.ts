@@ -17,7 +17,7 @@ const credentialSchema = z.object({
   }),
 });
 
-export type ExecCredential = z.infer<typeof credentialSchema>['status'];
+type ExecCredential = z.infer<typeof credentialSchema>['status'];
 
 /**
  * Runs a kubeconfig's credential plugin. The client library's implementation hides the plugin's output, including its

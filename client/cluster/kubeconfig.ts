@@ -12,60 +12,6 @@ import type { ClusterOptions } from '../runs/stored-run.ts';
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 const LOCAL_HINT = 'For runs on this machine, use "skillwave run" and --local.';
 
-/** The cluster to connect to, and the user to connect as. */
-export interface KubeContext {
-  /** `in-cluster` for a pod's own service account. */
-  name: string;
-  /** A URL that includes its scheme. */
-  server: string;
-  cluster: ClusterEntry;
-  user: UserEntry;
-  namespace: string;
-}
-
-/** Selects the context as kubectl does, except that without any configuration it does not try localhost:8080. */
-export function chooseContext(
-  options: Pick<ClusterOptions, 'kubeconfig' | 'context'>,
-  env: Environment,
-  serviceAccount = SERVICE_ACCOUNT,
-): KubeContext {
-  const { currentContext, contexts, clusters, users } = readKubeconfig(options.kubeconfig, env);
-  const name = options.context || currentContext;
-  const pod = findInClusterContext(env, serviceAccount);
-  if (name === undefined) {
-    if (pod) return pod;
-    throw InputError.at('kubeconfig', `names no cluster. Set KUBECONFIG, or choose one with --context. ${LOCAL_HINT}`);
-  }
-  const context = contexts.get(name);
-  if (!context) {
-    const suggestion = didYouMean(name, contexts.keys());
-    if (options.context) throw InputError.at('--context', `the kubeconfig has no context "${name}".${suggestion}`);
-    throw InputError.at('kubeconfig', `lacks its current context "${name}".${suggestion} Choose one with --context.`);
-  }
-  const cluster = clusters.get(context.cluster ?? '') ?? {};
-  const { server = '' } = cluster;
-  const url = server.includes('://') ? server : `http://${server}`;
-  if (!URL.canParse(url) || !/^https?:/.test(url)) {
-    const what = `gives no valid server for the cluster "${context.cluster ?? ''}" of context "${name}"`;
-    throw InputError.at('kubeconfig', `${what}. Add it, or choose another context with --context. ${LOCAL_HINT}`);
-  }
-  const namespace = context.namespace ?? pod?.namespace ?? 'default';
-  return { name, server: url, cluster, user: users.get(context.user ?? '') ?? {}, namespace };
-}
-
-function findInClusterContext(env: Environment, folder: string): KubeContext | undefined {
-  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port, POD_NAMESPACE } = env;
-  const [tokenFile, namespaceFile] = [join(folder, 'token'), join(folder, 'namespace')];
-  if (!host || !port || !existsSync(tokenFile)) return undefined;
-  return {
-    name: 'in-cluster',
-    server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
-    cluster: { 'certificate-authority': join(folder, 'ca.crt') },
-    user: { tokenFile },
-    namespace: POD_NAMESPACE || (existsSync(namespaceFile) && readFileSync(namespaceFile, 'utf8').trim()) || 'default',
-  };
-}
-
 /** As in Go, null and the empty string mean that the field is unset. */
 const optional = <T extends z.ZodType>(schema: T): z.ZodType<z.output<T> | undefined> =>
   z.preprocess((value) => (value === null || value === '' ? undefined : value), schema.optional());
@@ -121,8 +67,49 @@ export type ClusterEntry = Partial<z.infer<typeof clusterSchema>>;
 export type UserEntry = Partial<z.infer<typeof userSchema>>;
 export type ExecEntry = z.infer<typeof execSchema>;
 
+/** The cluster to connect to, and the user to connect as. */
+export interface KubeContext {
+  /** `in-cluster` for a pod's own service account. */
+  name: string;
+  /** A URL that includes its scheme. */
+  server: string;
+  cluster: ClusterEntry;
+  user: UserEntry;
+  namespace: string;
+}
+
+/** Selects the context as kubectl does, except that without any configuration it does not try localhost:8080. */
+export function chooseContext(
+  options: Pick<ClusterOptions, 'kubeconfig' | 'context'>,
+  env: Environment,
+  serviceAccount = SERVICE_ACCOUNT,
+): KubeContext {
+  const { currentContext, contexts, clusters, users } = readKubeconfig(options.kubeconfig, env);
+  const name = options.context || currentContext;
+  const pod = findInClusterContext(env, serviceAccount);
+  if (name === undefined) {
+    if (pod) return pod;
+    throw InputError.at('kubeconfig', `names no cluster. Set KUBECONFIG, or choose one with --context. ${LOCAL_HINT}`);
+  }
+  const context = contexts.get(name);
+  if (!context) {
+    const suggestion = didYouMean(name, contexts.keys());
+    if (options.context) throw InputError.at('--context', `the kubeconfig has no context "${name}".${suggestion}`);
+    throw InputError.at('kubeconfig', `lacks its current context "${name}".${suggestion} Choose one with --context.`);
+  }
+  const cluster = clusters.get(context.cluster ?? '') ?? {};
+  const { server = '' } = cluster;
+  const url = server.includes('://') ? server : `http://${server}`;
+  if (!URL.canParse(url) || !/^https?:/.test(url)) {
+    const what = `gives no valid server for the cluster "${context.cluster ?? ''}" of context "${name}"`;
+    throw InputError.at('kubeconfig', `${what}. Add it, or choose another context with --context. ${LOCAL_HINT}`);
+  }
+  const namespace = context.namespace ?? pod?.namespace ?? 'default';
+  return { name, server: url, cluster, user: users.get(context.user ?? '') ?? {}, namespace };
+}
+
 /** The merged kubeconfig files. All paths in it are absolute. */
-export interface Kubeconfig {
+interface Kubeconfig {
   currentContext?: string;
   clusters: Map<string, ClusterEntry>;
   users: Map<string, UserEntry>;
@@ -135,7 +122,7 @@ export interface Kubeconfig {
  */
 export function readKubeconfig(flag: string | undefined, env: Environment): Kubeconfig {
   const merged: Kubeconfig = { clusters: new Map(), users: new Map(), contexts: new Map() };
-  for (const path of flag ? [flag] : defaultPaths(env)) {
+  for (const path of flag ? [flag] : getDefaultPaths(env)) {
     const file = readKubeconfigFile(path, Boolean(flag));
     const folder = dirname(resolve(path));
     merged.currentContext ??= file['current-context'];
@@ -148,7 +135,7 @@ export function readKubeconfig(flag: string | undefined, env: Environment): Kube
   return merged;
 }
 
-function defaultPaths({ KUBECONFIG, HOME, USERPROFILE }: Environment): string[] {
+function getDefaultPaths({ KUBECONFIG, HOME, USERPROFILE }: Environment): string[] {
   if (KUBECONFIG) return KUBECONFIG.split(delimiter).filter(Boolean);
   const home = HOME || USERPROFILE;
   return home ? [join(home, '.kube', 'config')] : [];
@@ -170,10 +157,13 @@ function readKubeconfigFile(path: string, required: boolean): Partial<z.infer<ty
   const content = decode(bytes, path);
   const document = parseDocument(content, { merge: true, uniqueKeys: false });
   // kubectl reads the first document of a file, and ignores the others.
-  const fault = document.errors.find(({ code }) => code !== 'MULTIPLE_DOCS');
-  if (fault) {
-    const cause = findCommonYamlMistake(fault, content)?.replace(/\.$/, '');
-    throw unreadableError(path, `line ${fault.linePos?.[0].line ?? 1} is not valid YAML${cause ? `: ${cause}` : ''}`);
+  const yamlError = document.errors.find(({ code }) => code !== 'MULTIPLE_DOCS');
+  if (yamlError) {
+    const cause = findCommonYamlMistake(yamlError, content)?.replace(/\.$/, '');
+    throw unreadableError(
+      path,
+      `line ${yamlError.linePos?.[0].line ?? 1} is not valid YAML${cause ? `: ${cause}` : ''}`,
+    );
   }
   const parsed = fileSchema.safeParse(document.toJS() ?? {});
   if (parsed.success) return parsed.data;
@@ -219,5 +209,18 @@ function resolveUser(user: UserEntry, folder: string): UserEntry {
   return {
     ...withAbsolutePaths(user, ['client-certificate', 'client-key', 'tokenFile'], folder),
     exec: exec && basename(exec.command) !== exec.command ? withAbsolutePaths(exec, ['command'], folder) : exec,
+  };
+}
+
+function findInClusterContext(env: Environment, folder: string): KubeContext | undefined {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port, POD_NAMESPACE } = env;
+  const [tokenFile, namespaceFile] = [join(folder, 'token'), join(folder, 'namespace')];
+  if (!host || !port || !existsSync(tokenFile)) return undefined;
+  return {
+    name: 'in-cluster',
+    server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
+    cluster: { 'certificate-authority': join(folder, 'ca.crt') },
+    user: { tokenFile },
+    namespace: POD_NAMESPACE || (existsSync(namespaceFile) && readFileSync(namespaceFile, 'utf8').trim()) || 'default',
   };
 }

@@ -28,7 +28,7 @@ import { chooseContext } from './kubeconfig.ts';
 const COMMAND_TIMEOUT_MS = 30_000;
 /** A running controller gives a new Workflow its first status well within this time. */
 const FIRST_STATUS_WITHIN_MS = 10_000;
-const NO_CONTROLLER = 'no controller has taken it up yet. Check that Skillwave is installed and its pod is ready.';
+const NO_CONTROLLER = 'no controller has reconciled it yet. Check that Skillwave is installed and its pod is ready.';
 
 /** Access to what the controller stores for a run. The controller owns those formats, so the host passes this in. */
 export interface ClusterStorage {

@@ -26,7 +26,7 @@ export interface CatalogChanges {
 export const toSortedYaml = (value: unknown): string => stringify(value, { lineWidth: 0, sortMapEntries: true });
 
 export async function compareCatalogs(runs: BeforeAfter<RunWithTimeline>): Promise<CatalogChanges> {
-  const users = mapBoth(runs, ({ reader: view }) => findSkillUsers(view.run));
+  const users = mapBoth(runs, ({ reader }) => findSkillUsers(reader.run));
   const ids = [...new Set([...users.before.keys(), ...users.after.keys()])].sort();
   const shared = ids.filter((id) => users.before.has(id) && users.after.has(id));
   const { edited, ...rest } = await readChanges(runs, shared).catch((error: unknown) =>
@@ -63,7 +63,7 @@ const noEdits = (): CatalogEdits => ({
 
 async function readChanges(runs: BeforeAfter<RunWithTimeline>, ids: readonly string[]): Promise<CatalogEdits> {
   if (runs.before.reader.run.pin?.digest === runs.after.reader.run.pin?.digest) return noEdits();
-  const catalogs = await readBoth(runs, ({ reader: view }) => openPinnedCatalog(view, ids));
+  const catalogs = await readBoth(runs, ({ reader }) => openPinnedCatalog(reader, ids));
   if (!hasBoth(catalogs)) return noEdits();
   const shown = new Map<string, string>();
   const edits = ids.map((id) => [id, diffSkill(catalogs, id, shown)] as const);
@@ -89,7 +89,7 @@ async function openPinnedCatalog(
 
 /** The fallback for unreadable catalogs: the logs still record each skill's version. */
 function compareVersions(runs: BeforeAfter<RunWithTimeline>, ids: readonly string[], error: unknown): CatalogEdits {
-  const { before, after } = mapBoth(runs, ({ reader: view }) => new Map(view.run.pin?.versions));
+  const { before, after } = mapBoth(runs, ({ reader }) => new Map(reader.run.pin?.versions));
   const edited = ids.filter((id) => before.has(id) && after.has(id) && before.get(id) !== after.get(id));
   const why = getErrorMessage(error).replace(/\.?$/, '.');
   const warning = `A pinned catalog can't be read, so agents, shared files and the text of skills are not compared. A step's prompt shows what it was told. ${why}`;
@@ -106,7 +106,7 @@ function diffSkill(catalogs: BeforeAfter<Catalog>, id: string, shown: Map<string
     if (shown.has(key)) return noteOnlyDiff(`The same change as in the skill ${shown.get(key)}.`);
     shown.set(key, id);
     const { before, after } = mapBoth(files, (each, side) => readFileText(catalogs[side], each.get(name)));
-    if (before === null || after === null) return noteOnlyDiff('It is no text.');
+    if (before === null || after === null) return noteOnlyDiff('It is a binary file.');
     return (
       diffTexts({ before, after }) ?? (before && after ? noteOnlyDiff('Only whether it is executable differs.') : null)
     );

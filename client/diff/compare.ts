@@ -43,109 +43,6 @@ export interface CompareOptions {
   full?: boolean;
 }
 
-export async function compareRuns(
-  runs: BeforeAfter<RunWithTimeline>,
-  { strict = false, full }: CompareOptions = {},
-): Promise<RunComparison> {
-  const { pairs, context } = await prepareComparison(runs);
-  const compared = await pLimit(READ_CONCURRENCY).map(pairs, async (pair) => ({
-    pair,
-    step: await compareStepPair(pair, context),
-  }));
-  const steps = compared.map(({ step }) => step);
-  const sides = mapBoth(runs, ({ reader: view }, side) => buildRunSide(view, steps, side));
-  const wanted = compared
-    .filter(({ step }) => full && step.outcome !== 'Same')
-    .sort((a, b) => worstFirst(a.step, b.step));
-  const inputs = mapBoth(runs, ({ reader: view }) => new Map(Object.entries(view.run.started?.inputs ?? {})));
-  const { skills, agents, warnings } = context.catalogs;
-  const patches = await readBoth(runs, readPatch);
-  const cautions = [
-    sides.before.name === sides.after.name && `${sides.after.name} is compared with itself.`,
-    warnAboutOrigin(runs),
-    await warnAboutCommits(runs),
-    warnAboutTotals(steps),
-    ...new Set([patches.before.caution, patches.after.caution]),
-    wanted.length > MAX_DETAILS &&
-      `Only the worst ${MAX_DETAILS} of the ${formatCount(wanted.length, 'step')} that differ are given in detail.`,
-  ];
-  return {
-    ...sides,
-    verdict: decideVerdict(sides, steps, strict),
-    skills,
-    agents,
-    inputs: diffNamed(inputs, diffOutputs),
-    steps,
-    output: diffOutputs(await readBothTexts(runs, getRunOutput)),
-    patch: diffPatches(
-      patches.before.text === undefined || patches.after.text === undefined ? {} : mapBoth(patches, ({ text }) => text),
-    ),
-    details: await pLimit(READ_CONCURRENCY).map(wanted.slice(0, MAX_DETAILS), ({ pair, step }) =>
-      buildStepDetail(pair, step, runs),
-    ),
-    warnings: [...warnings, ...cautions.filter((caution) => caution !== false)],
-  };
-}
-
-/** Compares one step in detail. It returns two results if an item was removed and another moved to its index. */
-export async function compareStepInDetail(
-  runs: BeforeAfter<RunWithTimeline>,
-  id: string,
-): Promise<DetailedStepComparison[]> {
-  const { pairs, context } = await prepareComparison(runs);
-  const own = pairs.filter((pair) => pair.id === id);
-  const found = own.length > 0 ? own : pairs.filter(({ before }) => before?.step.spec.id === id);
-  if (found.length > 0)
-    return Promise.all(found.map(async (pair) => buildStepDetail(pair, await compareStepPair(pair, context), runs)));
-  const { before, after } = mapBoth(runs, ({ reader: view }) => view.stored.name);
-  const ids = pairs.map((pair) => pair.id);
-  const fix = didYouMean(id, ids) || ' Leave the step out to see them all.';
-  throw InputError.at(`runs ${before} and ${after}`, `neither has a step "${id}".${fix}`);
-}
-
-async function prepareComparison(
-  runs: BeforeAfter<RunWithTimeline>,
-): Promise<{ pairs: StepPair[]; context: ComparisonContext }> {
-  for (const { reader: view } of [runs.before, runs.after]) view.requireLog();
-  const pairs = pairSteps(mapBoth(runs, ({ reader: view }) => view.run));
-  return {
-    pairs,
-    context: { runs, catalogs: await compareCatalogs(runs), reached: buildReachedTest(runs.after.reader.run) },
-  };
-}
-
-/** A run that has not succeeded has no final patch, but may still have changed files. */
-async function readPatch({ reader: view }: RunWithTimeline): Promise<{ text?: string; caution: string | false }> {
-  const { run, stored } = view;
-  if (!run.started?.workspace) return { text: '', caution: false };
-  const lacks = !run.steps.get(PATCH_STEP)?.output && `${stored.name} has no final patch`;
-  try {
-    return { text: await buildPatch(view), caution: lacks && `${lacks}, so its changes so far are compared.` };
-  } catch (error) {
-    if (!lacks || !(error instanceof InputError)) throw error;
-    return { caution: `${lacks}, and its steps' changes conflict, so the patches are not compared.` };
-  }
-}
-
-async function warnAboutCommits(runs: BeforeAfter<RunWithTimeline>): Promise<string | false> {
-  const checkouts = await readBothTexts(runs, (run) => run.steps.get(CHECKOUT_STEP)?.output);
-  const { before, after } = mapBoth(checkouts, (text = '{}') =>
-    (JSON.parse(text) as { commit?: string }).commit?.slice(0, 12),
-  );
-  if (!before || !after || before === after) return false;
-  return `The workspaces started from different commits: ${before} and ${after}.`;
-}
-
-/** A step that never ran must not look like a saving. */
-function warnAboutTotals(steps: readonly StepComparison[]): string | false {
-  const worked = (side: StepSide | null): boolean => Boolean(side?.turns && side.attempts);
-  const alone = steps.filter(({ before, after }) => worked(before) !== worked(after)).length;
-  return (
-    alone > 0 &&
-    `The totals are not of the same work: ${formatCount(alone, 'step')} called a model in only one of the runs.`
-  );
-}
-
 /** Reads the two runs to compare. With only one name, that run must be a rerun, and is compared with its origin. */
 export async function readRunPair(
   repository: RunRepository,
@@ -164,7 +61,7 @@ export async function readRunPair(
   const why = rerun
     ? `was made from a run "${rerun.of}" that was deleted, and the run of that name is now another`
     : run.started
-      ? 'is no rerun'
+      ? 'is not a rerun'
       : 'has not started';
   const command = formatCommandLine('diff', ['EARLIER', stored.name], stored.flags);
   throw InputError.at(`run ${stored.name}`, `${why}, so it has no origin to compare with. Name both runs: ${command}`);
@@ -174,6 +71,109 @@ async function readRun(stored: StoredRun, signal: AbortSignal): Promise<RunWithT
   const [reader, timeline] = [new RunReader(stored, signal), new RunTimeline()];
   for (const commit of await reader.refresh()) timeline.add(commit);
   return { reader, timeline };
+}
+
+export async function compareRuns(
+  runs: BeforeAfter<RunWithTimeline>,
+  { strict = false, full }: CompareOptions = {},
+): Promise<RunComparison> {
+  const { pairs, context } = await prepareComparison(runs);
+  const compared = await pLimit(READ_CONCURRENCY).map(pairs, async (pair) => ({
+    pair,
+    step: await compareStepPair(pair, context),
+  }));
+  const steps = compared.map(({ step }) => step);
+  const sides = mapBoth(runs, ({ reader }, side) => buildRunSide(reader, steps, side));
+  const detailed = compared
+    .filter(({ step }) => full && step.outcome !== 'Same')
+    .sort((a, b) => worstFirst(a.step, b.step));
+  const inputs = mapBoth(runs, ({ reader }) => new Map(Object.entries(reader.run.started?.inputs ?? {})));
+  const { skills, agents, warnings } = context.catalogs;
+  const patches = await readBoth(runs, readPatch);
+  const notes = [
+    sides.before.name === sides.after.name && `${sides.after.name} is compared with itself.`,
+    warnAboutOrigin(runs),
+    await warnAboutCommits(runs),
+    warnAboutTotals(steps),
+    ...new Set([patches.before.warning, patches.after.warning]),
+    detailed.length > MAX_DETAILS &&
+      `Only the worst ${MAX_DETAILS} of the ${formatCount(detailed.length, 'step')} that differ are given in detail.`,
+  ];
+  return {
+    ...sides,
+    verdict: decideVerdict(sides, steps, strict),
+    skills,
+    agents,
+    inputs: diffNamed(inputs, diffOutputs),
+    steps,
+    output: diffOutputs(await readBothTexts(runs, getRunOutput)),
+    patch: diffPatches(
+      patches.before.text === undefined || patches.after.text === undefined ? {} : mapBoth(patches, ({ text }) => text),
+    ),
+    details: await pLimit(READ_CONCURRENCY).map(detailed.slice(0, MAX_DETAILS), ({ pair, step }) =>
+      buildStepDetail(pair, step, runs),
+    ),
+    warnings: [...warnings, ...notes.filter((warning) => warning !== false)],
+  };
+}
+
+/** Compares one step in detail. It returns two results if an item was removed and another moved to its index. */
+export async function compareStepInDetail(
+  runs: BeforeAfter<RunWithTimeline>,
+  id: string,
+): Promise<DetailedStepComparison[]> {
+  const { pairs, context } = await prepareComparison(runs);
+  const own = pairs.filter((pair) => pair.id === id);
+  const found = own.length > 0 ? own : pairs.filter(({ before }) => before?.step.spec.id === id);
+  if (found.length > 0)
+    return Promise.all(found.map(async (pair) => buildStepDetail(pair, await compareStepPair(pair, context), runs)));
+  const { before, after } = mapBoth(runs, ({ reader }) => reader.stored.name);
+  const ids = pairs.map((pair) => pair.id);
+  const fix = didYouMean(id, ids) || ' Leave the step out to see them all.';
+  throw InputError.at(`runs ${before} and ${after}`, `neither has a step "${id}".${fix}`);
+}
+
+async function prepareComparison(
+  runs: BeforeAfter<RunWithTimeline>,
+): Promise<{ pairs: StepPair[]; context: ComparisonContext }> {
+  for (const { reader } of [runs.before, runs.after]) reader.requireLog();
+  const pairs = pairSteps(mapBoth(runs, ({ reader }) => reader.run));
+  return {
+    pairs,
+    context: { runs, catalogs: await compareCatalogs(runs), reached: buildReachedTest(runs.after.reader.run) },
+  };
+}
+
+/** A run that has not succeeded has no final patch, but may still have changed files. */
+async function readPatch({ reader }: RunWithTimeline): Promise<{ text?: string; warning: string | false }> {
+  const { run, stored } = reader;
+  if (!run.started?.workspace) return { text: '', warning: false };
+  const noPatch = !run.steps.get(PATCH_STEP)?.output && `${stored.name} has no final patch`;
+  try {
+    return { text: await buildPatch(reader), warning: noPatch && `${noPatch}, so its changes so far are compared.` };
+  } catch (error) {
+    if (!noPatch || !(error instanceof InputError)) throw error;
+    return { warning: `${noPatch}, and its steps' changes conflict, so the patches are not compared.` };
+  }
+}
+
+async function warnAboutCommits(runs: BeforeAfter<RunWithTimeline>): Promise<string | false> {
+  const checkouts = await readBothTexts(runs, (run) => run.steps.get(CHECKOUT_STEP)?.output);
+  const { before, after } = mapBoth(checkouts, (text = '{}') =>
+    (JSON.parse(text) as { commit?: string }).commit?.slice(0, 12),
+  );
+  if (!before || !after || before === after) return false;
+  return `The workspaces started from different commits: ${before} and ${after}.`;
+}
+
+/** A step that never ran must not look like a saving. */
+function warnAboutTotals(steps: readonly StepComparison[]): string | false {
+  const calledModel = (side: StepSide | null): boolean => Boolean(side?.turns && side.attempts);
+  const oneSided = steps.filter(({ before, after }) => calledModel(before) !== calledModel(after)).length;
+  return (
+    oneSided > 0 &&
+    `The totals are not of the same work: ${formatCount(oneSided, 'step')} called a model in only one of the runs.`
+  );
 }
 
 /** Whether this is the run that the rerun was made from, and not a newer run with the same name. */

@@ -1,7 +1,8 @@
 // Formats a comparison as text, for both the terminal and the web UI.
 import { formatDuration } from '../../core/clock.ts';
 import { formatUsd, type UsageTotal } from '../../core/run/spending.ts';
-import { formatCount } from '../../core/text.ts';
+import { formatCount, formatNames } from '../../core/text.ts';
+import { sumTokens } from '../runs/view.ts';
 import {
   comparisonOutcomes,
   type BeforeAfter,
@@ -19,8 +20,6 @@ import {
   type TextDiff,
 } from './comparison.ts';
 
-const MAX_NAMES = 5;
-
 /** A row of a table that has a column for each run. */
 export interface ComparisonRow extends BeforeAfter<string> {
   name: string;
@@ -33,12 +32,6 @@ export const worstFirst = (a: StepComparison, b: StepComparison): number =>
 export const formatComparisonOutcome = (outcome: ComparisonOutcome): string =>
   outcome === 'StillFailing' ? 'Still failing' : outcome;
 
-/** `a, b, c, d, e and 7 more` */
-export function formatNames(names: readonly string[]): string {
-  const more = names.length > MAX_NAMES ? ` and ${formatNumber(names.length - MAX_NAMES)} more` : '';
-  return `${names.slice(0, MAX_NAMES).join(', ')}${more}`;
-}
-
 export function describeSkillChange({ change, steps }: SkillChange): string {
   const how = { Changed: 'changed, and is used by', Added: 'is now used, by', Removed: 'is no longer used by' };
   return `${how[change]} the step${steps.length === 1 ? '' : 's'} ${formatNames(steps)}`;
@@ -46,8 +39,8 @@ export function describeSkillChange({ change, steps }: SkillChange): string {
 
 export function formatSidePhase(side: StepSide | null): string {
   if (!side) return '–';
-  const standing = side.concern ? 'Concern' : side.phase;
-  return side.reusedFrom === null ? standing : `${standing}, reused`;
+  const label = side.concern ? 'Concern' : side.phase;
+  return side.reusedFrom === null ? label : `${label}, reused`;
 }
 
 /** The step's reason and message, if it has any. */
@@ -55,7 +48,6 @@ export const formatSideReason = (side: StepSide | null): string =>
   side?.reason ? `${side.reason}: ${side.message}` : '';
 
 const formatNumber = (amount: number): string => amount.toLocaleString('en-US');
-const totalTokens = ({ inputTokens, outputTokens }: UsageTotal): number => inputTokens + outputTokens;
 const formatDollars = (usd: number | null): string => (usd === null ? 'unknown' : formatUsd(usd));
 
 /** Formats a change as `+120 (+4%)`. Empty if there is no change, or a value is missing. */
@@ -74,7 +66,7 @@ function formatDelta(
 export function formatUsageDeltas({ before, after }: StepComparison): { tokens: string; cost: string } {
   if (!before?.turns || !after?.turns) return { tokens: '', cost: '' };
   const [old, now] = [before.fullUsage, after.fullUsage];
-  return { tokens: formatDelta(totalTokens(old), totalTokens(now)), cost: formatDelta(old.usd, now.usd, formatUsd) };
+  return { tokens: formatDelta(sumTokens(old), sumTokens(now)), cost: formatDelta(old.usd, now.usd, formatUsd) };
 }
 
 function rowBuilder<T>({
@@ -88,32 +80,31 @@ const hasContent = ({ before, after }: ComparisonRow): boolean =>
   [before, after].some((text) => text !== '' && text !== '–');
 
 const hasReusedUsage = ({ before, after }: BeforeAfter<SideUsage | null>): boolean =>
-  [before, after].some((side) => side && totalTokens(side.usage) < totalTokens(side.fullUsage));
+  [before, after].some((side) => side && sumTokens(side.usage) < sumTokens(side.fullUsage));
 
 function buildCostRows(sides: BeforeAfter<SideUsage | null>, comparable: boolean): ComparisonRow[] {
   const row = rowBuilder(sides);
   const [old, now] = [sides.before?.fullUsage, sides.after?.fullUsage];
-  if (![old, now].some((usage) => usage && (totalTokens(usage) > 0 || usage.usd === null))) return [];
-  const figure = (name: string, field: keyof UsageTotal, print: (amount: number) => string): ComparisonRow => ({
+  if (![old, now].some((usage) => usage && (sumTokens(usage) > 0 || usage.usd === null))) return [];
+  const usageRow = (name: string, field: keyof UsageTotal, print: (amount: number) => string): ComparisonRow => ({
     ...row(name, ({ fullUsage }) => (fullUsage[field] === null ? formatDollars(null) : print(fullUsage[field]))),
     change: comparable ? formatDelta(old?.[field], now?.[field], print) : '',
   });
   const paid = row(
     'Paid',
-    ({ usage }) =>
-      `${formatCount(totalTokens(usage), 'token')}${usage.usd === 0 ? '' : `, ${formatDollars(usage.usd)}`}`,
+    ({ usage }) => `${formatCount(sumTokens(usage), 'token')}${usage.usd === 0 ? '' : `, ${formatDollars(usage.usd)}`}`,
   );
   return [
-    figure('Tokens in', 'inputTokens', formatNumber),
-    figure('Tokens out', 'outputTokens', formatNumber),
-    figure('Cost', 'usd', formatUsd),
+    usageRow('Tokens in', 'inputTokens', formatNumber),
+    usageRow('Tokens out', 'outputTokens', formatNumber),
+    usageRow('Cost', 'usd', formatUsd),
     ...(hasReusedUsage(sides) ? [paid] : []),
   ];
 }
 
 export function buildRunRows(runs: BeforeAfter<RunSide>): ComparisonRow[] {
   const row = rowBuilder(runs);
-  const unlessNone = (name: string, amount: (side: RunSide) => number): ComparisonRow[] =>
+  const rowIfNonZero = (name: string, amount: (side: RunSide) => number): ComparisonRow[] =>
     amount(runs.before) + amount(runs.after) > 0 ? [row(name, (side) => formatNumber(amount(side)))] : [];
   return [
     row('Rerun of', ({ rerunOf }) => rerunOf ?? ''),
@@ -121,17 +112,17 @@ export function buildRunRows(runs: BeforeAfter<RunSide>): ComparisonRow[] {
       reason && phase !== 'Succeeded' && reason !== phase ? `${phase} (${reason})` : phase,
     ),
     row('Succeeded', ({ steps }) => `${formatNumber(steps.succeeded)} of ${formatCount(steps.total, 'step')}`),
-    ...unlessNone('Failed', ({ steps }) => steps.failed),
-    ...unlessNone('Concerns', ({ steps }) => steps.concerns),
-    ...unlessNone('Reused', ({ steps }) => steps.reused),
-    ...unlessNone('Debt', ({ debt }) => debt),
+    ...rowIfNonZero('Failed', ({ steps }) => steps.failed),
+    ...rowIfNonZero('Concerns', ({ steps }) => steps.concerns),
+    ...rowIfNonZero('Reused', ({ steps }) => steps.reused),
+    ...rowIfNonZero('Debt', ({ debt }) => debt),
     row('Time', ({ durationMs }) => (durationMs === null ? '' : formatDuration(durationMs))),
     ...buildCostRows(runs, true),
   ].filter(hasContent);
 }
 
 export const formatReuseNote = (runs: BeforeAfter<RunSide>): string =>
-  hasReusedUsage(runs) ? 'Tokens and cost count a reused step at what it first took. "Paid" leaves it out.' : '';
+  hasReusedUsage(runs) ? 'Tokens and cost count a reused step at its original cost. "Paid" leaves it out.' : '';
 
 export function buildStepRows(step: StepComparison): ComparisonRow[] {
   const row = rowBuilder(step);

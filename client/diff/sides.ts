@@ -3,18 +3,18 @@ import type { Reason } from '../../core/api/reasons.ts';
 import { getOutputChecks, isAgentTask } from '../../core/api/step-kinds.ts';
 import { getStepHealth } from '../../core/run/health.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
-import { createEmptyUsage, type UsageTotal } from '../../core/run/spending.ts';
+import { sumUsage, type UsageTotal } from '../../core/run/spending.ts';
 import { truncate } from '../../core/text.ts';
 import type { RunReader } from '../runs/reader.ts';
 import type { DiffSide, RunSide, StepCheck, StepCheckName, StepComparison, StepSide } from './comparison.ts';
 
 const ITEM_CHARS = 200;
 
-export function buildRunSide(view: RunReader, compared: readonly StepComparison[], side: DiffSide): RunSide {
-  const { run, stored } = view;
+export function buildRunSide(reader: RunReader, compared: readonly StepComparison[], side: DiffSide): RunSide {
+  const { run, stored } = reader;
   // Count a fan's items in place of the fan.
   const steps = compared.flatMap((step) => step[side] ?? []).filter(({ id }) => !run.steps.get(id)?.fan?.items.length);
-  const { phase, reason = null, message = null, waits, outputStep = null, startedAt, finishedAt } = view.view();
+  const { phase, reason = null, message = null, waits, outputStep = null, startedAt, finishedAt } = reader.view();
   const countSteps = (test: (step: StepSide) => boolean): number => steps.filter(test).length;
   return {
     name: stored.name,
@@ -61,18 +61,11 @@ export function buildStepSide(state: StepState, run: Run): StepSide {
 }
 
 /** The skills that the step was given, and those that it loaded on demand. */
-export const listStepSkills = ({ step, stats: vitals, skills = vitals?.skills }: StepState): string[] =>
+export const listStepSkills = ({ step, stats, skills = stats?.skills }: StepState): string[] =>
   [...new Set([...step.spec.skills, ...(skills?.ids ?? [])])].sort();
 
 function withReused(paid: UsageTotal, states: readonly StepState[]): UsageTotal {
-  return [paid, ...states.flatMap(({ reused }) => reused?.usage ?? [])].reduce(
-    (sum, { inputTokens, outputTokens, usd }) => ({
-      inputTokens: sum.inputTokens + inputTokens,
-      outputTokens: sum.outputTokens + outputTokens,
-      usd: sum.usd === null || usd === null ? null : sum.usd + usd,
-    }),
-    createEmptyUsage(),
-  );
+  return sumUsage([paid, ...states.map(({ reused }) => reused?.usage)]);
 }
 
 /** The failure reason that each check gives an attempt. */
@@ -90,18 +83,18 @@ const isFailedStep = ({ phase, wait }: StepState): boolean => phase === 'Failed'
  * have their own.
  */
 function buildChecks(state: StepState, hasWorkspace: boolean): StepCheck[] {
-  const { phase, failures, cause, problem: trouble, fan } = state;
+  const { phase, failures, cause, problem, fan } = state;
   if (fan) return [{ name: 'items', result: getFanResult(state), failures: 0 }];
   const names = listCheckNames(state, hasWorkspace);
   const failedAt = isFailedStep(state)
     ? names.findIndex((name) => cause && FAILURE_REASONS[name] === cause.reason)
     : -1;
   // A reviewer is called only for a result that has stubs.
-  const isSuspect = phase === 'Succeeded' ? trouble !== undefined : names[failedAt] === 'reviewer';
+  const hasConcern = phase === 'Succeeded' ? problem !== undefined : names[failedAt] === 'reviewer';
   const getResult = (name: StepCheckName, at: number): StepCheck['result'] => {
     if (at === failedAt) return 'Failed';
     if (phase !== 'Succeeded' && at > failedAt) return 'NotReached';
-    return isSuspect && (name === 'stubs' || name === 'reviewer') ? 'Concern' : 'Passed';
+    return hasConcern && (name === 'stubs' || name === 'reviewer') ? 'Concern' : 'Passed';
   };
   return names.map((name, at) => ({
     name,

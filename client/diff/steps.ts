@@ -1,3 +1,4 @@
+// Pairs the steps of two runs, and compares each pair.
 import { isDeepStrictEqual } from 'node:util';
 import { toItemId } from '../../core/api/step.ts';
 import { sha256Hex } from '../../core/digest.ts';
@@ -31,6 +32,14 @@ export interface StepPair extends Partial<BeforeAfter<StepState>> {
   id: string;
 }
 
+export interface ComparisonContext {
+  runs: BeforeAfter<RunWithTimeline>;
+  catalogs: CatalogChanges;
+  reached: (state?: StepState) => boolean;
+}
+
+type PromptPart = 'system' | 'user';
+
 /**
  * Pairs steps by id, each fan followed by its items. The checkout and patch steps are included if either run shows
  * them.
@@ -46,29 +55,21 @@ export function pairSteps({ before, after }: BeforeAfter<Run>): StepPair[] {
 /** Pairs items by value, so that inserting one does not shift the others. The rest are paired by index. */
 function pairItemsOfFan({ id, before, after }: StepPair, past: Run): StepPair[] {
   const [earlier, later] = [before?.fan?.items ?? [], after?.fan?.items ?? []];
-  const equals = pairFanItems(
+  const sameValue = pairFanItems(
     id,
     later.map(({ item }) => item?.value ?? ''),
     past,
   );
   const unpaired = new Set<StepState | undefined>(earlier);
-  for (const state of equals) unpaired.delete(state);
+  for (const state of sameValue) unpaired.delete(state);
   const pairs = later.map((state, at) => {
-    const placed = earlier[at];
-    const other = equals[at] ?? (unpaired.delete(placed) ? placed : undefined);
+    const sameIndex = earlier[at];
+    const other = sameValue[at] ?? (unpaired.delete(sameIndex) ? sameIndex : undefined);
     return { id: toItemId(id, at), before: other, after: state };
   });
   const removed = earlier.filter((state) => unpaired.has(state));
   return [...pairs, ...removed.map((state) => ({ id: state.step.spec.id, before: state }))];
 }
-
-export interface ComparisonContext {
-  runs: BeforeAfter<RunWithTimeline>;
-  catalogs: CatalogChanges;
-  reached: (state?: StepState) => boolean;
-}
-
-type PromptPart = 'system' | 'user';
 
 /** Reads the step's prompts, but not its outputs. */
 export async function compareStepPair(pair: StepPair, context: ComparisonContext): Promise<StepComparison> {
@@ -115,8 +116,8 @@ const differsBy = <T>({ before, after }: BeforeAfter<T>, of: (value: T) => unkno
   !isDeepStrictEqual(of(before), of(after));
 
 /** Blobs are content-addressed, so comparing their names is enough. */
-const toComparableContent = (body: Payload | undefined): object | undefined =>
-  body && ('blob' in body ? { blob: body.blob } : body);
+const toComparableContent = (payload: Payload | undefined): object | undefined =>
+  payload && ('blob' in payload ? { blob: payload.blob } : payload);
 
 /** The step as its author wrote it, without the router's explanations. An item has the definition of its fan. */
 function getStepDefinition({ step: { spec, work, wave: _wave, toolContainer, ...rest } }: StepState): object {
@@ -133,8 +134,8 @@ function readPrompts(
 
 /** A step that never called a model in one of the runs has no prompt to compare. */
 function promptDiffers({ before, after }: BeforeAfter<StoredPrompt | undefined>, part: PromptPart): boolean {
-  const digest = ({ prompt, expired: remnant }: StoredPrompt): string =>
-    prompt ? sha256Hex(prompt[part]) : remnant[`${part}Digest`];
+  const digest = ({ prompt, expired }: StoredPrompt): string =>
+    prompt ? sha256Hex(prompt[part]) : expired[`${part}Digest`];
   return before !== undefined && after !== undefined && digest(before) !== digest(after);
 }
 
@@ -169,9 +170,9 @@ export function readBothTexts(
   runs: BeforeAfter<RunWithTimeline>,
   pick: (run: Run, side: DiffSide) => Payload | undefined,
 ): Promise<BeforeAfter<string | undefined>> {
-  return readBoth(runs, async ({ reader: view }, side) => {
-    const body = pick(view.run, side);
-    return body && view.readText(body);
+  return readBoth(runs, async ({ reader }, side) => {
+    const payload = pick(reader.run, side);
+    return payload && reader.readText(payload);
   });
 }
 

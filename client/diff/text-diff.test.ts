@@ -6,7 +6,7 @@ import { diffPatches } from './steps.ts';
 import { diffNamed, diffOutputs, diffTexts } from './text-diff.ts';
 
 const numbered = (length: number, word: string) => Array.from({ length }, (_, at) => `${word} ${at}\n`).join('');
-const linesOf = (diff: ReturnType<typeof diffTexts>) => diff?.hunks.flatMap(({ lines }) => lines) ?? [];
+const listLines = (diff: ReturnType<typeof diffTexts>) => diff?.hunks.flatMap(({ lines }) => lines) ?? [];
 
 it('gives hunks that turn the first text into the second', () => {
   const text = fc.array(fc.constantFrom('a\n', '-b\n', '+c\n', ' \n', '\n', '\\ d\n')).map((lines) => lines.join(''));
@@ -26,23 +26,23 @@ it('gives hunks that turn the first text into the second', () => {
 
 it('keeps both sides of two unrelated texts, and counts the omitted lines', () => {
   const diff = diffTexts({ before: numbered(10_000, 'old'), after: numbered(10_000, 'new') });
-  expect(linesOf(diff)).toHaveLength(200);
-  expect(linesOf(diff)).toEqual(expect.arrayContaining(['-old 99', '+new 99']));
+  expect(listLines(diff)).toHaveLength(200);
+  expect(listLines(diff)).toEqual(expect.arrayContaining(['-old 99', '+new 99']));
   expect(diff?.notes).toEqual([expect.stringContaining('too much'), 'Not shown: 19,800 more changed lines.']);
 });
 
 it('shows where a line of megabytes starts to differ', () => {
   const start = 'x'.repeat(4_000_000);
   const diff = diffTexts({ before: `${start} yes`, after: `${start} no` });
-  expect(linesOf(diff)).toEqual([expect.stringMatching(/^-…x{99} yes$/), expect.stringMatching(/^\+…x{99} no$/)]);
+  expect(listLines(diff)).toEqual([expect.stringMatching(/^-…x{99} yes$/), expect.stringMatching(/^\+…x{99} no$/)]);
   expect(diff?.notes).toEqual([expect.stringContaining('2 long lines')]);
 });
 
 it('indents JSON, without rounding a number or hiding a difference', () => {
-  expect(linesOf(diffOutputs({ before: '{"a":1,"b":2}', after: '{"a":1,"b":3}' }))).toContain('+  "b": 3');
+  expect(listLines(diffOutputs({ before: '{"a":1,"b":2}', after: '{"a":1,"b":3}' }))).toContain('+  "b": 3');
   const [before, after] = ['[1234567890123456789]', '[1234567890123456788]'];
-  expect(linesOf(diffOutputs({ before, after }))).toEqual([`-${before}`, `+${after}`]);
-  expect(linesOf(diffOutputs({ before: '[1]', after: '[ 1 ]' }))).toEqual(['-[1]', '+[ 1 ]']);
+  expect(listLines(diffOutputs({ before, after }))).toEqual([`-${before}`, `+${after}`]);
+  expect(listLines(diffOutputs({ before: '[1]', after: '[ 1 ]' }))).toEqual(['-[1]', '+[ 1 ]']);
   expect(diffOutputs({ before: 'a', after: 'a\n' })?.notes).toEqual([expect.stringContaining('line break')]);
 });
 
@@ -60,11 +60,13 @@ it('compares patches file by file, and shows no binary data', () => {
     before: edit('a.txt', 'same') + edit('b.txt', 'one') + binary('aaa'),
     after: edit('a.txt', 'same') + edit('b.txt', 'three') + binary('bbb') + edit('d.txt', 'new'),
   });
-  expect(diffs.map((diff) => [diff.name, linesOf(diff).filter((line) => !line.startsWith(' ')), diff.notes])).toEqual([
-    ['b.txt', ['-+one', '++three'], []],
-    ['c.png', ['-index 0..aaa', '+index 0..bbb'], []],
-    ['d.txt', ['+@@ -1 +1 @@', '+-old', '++new'], ['Only the later run has it.']],
-  ]);
+  expect(diffs.map((diff) => [diff.name, listLines(diff).filter((line) => !line.startsWith(' ')), diff.notes])).toEqual(
+    [
+      ['b.txt', ['-+one', '++three'], []],
+      ['c.png', ['-index 0..aaa', '+index 0..bbb'], []],
+      ['d.txt', ['+@@ -1 +1 @@', '+-old', '++new'], ['Only the later run has it.']],
+    ],
+  );
 });
 
 it('prints two columns only if they fit, and shows control characters as symbols', () => {

@@ -2,6 +2,11 @@ import { structuredPatch } from 'diff';
 import { compareText, formatCount } from '../../core/text.ts';
 import type { BeforeAfter, DiffHunk, NamedDiffs, TextDiff } from './comparison.ts';
 
+/** A run of lines common to both texts, or of removed lines and their replacements. The lines have no sign prefix. */
+interface DiffBlock extends BeforeAfter<string[]> {
+  same: boolean;
+}
+
 const CONTEXT = 2;
 const MAX_LINES = 200;
 const MAX_LINE_CHARS = 1000;
@@ -79,14 +84,14 @@ const toSignedLines = ({ same, before, after }: DiffBlock): string[] =>
 /** Keeps the first lines up to the limit. A truncated block keeps lines of both sides, and ends the diff. */
 function truncateHunks(all: readonly DiffHunk[]): TextDiff {
   const hunks: DiffHunk[] = [];
-  let [room, left, long] = [MAX_LINES, 0, 0];
+  let [remaining, omitted, long] = [MAX_LINES, 0, 0];
   for (const hunk of all) {
     const lines: string[] = [];
     for (const block of splitBlocks(hunk.lines)) {
-      const kept = truncateBlock(block, left > 0 ? 0 : room);
+      const kept = truncateBlock(block, omitted > 0 ? 0 : remaining);
       const whole = toSignedLines(kept);
-      if (!block.same) left += block.before.length + block.after.length - whole.length;
-      room -= whole.length;
+      if (!block.same) omitted += block.before.length + block.after.length - whole.length;
+      remaining -= whole.length;
       long += whole.filter((line) => line.length > MAX_LINE_CHARS + 1).length;
       lines.push(...toSignedLines(truncateLines(kept)));
     }
@@ -94,14 +99,16 @@ function truncateHunks(all: readonly DiffHunk[]): TextDiff {
   }
   const notes = [
     long > 0 && `Cut at "…" to ${formatCount(MAX_LINE_CHARS, 'character')} each: ${formatCount(long, 'long line')}.`,
-    left > 0 && `Not shown: ${formatCount(left, 'more changed line')}.`,
+    omitted > 0 && `Not shown: ${formatCount(omitted, 'more changed line')}.`,
   ];
   return { hunks, notes: notes.filter((note) => note !== false) };
 }
 
-function truncateBlock({ same, before, after }: DiffBlock, room: number): DiffBlock {
-  const first = same ? room : Math.min(before.length, Math.max(Math.ceil(room / 2), room - after.length));
-  return { same, before: before.slice(0, first), after: after.slice(0, same ? room : room - first) };
+function truncateBlock({ same, before, after }: DiffBlock, remaining: number): DiffBlock {
+  const first = same
+    ? remaining
+    : Math.min(before.length, Math.max(Math.ceil(remaining / 2), remaining - after.length));
+  return { same, before: before.slice(0, first), after: after.slice(0, same ? remaining : remaining - first) };
 }
 
 /** Shortens each long line to the part where it starts to differ from its paired line. */
@@ -119,11 +126,6 @@ function truncateLines({ same, before, after }: DiffBlock): DiffBlock {
     before: before.map((line, at) => excerpt(line, after[at])),
     after: after.map((line, at) => excerpt(line, before[at])),
   };
-}
-
-/** A run of lines common to both texts, or of removed lines and their replacements. The lines have no sign prefix. */
-interface DiffBlock extends BeforeAfter<string[]> {
-  same: boolean;
 }
 
 export function splitBlocks(lines: readonly string[]): DiffBlock[] {

@@ -1,7 +1,7 @@
 import { expandsGraph } from '../../core/api/step-kinds.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
 import { isFinalPhase } from '../../core/run/summary.ts';
-import { formatCount } from '../../core/text.ts';
+import { formatCount, formatNames } from '../../core/text.ts';
 import type {
   BeforeAfter,
   ComparisonOutcome,
@@ -10,7 +10,6 @@ import type {
   StepComparison,
   StepSide,
 } from './comparison.ts';
-import { formatNames } from './format.ts';
 
 /** `reached` says whether the later run progressed far enough to show that it has no such step. */
 export function decideComparisonOutcome(
@@ -20,13 +19,13 @@ export function decideComparisonOutcome(
 ): ComparisonOutcome {
   if (!before) return 'Added';
   if (!after) return before.phase === 'Succeeded' && !reached ? 'Unproven' : 'Removed';
-  if (before.phase === 'Succeeded') return afterSuccess(before, after, differs);
+  if (before.phase === 'Succeeded') return decideAfterSuccess(before, after, differs);
   if (before.phase === 'Failed' && after.phase === 'Failed') return 'StillFailing';
   if (before.phase === 'Failed' && after.phase === 'Succeeded') return 'Fixed';
   return differs || before.phase !== after.phase ? 'Changed' : 'Same';
 }
 
-function afterSuccess(before: StepSide, after: StepSide, differs: boolean): ComparisonOutcome {
+function decideAfterSuccess(before: StepSide, after: StepSide, differs: boolean): ComparisonOutcome {
   switch (after.phase) {
     case 'Failed':
       return 'Regressed';
@@ -46,10 +45,10 @@ function afterSuccess(before: StepSide, after: StepSide, differs: boolean): Comp
 export function buildReachedTest(run: Run): (state?: StepState) => boolean {
   const states = [...run.steps.values()];
   const isExpanded = ({ step, phase }: StepState): boolean => !expandsGraph(step) || phase === 'Succeeded';
-  const isWhole = run.started !== undefined && run.awaitingExpansion.size === 0 && states.every(isExpanded);
+  const isFullyExpanded = run.started !== undefined && run.awaitingExpansion.size === 0 && states.every(isExpanded);
   return (state) => {
     const fan = state?.item && run.steps.get(state.item.of.step.spec.id);
-    return isWhole && (!fan?.step.forEach || fan.fan !== undefined || fan.phase === 'Skipped');
+    return isFullyExpanded && (!fan?.step.forEach || fan.fan !== undefined || fan.phase === 'Skipped');
   };
 }
 
@@ -58,7 +57,7 @@ type FailureRule = [test: (step: StepComparison) => boolean, words: string];
 const passed = ({ before }: StepComparison): boolean => before?.phase === 'Succeeded';
 
 const REGRESSED: FailureRule = [({ outcome }) => outcome === 'Regressed', 'passed before and now failed'];
-const UNPROVEN: FailureRule = [({ outcome }) => outcome === 'Unproven', 'passed before and now never got to an end'];
+const UNPROVEN: FailureRule = [({ outcome }) => outcome === 'Unproven', 'passed before and now did not finish'];
 const STILL_FAILING: FailureRule = [({ outcome }) => outcome === 'StillFailing', 'failed both times'];
 const STRICT: FailureRule[] = [
   [({ outcome }) => outcome === 'Concern', 'became a Concern'],
@@ -88,14 +87,14 @@ export function decideVerdict(
     );
   if (!steps.some(({ before, after }) => before && after))
     return undecided('The runs have no step in common. Name two runs of one workflow.');
-  const kept = steps.filter((step) => passed(step) && step.after?.phase === 'Succeeded').length;
-  const lesser = applyRules(STRICT, steps).message;
+  const stillPassing = steps.filter((step) => passed(step) && step.after?.phase === 'Succeeded').length;
+  const strictFailures = applyRules(STRICT, steps).message;
   const message = [
     steps.some(passed)
-      ? `No step that passed before fails now, and ${formatCount(kept, 'step')} passed both times.`
+      ? `No step that passed before fails now, and ${formatCount(stillPassing, 'step')} passed both times.`
       : 'No step passed before, so none could regress.',
     applyRules([STILL_FAILING], steps).message,
-    lesser && `With --strict this would fail: ${lesser}`,
+    strictFailures && `With --strict this would fail: ${strictFailures}`,
   ];
   return { result: 'Passed', message: message.filter(Boolean).join(' '), steps: [] };
 }

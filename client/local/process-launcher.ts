@@ -9,7 +9,7 @@ import { WORKER_SETTINGS, type RunRef, type WorkerSettings } from '../../core/ru
 import type { WorkerIdentity } from '../../engine/decide/reports.ts';
 import { needsFolders, type Launcher, type LaunchRequest } from '../../engine/launcher.ts';
 
-export interface ProcessLauncherOptions {
+interface ProcessLauncherOptions {
   run: RunRef;
   /** The path of the worker's bundle. */
   script: string;
@@ -17,7 +17,7 @@ export interface ProcessLauncherOptions {
   env: Environment;
   controller: WorkerSettings['controller'];
   /** Returns the reason if a step may not run on this machine. */
-  whyRefused(order: LaunchRequest): string | undefined;
+  whyRefused(request: LaunchRequest): string | undefined;
 }
 
 /** The variables that Node and its libraries read directly from the process environment. */
@@ -40,17 +40,17 @@ export class ProcessLauncher implements Launcher {
     return this.#callers.get(token);
   }
 
-  launch(order: LaunchRequest): void {
-    const refusal = this.#options.whyRefused(order);
-    if (order.instance !== undefined) {
-      order.onStatus({
+  launch(request: LaunchRequest): void {
+    const refusal = this.#options.whyRefused(request);
+    if (request.instance !== undefined) {
+      request.onStatus({
         state: 'lost',
         cause: { reason: 'Interrupted', message: 'the command that ran it was stopped' },
       });
     } else if (refusal !== undefined) {
-      order.onStatus({ state: 'crashed', cause: { reason: 'ShellNotAllowed', message: refusal }, retryable: false });
+      request.onStatus({ state: 'crashed', cause: { reason: 'ShellNotAllowed', message: refusal }, retryable: false });
     } else {
-      this.#start(order);
+      this.#start(request);
     }
   }
 
@@ -68,12 +68,12 @@ export class ProcessLauncher implements Launcher {
     await Promise.all(this.#exiting);
   }
 
-  #start(order: LaunchRequest): void {
-    const { worker, onStatus: sighted } = order;
+  #start(request: LaunchRequest): void {
+    const { worker, onStatus } = request;
     const { run, script, env, controller } = this.#options;
     const token = randomUUID();
-    const folder = needsFolders(order) ? realpathSync(mkdtempSync(join(tmpdir(), 'skillwave-'))) : undefined;
-    const hasAgent = !order.step || order.step.spec.agent !== undefined;
+    const folder = needsFolders(request) ? realpathSync(mkdtempSync(join(tmpdir(), 'skillwave-'))) : undefined;
+    const hasAgent = !request.step || request.step.spec.agent !== undefined;
     const settings: WorkerSettings = { run, worker, controller, hasAgent, token: { value: token }, child: { folder } };
     const child = spawn(process.execPath, [script], {
       env: Object.fromEntries(Object.entries(env).filter(([name]) => NODE_VARIABLE.test(name))),
@@ -89,15 +89,15 @@ export class ProcessLauncher implements Launcher {
     child.stdin.write(`${JSON.stringify({ ...variables, [WORKER_SETTINGS]: JSON.stringify(settings) })}\n`);
     this.#children.set(worker, child);
     this.#callers.set(token, { worker, instance: randomUUID() });
-    const ending: Promise<unknown> = waitForExit(child).then(async (how) => {
+    const exiting: Promise<unknown> = waitForExit(child).then(async (how) => {
       this.#callers.delete(token);
       if (this.#children.delete(worker))
-        sighted({ state: 'crashed', cause: { reason: 'WorkerCrashed', message: how }, retryable: true });
+        onStatus({ state: 'crashed', cause: { reason: 'WorkerCrashed', message: how }, retryable: true });
       // A step may leave files that can't be removed. They are in the temporary folder, so that is not an error.
       if (folder) await rm(folder, { recursive: true, force: true, maxRetries: 5 }).catch(() => {});
-      this.#exiting.delete(ending);
+      this.#exiting.delete(exiting);
     });
-    this.#exiting.add(ending);
+    this.#exiting.add(exiting);
   }
 }
 

@@ -8,7 +8,7 @@ import { InputError } from '../../core/parse/diagnostics.ts';
 import type { ReuseDifference, RunEvent } from '../../core/run/events.ts';
 import { applyEvent } from '../../core/run/replay.ts';
 import { createEmptyRun, getStep, getTaskDependencies, type Run, type StepState } from '../../core/run/run.ts';
-import type { UsageTotal } from '../../core/run/spending.ts';
+import { sumUsage, type UsageTotal } from '../../core/run/spending.ts';
 import { hasStepEnded } from '../../core/run/transitions.ts';
 import type { WorkflowDefinition } from '../../core/workflow/definition.ts';
 import { toDerivationKey, type Derivation } from '../../engine/decide/context.ts';
@@ -42,7 +42,7 @@ export interface RerunForecast {
   /**
    * Set if the workspace stays at the past run's commit. `isCopy` means that the past run worked on a copy of a folder.
    */
-  kept?: { commit: string; isCopy: boolean; hasSkills: boolean };
+  pinnedWorkspace?: { commit: string; isCopy: boolean; hasSkills: boolean };
   warnings: string[];
 }
 
@@ -65,25 +65,25 @@ export type Prediction = 'Reuse' | 'Run' | 'Maybe' | 'Skip' | 'Fail';
 export type ReviewForecast = (forecast: RerunForecast) => Promise<boolean>;
 
 /** A rerun's definition, with the past run that it is compared with. */
-export interface OpenedRerun {
+interface OpenedRerun {
   definition: WorkflowDefinition;
   outline: PastRunOutline;
   past: PastRun;
 }
 
 /**
- * Reads the past run, local or in a cluster, and defines the rerun on it as the controller does. `isExecuted` says
- * whether anything executes the past run. Throws an `InputError` if that is still making progress.
+ * Reads the past run, local or in a cluster, and defines the rerun on it as the controller does. `hasExecutor` says
+ * whether a controller or a local process executes the past run. Throws an `InputError` if that is still making progress.
  */
 export async function openRerun(
   own: WorkflowDefinition,
   stored: StoredRun,
-  isExecuted: boolean,
+  hasExecutor: boolean,
   signal: AbortSignal,
 ): Promise<OpenedRerun> {
   const reader = await RunReader.open(stored, signal);
   reader.requireLog();
-  if (isExecuted && isRunProgressing(reader.run)) {
+  if (hasExecutor && isRunProgressing(reader.run)) {
     const fix = `Wait until it ends, or stop it with: ${formatRunCommand(stored, 'cancel')}`;
     throw InputError.at(`run ${stored.name}`, `is still running, so its steps would be paid for twice. ${fix}`);
   }
@@ -124,7 +124,7 @@ export async function forecastRerun(
   return {
     of,
     steps: [...steps, ...forecastUnexpandedSteps(run, past.run)].filter(isShown),
-    kept:
+    pinnedWorkspace:
       commit === undefined
         ? undefined
         : { commit, isCopy, hasSkills: prepared.started.workspace?.skills !== undefined },
@@ -158,15 +158,8 @@ function getPastUsage(state: StepState | undefined): UsageTotal | undefined {
   return sumUsage(state.fan.items.map(getPastUsage));
 }
 
-export function sumUsage(amounts: readonly (UsageTotal | undefined)[]): UsageTotal {
-  const known = amounts.filter((each) => each !== undefined);
-  const sum = (field: keyof UsageTotal): number => known.reduce((total, each) => total + (each[field] ?? 0), 0);
-  const usd = known.some((each) => each.usd === null) ? null : sum('usd');
-  return { inputTokens: sum('inputTokens'), outputTokens: sum('outputTokens'), usd };
-}
-
 /**
- * Finds the differences that hold whatever the step's unfinished dependencies output. A fan is assumed to keep its past
+ * Finds the differences that hold whatever the step's unfinished dependencies output. A fan is assumed to remember its past
  * items.
  */
 async function findKnownDifferences(state: StepState, compared: ReuseComparison): Promise<ReuseDifference[]> {
@@ -227,24 +220,24 @@ async function simulateRerun(
   applyEvent(run, started, 0);
   const { sources, getCatalog } = createMemorySources(snapshot, past, services);
   const derived = new Map<string, RunEvent[]>();
-  for (let moving = true; moving;) {
+  for (let isProgressing = true; isProgressing;) {
     const wanted: Derivation[] = [];
-    const entries = resolvePreconditions({
+    const events = resolvePreconditions({
       run,
       derive: (each) => derived.get(toDerivationKey(each)) ?? (wanted.push(each), []),
     });
     for (const each of wanted) derived.set(toDerivationKey(each), await deriveEvents(run, each, sources));
-    for (const each of [...entries, ...entries.flatMap((one) => approveFan(one, run))]) applyEvent(run, each, 0);
+    for (const each of [...events, ...events.flatMap((one) => approveFan(one, run))]) applyEvent(run, each, 0);
     if (run.finished) throw InputError.at('the rerun', `would fail: ${run.finished.cause.message}`);
-    moving = entries.length + wanted.length > 0;
+    isProgressing = events.length + wanted.length > 0;
   }
   return { run, catalog: getCatalog(run.pin ?? started.pin) };
 }
 
 /** Approve a fan so that it expands: its items don't depend on the approval. */
-function approveFan(entry: RunEvent, run: Run): RunEvent[] {
-  if (entry.kind !== 'StepSuspended' || !run.steps.get(entry.step)?.step.forEach) return [];
-  return [{ kind: 'CommandReceived', id: entry.step, action: 'Approve', step: entry.step }];
+function approveFan(event: RunEvent, run: Run): RunEvent[] {
+  if (event.kind !== 'StepSuspended' || !run.steps.get(event.step)?.step.forEach) return [];
+  return [{ kind: 'CommandReceived', id: event.step, action: 'Approve', step: event.step }];
 }
 
 function createMemorySources(
@@ -253,24 +246,24 @@ function createMemorySources(
   services: ServiceLookup | undefined,
 ): { sources: DerivationSources; getCatalog: (pin: CatalogPin) => Catalog } {
   const catalogs = new Map<string, Catalog>();
-  const keep = ({ pin, parts }: CatalogSnapshot): void =>
+  const remember = ({ pin, parts }: CatalogSnapshot): void =>
     void catalogs.set(
       pin.digest,
       openCatalogSnapshot(pin.digest, (name) => parts.get(name)),
     );
-  keep(first);
+  remember(first);
   const getCatalog = ({ digest }: CatalogPin): Catalog => catalogs.get(digest) as Catalog;
   const warned = new Set<string>();
   const gathered = new Map<string, string>();
   const sources: DerivationSources = {
-    read: async (body) => ('blob' in body ? gathered.get(body.blob) : undefined) ?? past.readPayload(body),
+    read: async (payload) => ('blob' in payload ? gathered.get(payload.blob) : undefined) ?? past.readPayload(payload),
     async store(text) {
-      const { payload: body } = await packPayload(text);
-      if ('blob' in body) gathered.set(body.blob, text);
-      return body;
+      const { payload } = await packPayload(text);
+      if ('blob' in payload) gathered.set(payload.blob, text);
+      return payload;
     },
     expand: (source) =>
-      expandFromCatalog(source, { open: async (pin) => getCatalog(pin), write: async (each) => keep(each) }),
+      expandFromCatalog(source, { open: async (pin) => getCatalog(pin), write: async (each) => remember(each) }),
     lookup(run, state) {
       const now = { run, catalog: getCatalog(run.pin ?? first.pin) };
       return lookupResult(

@@ -102,5 +102,5 @@ function parseSince(since: string): number {
   if (/^(\d+[mhdw])+$/.test(since)) return Date.now() - parseDurationMs(since);
   if (z.union([z.iso.date(), z.iso.datetime({ offset: true })]).safeParse(since).success) return Date.parse(since);
   const forms = 'an age such as 90m, 12h, 7d or 2w, a day such as 2026-03-01, or a time such as 2026-03-01T09:00:00Z';
-  throw InputError.at('--since', `"${since}" is no time. Give ${forms}.`);
+  throw InputError.at('--since', `"${since}" is not a valid time. Give ${forms}.`);
 }

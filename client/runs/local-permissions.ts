@@ -17,7 +17,7 @@ export function resolveSecretsDir({ secrets }: LocalPermissions): string | undef
   if (statSync(secrets, { throwIfNoEntry: false })?.isDirectory()) return resolve(secrets);
   throw InputError.at(
     '--secrets',
-    `"${secrets}" is no folder. Give one with a folder for each Secret, and a file for each key.`,
+    `"${secrets}" is not a folder. Give one with a folder for each Secret, and a file for each key.`,
   );
 }
 

@@ -18,9 +18,9 @@ interface CheckoutOutput {
  * Returns the run's final patch or, until there is one, the succeeded steps' changes as one patch against the pinned
  * commit. With `id`, returns that step's own or checkpointed changes. It needs neither git nor the repository.
  */
-export async function buildPatch(view: RunReader, id?: string): Promise<string> {
-  view.requireLog();
-  const { run, stored } = view;
+export async function buildPatch(reader: RunReader, id?: string): Promise<string> {
+  reader.requireLog();
+  const { run, stored } = reader;
   if (run.started && !run.started.workspace) {
     throw InputError.at(
       '--patch',
@@ -28,16 +28,16 @@ export async function buildPatch(view: RunReader, id?: string): Promise<string> 
     );
   }
   const checkout = run.steps.get(CHECKOUT_STEP)?.output;
-  const { project = [], prefix } = JSON.parse(checkout ? await view.readText(checkout) : '{}') as CheckoutOutput;
-  const patch = await (id === undefined ? buildRunPatch(view, project) : buildStepPatch(view, view.getStep(id)));
+  const { project = [], prefix } = JSON.parse(checkout ? await reader.readText(checkout) : '{}') as CheckoutOutput;
+  const patch = await (id === undefined ? buildRunPatch(reader, project) : buildStepPatch(reader, reader.getStep(id)));
   // `git apply` resolves paths from the repository root, and in a subfolder it silently skips paths outside it.
   return prefix ? prefixPatchPaths(patch, toRawPath(prefix)) : patch;
 }
 
-async function buildRunPatch(view: RunReader, project: readonly RawPath[]): Promise<string> {
-  const { run, stored } = view;
+async function buildRunPatch(reader: RunReader, project: readonly RawPath[]): Promise<string> {
+  const { run, stored } = reader;
   const final = run.steps.get(PATCH_STEP)?.output;
-  if (final) return view.readText(final);
+  if (final) return reader.readText(final);
 
   // A run that continues after a failed fan drops its items' changes. A run that stops there keeps them for a retry.
   const isIncluded = ({ step, item }: StepState): boolean =>
@@ -46,7 +46,7 @@ async function buildRunPatch(view: RunReader, project: readonly RawPath[]): Prom
   try {
     return await combinePatches(
       steps,
-      (body) => view.readText(body),
+      (body) => reader.readText(body),
       (path) => isNote(path, project),
     );
   } catch (error) {
@@ -58,9 +58,9 @@ async function buildRunPatch(view: RunReader, project: readonly RawPath[]): Prom
   }
 }
 
-async function buildStepPatch(view: RunReader, { changes, checkpoints, rejections }: StepState): Promise<string> {
-  if (changes) return view.readText(changes);
+async function buildStepPatch(reader: RunReader, { changes, checkpoints, rejections }: StepState): Promise<string> {
+  if (changes) return reader.readText(changes);
   if (rejections) return '';
   const turns = checkpoints.map((body, at) => ({ id: `${at}`, dependsOn: [`${at - 1}`], changes: body }));
-  return combinePatches(turns, async (body) => (JSON.parse(await view.readText(body)) as Checkpoint).changes ?? '');
+  return combinePatches(turns, async (body) => (JSON.parse(await reader.readText(body)) as Checkpoint).changes ?? '');
 }

@@ -48,6 +48,20 @@ export function addUsage(sum: UsageTotal, { inputTokens, outputTokens, usd }: Mo
   sum.usd = sum.usd === null || usd === undefined ? null : sum.usd + usd;
 }
 
+/** Skips undefined totals. The cost is unknown if that of any total is. */
+export function sumUsage(totals: readonly (UsageTotal | undefined)[]): UsageTotal {
+  return totals
+    .filter((total) => total !== undefined)
+    .reduce(
+      (sum, { inputTokens, outputTokens, usd }) => ({
+        inputTokens: sum.inputTokens + inputTokens,
+        outputTokens: sum.outputTokens + outputTokens,
+        usd: sum.usd === null || usd === null ? null : sum.usd + usd,
+      }),
+      createEmptyUsage(),
+    );
+}
+
 export function reserveCall(ledger: CallLedger, { tokens, usd = 0, limit }: PlannedCall, at: number): CallReservation {
   const reservation = { tokens, usd, key: limit?.key };
   ledger.open.add(reservation);

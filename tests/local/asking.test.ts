@@ -96,7 +96,7 @@ describe.skipIf(!hasPty)('on a terminal', () => {
     const steps = [{ id: 'a', description: 'Work.' }];
     const { reply, ended } = terminal('run', workflow({ ...onModel, budget: { tokens: 5 }, steps }));
     await reply(/such as tokens=\d+, or \[l\]ater:$/, 'lots\r');
-    await reply(/is no budget[^]*ater:$/, 'tokens=4\r');
+    await reply(/is not a valid budget[^]*ater:$/, 'tokens=4\r');
     await reply(/give a larger total[^]*ater:$/, 'tokens=900000\r');
     expect((await ended).status).toBe(0);
   });
@@ -107,6 +107,6 @@ describe.skipIf(!hasPty)('on a terminal', () => {
     await shows(VERDICT);
     const approved = await run('approve', 'test', 'ship', '--local');
     expect(approved).toMatchObject({ status: 0, stderr: expect.stringMatching(/Process \d+ is executing/) });
-    expect(await ended).toMatchObject({ status: 0, screen: expect.stringMatching(/no longer stands[^]*succeeded/) });
+    expect(await ended).toMatchObject({ status: 0, screen: expect.stringMatching(/is no longer open[^]*succeeded/) });
   });
 });
