@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Clock } from '../../core/clock.ts';
-import type { Command, Commit, EventOfKind, RunEvent } from '../../core/run/events.ts';
+import type { Command, Commit, RunEvent } from '../../core/run/events.ts';
 import { applyEvent, replay } from '../../core/run/replay.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { LiveAttempt, Run } from '../../core/run/run.ts';

@@ -47,9 +47,9 @@ const eventsOfBothVersions = (text: string) => ({
 });
 
 async function offload(store: Store, value: object) {
-  const { payload, put } = await packPayload(JSON.stringify(value), 'record');
-  await put(store.blobs, signal);
-  return 'text' in payload ? value : payload;
+  const packed = await packPayload(JSON.stringify(value), 'record');
+  await packed.put(store.blobs, signal);
+  return 'text' in packed.payload ? value : packed.payload;
 }
 
 it.each([

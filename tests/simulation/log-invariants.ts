@@ -157,7 +157,7 @@ export class LogInvariants {
     Object.assign(attempt, {
       open: false,
       reserved: false,
-      parked: entry.kind === 'StepSuspended',
+      suspended: entry.kind === 'StepSuspended',
       reports: attempt.reports + 1,
     });
     state.holdsSlot = false;
@@ -191,7 +191,7 @@ export class LogInvariants {
         due === 'skip' || (due === 'when' && evaluateWhen(state) === false),
         'a step is skipped only by rule',
       );
-      Object.assign(state, { end: 'Skipped', vetoes: upstreamRejections(state) });
+      Object.assign(state, { end: 'Skipped', rejections: upstreamRejections(state) });
     } else if (entry.kind === 'FannedOut') {
       allow(due === 'fan out');
       const { step } = state;
@@ -228,7 +228,7 @@ export class LogInvariants {
     if (mayAsk && state.step.onFailure === 'Ask') state.wait = 'AwaitingDecision';
     else state.end = 'Failed';
     const unapproved = !state.fanStep && state.step.approval !== undefined && !state.approved;
-    if (state.end && (!mayAsk || unapproved || state.items?.some(({ rejections: vetoes }) => vetoes)))
+    if (state.end && (!mayAsk || unapproved || state.items?.some(({ rejections }) => rejections)))
       state.rejections = [state];
     if (state.end && !state.fanStep && state.step.when && !state.conditionMet)
       state.rejections = [...(state.rejections ?? []), ...upstreamRejections(state)];
@@ -244,7 +244,7 @@ export class LogInvariants {
   #reopen(state: ExpectedStep) {
     const failed = state.end === 'Cancelled' && !hasTooManyFailures(state) ? [] : failedItems(state);
     for (const item of state.items ?? []) if (item.end === 'Cancelled' || failed.includes(item)) this.#reopen(item);
-    Object.assign(state, { end: undefined, wait: undefined, vetoes: undefined, spent: 0 });
+    Object.assign(state, { end: undefined, wait: undefined, rejections: undefined, retriesUsed: 0 });
   }
 
   #command({ id, action, step = '', wait, budget, refusal }: EventOfKind<'CommandReceived'>) {
