@@ -42,7 +42,7 @@ async function callModel(world: World, pod: Pod, attempt: Attempt, turn: number)
   const permit = await attempt.requestPermit({ ...MAX_CALL_COST, limit: rateLimit });
   attempt.signal.throwIfAborted();
   const refused = random.chance(rates.modelRefuses);
-  const faults = (['modelIsCut', 'modelFails', 'modelHangs', 'modelRambles'] as const).filter(() => !refused);
+  const faults = (['modelIsCut', 'modelFails', 'modelHangs', 'modelStreamsForever'] as const).filter(() => !refused);
   const fault = faults.find((name) => random.chance(rates[name]));
   const cost = refused ? { tokens: 0, usd: 0 } : fault ? MAX_CALL_COST : { tokens: 11, usd: USAGE.usd };
   referee.modelCalled(attempt.assignment, turn, cost);
@@ -50,7 +50,7 @@ async function callModel(world: World, pod: Pod, attempt: Attempt, turn: number)
   if (fault && fault !== 'modelIsCut') referee.faultyWorkers.add(pod.worker);
   attempt.setActivity('model m');
   if (fault === 'modelHangs') await hang(attempt, random.chance(0.5));
-  while (fault === 'modelRambles' && !attempt.signal.aborted) {
+  while (fault === 'modelStreamsForever' && !attempt.signal.aborted) {
     attempt.progress('model m');
     await sleep(clock, 30_000, attempt.signal);
   }
