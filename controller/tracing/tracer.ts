@@ -62,13 +62,7 @@ export class Tracer {
       this.#tailed.delete(key);
       logger.warn({ key, error: getErrorMessage(error) }, "can't trace the run yet");
     };
-    this.queue = new WorkQueue({
-      reconcile: (key) => this.#reconcile(key),
-      concurrency: 2,
-      clock,
-      signal,
-      onError,
-    });
+    this.queue = new WorkQueue({ reconcile: (key) => this.#reconcile(key), concurrency: 2, clock, signal, onError });
   }
 
   /** Called for each Workflow that is added, updated or deleted. */

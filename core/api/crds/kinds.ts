@@ -68,12 +68,7 @@ export function toInputDocument(
   { metadata, spec }: CustomObject & { spec: unknown },
 ): InputDocument {
   const { name, annotations } = metadata;
-  return toObjectDocument({
-    apiVersion,
-    kind,
-    metadata: { name },
-    spec: restoreAppliedSpec(spec, annotations),
-  });
+  return toObjectDocument({ apiVersion, kind, metadata: { name }, spec: restoreAppliedSpec(spec, annotations) });
 }
 
 const stepSchema = z.looseObject({ outputSchema: z.unknown().optional() });
