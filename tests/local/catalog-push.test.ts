@@ -28,7 +28,7 @@ it('commits nothing over a push that came after it looked, and may have removed 
     version++;
     return answer(response, 200, { metadata, items: [] });
   });
-  expect(stderr).toContain('someone else pushed catalog "default" meanwhile');
+  expect(stderr).toContain('someone else pushed catalog "default" at the same time');
   expect(status).toBe(1);
 });
 
