@@ -110,7 +110,7 @@ describe('--check and --strict, after a run in which both steps passed', () => {
       0,
       1,
     ],
-    ['a run at work', [started([a, b]), succeeded('a')], ['a Same', 'b Unproven'], 2, 2],
+    ['a run in progress', [started([a, b]), succeeded('a')], ['a Same', 'b Unproven'], 2, 2],
     [
       'a run that waits',
       [
