@@ -19,10 +19,7 @@ export interface Launcher {
 /** A request to start a worker that the log lists. */
 export interface LaunchRequest {
   worker: number;
-  /**
-   * The step and attempt that the worker is for. A shared worker has neither, and serves any step that needs no tool
-   * container.
-   */
+  /** Absent, like `attempt`, for a shared worker, which serves any step that needs no tool container. */
   step?: Step;
   attempt?: number;
   /** Looks up another step of the run by id. */

@@ -3,10 +3,7 @@ import { openCatalogSnapshot } from '../core/catalog/pack/read.ts';
 import type { CatalogPin, CatalogSnapshot } from '../core/catalog/pin.ts';
 import type { Cause } from '../core/run/report.ts';
 
-/**
- * Storage for one run's log: the API server, or a folder. Every method is idempotent, and one that throws may still
- * have taken effect.
- */
+/** Stores one run's log, in the API server or a folder. Methods are idempotent, and may take effect yet throw. */
 export interface Store {
   /** Creates the record unless that sequence number exists. Numbers start at 1, and 0 is the archive. */
   create(sequence: number, record: string, signal: AbortSignal): Promise<'created' | 'exists'>;
@@ -22,10 +19,7 @@ export interface PrunableStore extends Store {
   prune(through: number, kept: ReadonlySet<string>, signal: AbortSignal): Promise<void>;
 }
 
-/**
- * What a blob contains: the text of a payload, or the events of a large record. A record's blob is stored with the
- * records.
- */
+/** A blob holds the text of a payload, or the events of a large record. The latter is stored with the records. */
 export type BlobUse = 'payload' | 'record';
 
 /** Content-addressed storage for large texts. */
@@ -58,16 +52,16 @@ export interface PinnedCatalogs {
   write(snapshot: CatalogSnapshot): Promise<void>;
 }
 
+type FetchedParts = ReadonlyMap<string, Uint8Array | undefined>;
+
 /** Opens a pinned catalog from the results of fetching its parts. */
-export function openPinnedCatalog(pin: CatalogPin, found: ReadonlyMap<string, Uint8Array | undefined>): Catalog {
+export function openPinnedCatalog(pin: CatalogPin, found: FetchedParts): Catalog {
   const parts = requireCatalogParts(found);
   return openCatalogSnapshot(pin.digest, (name) => parts.get(name));
 }
 
 /** Throws a `PermanentStoreError` if any part is missing, since retrying would not restore it. */
-export function requireCatalogParts(
-  parts: ReadonlyMap<string, Uint8Array | undefined>,
-): ReadonlyMap<string, Uint8Array> {
+export function requireCatalogParts(parts: FetchedParts): ReadonlyMap<string, Uint8Array> {
   for (const [name, bytes] of parts) {
     if (!bytes) throw new PermanentStoreError(`the part ${name} of the run's catalog is missing`);
   }

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { Step } from '../../core/api/step.ts';
 import { buildTrackRecord, computeFingerprintStats, TRACK_RECORD_RUNS } from '../../core/feedback/track-record.ts';
 import { getErrorMessage, InputError, warningAt } from '../../core/parse/diagnostics.ts';
-import type { FingerprintStats } from '../../core/run/fingerprint-stats.ts';
+import type { FingerprintStats } from '../../core/run/assignment.ts';
 import { replay } from '../../core/run/replay.ts';
 import type { WorkflowDefinition } from '../../core/workflow/definition.ts';
 import { prepareRun, type PreparedRun } from '../../engine/driver/prepare.ts';

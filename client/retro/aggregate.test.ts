@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import type { Step } from '../../core/api/step.ts';
 import { buildTrackRecord, computeFingerprintStats } from '../../core/feedback/track-record.ts';
 import type { Command, EventOfKind, RunEvent } from '../../core/run/events.ts';
-import type { FingerprintStats } from '../../core/run/fingerprint-stats.ts';
+import type { FingerprintStats } from '../../core/run/assignment.ts';
 import { failed, launched, runOf, started, step, succeeded } from '../../tests/support/run.ts';
 import { MAX_GATE_HISTORIES, RetroAggregator } from './aggregate.ts';
 

@@ -175,10 +175,7 @@ type RunWaitReason =
   | 'StorageFull'
   | 'StorageUnavailable';
 
-/**
- * Why a run has ended. If a step fails the run, the run takes that step's reason. A scheduled run is `Superseded` if the
- * schedule moved past its time before it started.
- */
+/** Why a run ended, unless it takes a failed step's reason. `Superseded`: its schedule moved on before it began. */
 type RunEndReason =
   | 'Cancelled'
   | 'DeadlineExceeded'

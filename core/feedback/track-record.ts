@@ -2,7 +2,7 @@
 import { isAgentTask } from '../api/step-kinds.ts';
 import { buildSkillUse, type SkillUse } from '../catalog/fingerprint.ts';
 import { isMistake } from '../run/debt.ts';
-import type { FingerprintStats } from '../run/fingerprint-stats.ts';
+import type { FingerprintStats } from '../run/assignment.ts';
 import { getStep, getTaskDependencies, type Run, type StepState } from '../run/run.ts';
 import { addUsage, createEmptyUsage, type UsageTotal } from '../run/spending.ts';
 import { compareText } from '../text.ts';

@@ -4,7 +4,7 @@ import { closedObjectSchema } from '../parse/json.ts';
 import { createSkillTokenBudget } from '../prompt/budget.ts';
 import { formatPersona } from '../prompt/sections.ts';
 import { countCodePoints, estimateTokens } from '../prompt/tokens.ts';
-import type { FingerprintStats } from '../run/fingerprint-stats.ts';
+import type { FingerprintStats } from '../run/assignment.ts';
 import type { Prompt } from '../run/transcript.ts';
 import { formatCount, truncate } from '../text.ts';
 import { planStepKinds } from './draft.ts';

@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { reasonSchema } from '../api/reasons.ts';
 import { stepSchema } from '../api/step.ts';
-import { fingerprintStatsSchema } from './fingerprint-stats.ts';
 import type { Payload } from './payload.ts';
 import { checkpointSchema } from './transcript.ts';
 
@@ -22,10 +21,7 @@ export const workspaceSourceSchema = z.object({
   skills: z.string().optional(),
 });
 
-/**
- * Why a step waits for a user: for its `approval`, after calling the tool `ask`, or after failing with `onFailure:
- * Ask`.
- */
+/** Why a step waits for a user: for its `approval`, after calling the tool `ask`, or under `onFailure: Ask`. */
 export const questionReasons = ['AwaitingApproval', 'AwaitingAnswer', 'AwaitingDecision'] as const;
 
 /** A user's reply that resumed a step, or that resumed a run suspended for clarification debt. */
@@ -51,18 +47,26 @@ const dependencyOutputSchema = z.object({
   masked: z.boolean().optional(),
 });
 
-/**
- * Everything that a worker is told about one attempt. Skill text is not included: it comes from the mounted catalog.
- */
+/** Totals for the steps with one fingerprint (a set of skills and MCP servers). It holds only ids and counts. */
+export const fingerprintStatsSchema = z.object({
+  fingerprint: z.string().describe('Names the set of skills and MCP servers.'),
+  skills: z.array(z.string()).describe("The skills' ids."),
+  mcpProviders: z.array(z.string()).describe("The MCP servers' ids."),
+  steps: z.int().describe('How many steps were worked to their end with it.'),
+  succeeded: z.int().describe('How many of them succeeded.'),
+  disputed: z.int().describe('How many of those are a Concern, or were faulted by a person.'),
+  retries: z.int().describe('How many retries they spent.'),
+});
+
+export type FingerprintStats = z.infer<typeof fingerprintStatsSchema>;
+
+/** Everything that a worker receives about one attempt. Skill text comes from the mounted catalog instead. */
 export const assignmentSchema = z.object({
   run: z.string(),
   step: stepSchema,
   attempt: z.int(),
   inputs: z.record(z.string(), z.string()),
-  /**
-   * The direct dependencies that the user wrote, in listed order. An item does not get the ones that its list came
-   * from.
-   */
+  /** The direct dependencies that the user wrote, in listed order. For an item, not the sources of its list. */
   dependencies: z.array(dependencyOutputSchema),
   /** For an item of a fan: its value, as JSON. */
   item: z.string().optional(),
@@ -108,15 +112,10 @@ export type WorkspaceSource = z.infer<typeof workspaceSourceSchema>;
 
 type AssignedWorkspace = NonNullable<Assignment['workspace']>;
 type Ancestor = AssignedWorkspace['ancestors'][number];
+type FieldWithTexts = 'dependencies' | 'checkpoints' | 'workspace';
 
-/**
- * An assignment on its way to a worker. Each text that can be long is a `Text`, which may refer to a blob, so that the
- * controller never has to hold it. A checkpoint's text is its JSON.
- */
-export interface PreparedAssignment<Text = Payload> extends Omit<
-  Assignment,
-  'dependencies' | 'checkpoints' | 'workspace'
-> {
+/** An assignment whose long texts may refer to blobs, so the controller never holds them. Checkpoints are JSON. */
+export interface PreparedAssignment<Text = Payload> extends Omit<Assignment, FieldWithTexts> {
   dependencies: (Omit<DependencyOutput, 'output'> & { output: Text })[];
   checkpoints: Text[];
   workspace?: Omit<AssignedWorkspace, 'ancestors'> & {
@@ -124,14 +123,11 @@ export interface PreparedAssignment<Text = Payload> extends Omit<
   };
 }
 
-export function mapAssignmentTexts<From, To>(
-  assignment: PreparedAssignment<From>,
-  convert: (text: From) => To,
-): PreparedAssignment<To> {
-  const { dependencies, checkpoints, workspace } = assignment;
-  const convertOptional = (text: From | undefined): To | undefined => (text === undefined ? undefined : convert(text));
+export function mapAssignmentTexts<A, B>(from: PreparedAssignment<A>, convert: (text: A) => B): PreparedAssignment<B> {
+  const { dependencies, checkpoints, workspace } = from;
+  const convertOptional = (text: A | undefined): B | undefined => (text === undefined ? undefined : convert(text));
   return {
-    ...assignment,
+    ...from,
     dependencies: dependencies.map((dependency) => ({ ...dependency, output: convert(dependency.output) })),
     checkpoints: checkpoints.map((checkpoint) => convert(checkpoint)),
     workspace: workspace && {

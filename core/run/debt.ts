@@ -67,6 +67,8 @@ export interface AccuracyEvent extends ScoredEvent {
   reviewer: string;
 }
 
+type FeedbackEvent = DebtEvent | AccuracyEvent;
+
 export const sumPoints = (events: readonly ScoredEvent[]): number =>
   events.reduce((sum, { points }) => sum + points, 0);
 
@@ -88,7 +90,7 @@ export interface DebtTally {
   /** What people wrote when resuming a suspended run. Steps that are added to the graph later receive it too. */
   requirements: UserReply[];
   /** The events by kind and step, oldest first. */
-  byStep: Map<string, (DebtEvent | AccuracyEvent)[]>;
+  byStep: Map<string, FeedbackEvent[]>;
   /** The number of debt events by kind and step. A fan's items count toward the fan. */
   counts: Map<string, number>;
   /** For each cause that is charged only once, the event that was charged. */
@@ -111,18 +113,11 @@ export const createDebtTally = (): DebtTally => ({
 const eventKey = (event: FeedbackKind, step: string): string => `${event} ${step}`;
 
 /** Returns the step's latest event of this kind, which is the only one that can be undone. */
-export function findLatestFeedback(
-  tally: DebtTally,
-  step: string,
-  event: FeedbackKind,
-): DebtEvent | AccuracyEvent | undefined {
+export function findLatestFeedback(tally: DebtTally, step: string, event: FeedbackKind): FeedbackEvent | undefined {
   return tally.byStep.get(eventKey(event, step))?.at(-1);
 }
 
-/**
- * `family` is the step's id or, for a fan item, the fan's. Unless `repeated` is given, a mistake counts as repeated if
- * the family already has one of that kind.
- */
+/** `family` is the fan's id for an item, or else the step's. By default, a family's second mistake is `repeated`. */
 export function addDebt(tally: DebtTally, family: string, details: Omit<DebtEvent, 'points'>): DebtEvent {
   const { event } = details;
   const repeated = isMistake(event) && (details.repeated ?? Boolean(tally.counts.get(eventKey(event, family))));
@@ -145,17 +140,15 @@ export function undoLatestFeedback(tally: DebtTally, family: string, step: strin
   if ('reviewer' in undone) return void tally.accuracyEvents.delete(undone);
   tally.debtEvents.delete(undone);
   updateTotals(tally, family, undone, -1);
-  tally.acknowledged = {
-    debt: Math.min(tally.acknowledged.debt, tally.recorded),
-    redos: Math.min(tally.acknowledged.redos, tally.redos),
-  };
+  tally.acknowledged.debt = Math.min(tally.acknowledged.debt, tally.recorded);
+  tally.acknowledged.redos = Math.min(tally.acknowledged.redos, tally.redos);
 }
 
 export function markDebtAcknowledged(tally: DebtTally): void {
   tally.acknowledged = { debt: tally.recorded, redos: tally.redos };
 }
 
-function indexEvent({ byStep }: DebtTally, added: DebtEvent | AccuracyEvent): void {
+function indexEvent({ byStep }: DebtTally, added: FeedbackEvent): void {
   const key = eventKey(added.event, added.step);
   const earlier = byStep.get(key);
   if (earlier) earlier.push(added);
@@ -178,17 +171,13 @@ export const CONFIRM_SCOPE_REDOS = 2;
 export const isDebtSuspension = (reason: Reason | undefined): boolean =>
   reason === 'ClarificationDebt' || reason === 'ScopeUnconfirmed';
 
-const needsRequirements = ({ recorded, acknowledged }: DebtTally): boolean =>
-  recorded - acknowledged.debt >= SUSPEND_DEBT_POINTS;
-
-const needsScopeConfirmation = ({ redos, acknowledged }: DebtTally): boolean =>
-  redos >= CONFIRM_SCOPE_REDOS && redos > acknowledged.redos;
-
 /** Returns why the run must wait for a person because of its debt, or undefined if it may continue. */
 export function findDebtSuspension(tally: DebtTally): Cause | undefined {
-  const [requirements, scope] = [needsRequirements(tally), needsScopeConfirmation(tally)];
+  const { recorded, redos, acknowledged } = tally;
+  const requirements = recorded - acknowledged.debt >= SUSPEND_DEBT_POINTS;
+  const scope = redos >= CONFIRM_SCOPE_REDOS && redos > acknowledged.redos;
   if (!requirements && !scope) return undefined;
-  const redone = `work was sent back to be redone ${tally.redos} times`;
+  const redone = `work was sent back to be redone ${redos} times`;
   if (!requirements) return { reason: 'ScopeUnconfirmed', message: `${redone}. Confirm the scope by resuming it.` };
   const debt = `its clarification debt has reached ${tally.debt}`;
   const message = scope

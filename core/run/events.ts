@@ -3,9 +3,8 @@ import { reasonSchema } from '../api/reasons.ts';
 import { stepSchema } from '../api/step.ts';
 import { skillUseSchema } from '../catalog/fingerprint.ts';
 import { catalogPinSchema } from '../catalog/pin.ts';
-import { attemptFailureSchema, workspaceSourceSchema } from './assignment.ts';
+import { attemptFailureSchema, fingerprintStatsSchema, workspaceSourceSchema } from './assignment.ts';
 import { feedbackKinds } from './debt.ts';
-import { fingerprintStatsSchema } from './fingerprint-stats.ts';
 import { payloadSchema } from './payload.ts';
 import { causeSchema, plannedCallSchema, stepProblemSchema, stepStatsSchema, timedCallSchema } from './report.ts';
 import { modelUsageSchema } from './transcript.ts';
@@ -92,10 +91,7 @@ const commandSchema = z.object({
   undo: z.boolean().optional(),
 });
 
-/**
- * Everything that can happen to a run. These are stored, so any change needs a new record version: see
- * engine/log/record.ts.
- */
+/** Everything that can happen to a run. Events are stored, so read engine/log/record.ts before changing one. */
 export const runEventSchema = z.discriminatedUnion('kind', [
   z.object({
     kind: z.literal('Started'),
@@ -144,16 +140,8 @@ export const runEventSchema = z.discriminatedUnion('kind', [
   /** The attempt now belongs to this pod or process, and to no other. */
   z.object({ kind: z.literal('Assigned'), ...attempt, instance: z.string() }),
   /** The attempt has a permit for one model call. */
-  z.object({
-    kind: z.literal('ModelCallReserved'),
-    ...attempt,
-    sequence: z.int(),
-    call: plannedCallSchema,
-  }),
-  /**
-   * An update on an attempt between checkpoints. Without `sequence` it comes from the controller, and `activity` then
-   * describes a wait for a permit.
-   */
+  z.object({ kind: z.literal('ModelCallReserved'), ...attempt, sequence: z.int(), call: plannedCallSchema }),
+  /** An update between checkpoints. Without `sequence` the controller wrote it, and `activity` is a permit wait. */
   z.object({
     kind: z.literal('AttemptUpdated'),
     ...attempt,
@@ -199,9 +187,7 @@ export const runEventSchema = z.discriminatedUnion('kind', [
     services: z.record(z.string(), z.string()).optional(),
     skills: skillUseSchema.optional(),
     concern: causeSchema.optional(),
-    /**
-     * Set if a rerun reused the result without an attempt. `prompt` has the format of a checkpoint without messages.
-     */
+    /** Set if a rerun reused the result without an attempt. `prompt` is a checkpoint without messages. */
     reused: resultOriginSchema.extend({ prompt: payloadSchema.optional() }).optional(),
     ...reported,
   }),

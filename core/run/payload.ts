@@ -10,6 +10,7 @@ export const payloadSchema = z.union([
 ]);
 
 export type Payload = z.infer<typeof payloadSchema>;
+export type BlobPayload = Extract<Payload, { blob: string }>;
 
 /** A longer text becomes a blob, both in the log and between worker and controller. */
 export const MAX_INLINE_BYTES = 16 * KiB;

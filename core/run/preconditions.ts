@@ -6,12 +6,9 @@ import { getStep, getTaskDependencies, type Run, type StepState } from './run.ts
  * rejected or skipped dependencies, its `when`, reuse in a rerun, requesting its approval, completing a standalone
  * approval, its `forEach`, and gathering its fan's outputs.
  */
-export type Precondition = 'rejected' | 'skip' | 'when' | 'reuse' | 'approval' | 'approved' | 'forEach' | 'gather';
+type Precondition = 'rejected' | 'skip' | 'when' | 'reuse' | 'approval' | 'approved' | 'forEach' | 'gather';
 
-/**
- * Returns undefined if the step is ready for a worker. An item shares its fan's preconditions, except that reuse is
- * decided per item.
- */
+/** Returns undefined if the step is ready for a worker. An item shares its fan's preconditions, except reuse. */
 export function findPrecondition(run: Run, state: StepState): Precondition | undefined {
   const { step, item, conditionMet, fan, differences } = state;
   const reuse = run.started?.rerun && !differences ? 'reuse' : undefined;

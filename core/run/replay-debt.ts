@@ -27,11 +27,8 @@ export function applyDebt(run: Run, event: RunEvent, at: number): void {
   }
 }
 
-export function applyFeedback(
-  run: Run,
-  { step = '', event, repeated, undo, note, by }: CommandEvent,
-  at: number,
-): void {
+export function applyFeedback(run: Run, command: CommandEvent, at: number): void {
+  const { step = '', event, repeated, undo, note, by } = command;
   const state = getStep(run, step);
   const reviewer = getReviewer(state.step);
   if (!event) return;
@@ -88,13 +85,12 @@ function chargeUnread(run: Run, state: StepState, { cut, absent, onDemand }: Unr
   const keys = [...skills.map((id) => `skill ${id}`), ...(onDemand ? ['on demand'] : [])];
   const fresh = keys.filter((cause) => !causes.has(cause));
   if (fresh.length === 0) return countRecurrence(causes.get(keys[0] ?? ''));
-  const note = [
+  const findings = [
     cut.length > 0 && `cut: ${cut.join(', ')}`,
     absent.length > 0 && `never loaded: ${absent.join(', ')}`,
     onDemand && 'loaded none of its skills on demand',
-  ]
-    .filter(Boolean)
-    .join('; ');
+  ];
+  const note = findings.filter(Boolean).join('; ');
   const event = charge(run, state, { event: 'unread_charter', source: 'run', skills, note, at });
   for (const cause of fresh) causes.set(cause, event);
 }

@@ -65,10 +65,13 @@ function updateState(run: Run, event: RunEvent, at: number): void {
       return applyLaunched(run, event, at);
     case 'StartBlocked':
     case 'Assigned':
+      return applyStartProgress(run, event, at);
     case 'ModelCallReserved':
+      return applyModelCallReserved(run, event, at);
     case 'AttemptUpdated':
+      return applyAttemptUpdated(run, event, at);
     case 'Checkpointed':
-      return applyAttemptEvent(run, event, at);
+      return applyCheckpointed(run, event, at);
     case 'StepSuspended': {
       const { step, reason, message, suggested } = event;
       return suspendStep(run, getStep(run, step), { reason, message, suggested }, at);
@@ -125,10 +128,7 @@ function addRejections(state: StepState, ids: readonly string[]): void {
   if (ids.length > 0) state.rejections = new Set([...(state.rejections ?? []), ...ids]);
 }
 
-/**
- * With the reason `Suspended` the step is queued again at once: the suspension belongs to the run, and may already be
- * over.
- */
+/** A `Suspended` step is queued again at once: the suspension belongs to the run, and may already be over. */
 function suspendStep(run: Run, state: StepState, wait: StepWait, at: number): void {
   // The fan will fail whatever this item does, so do not make a user wait on it.
   if (state.item && hasTooManyFailures(state.item.of)) return endStep(run, state, 'Cancelled', at);
@@ -170,8 +170,7 @@ function applyFailed(run: Run, { step, failure, lost, retryAt }: EventOfKind<'Fa
     return suspendStep(run, state, { reason: 'AwaitingDecision', message: failure.message }, at);
   }
   endStep(run, state, 'Failed', at);
-  // An approval that was never given, for example because the step's `when` failed, blocks dependants as a rejection
-  // does.
+  // An approval that was never given, as when the step's `when` failed, blocks dependants like a rejection.
   const unapproved = state.step.approval !== undefined && !isApproved(state);
   if (failure.reason === 'Rejected' || unapproved || state.fan?.items.some(({ rejections }) => rejections)) {
     addRejections(state, [step]);
@@ -211,39 +210,14 @@ function applyLaunched(run: Run, { step, attempt, worker }: EventOfKind<'Launche
   run.workers.get(worker)?.attempts.add(state.live);
 }
 
-/** Applies an event that updates an attempt without ending it. */
-function applyAttemptEvent(
-  run: Run,
-  event: EventOfKind<'StartBlocked' | 'Assigned' | 'ModelCallReserved' | 'AttemptUpdated' | 'Checkpointed'>,
-  at: number,
-): void {
-  const state = getStep(run, event.step);
-  const { live } = state;
-  if (!live) throw new Error(`the run's log has a ${event.kind} event for step "${event.step}", which has no attempt`);
-  if ('sequence' in event) live.sequence = event.sequence ?? live.sequence;
-  switch (event.kind) {
-    case 'StartBlocked':
-    case 'Assigned':
-      return applyStartProgress(run, state, live, event, at);
-    case 'ModelCallReserved':
-      live.reservation = reserveCall(run.ledger, event.call, at);
-      live.pausedMs += at - (live.queuedAt ?? at);
-      live.activity = live.queuedAt = undefined;
-      return;
-    case 'AttemptUpdated':
-      return applyAttemptUpdated(run, state, live, event, at);
-    case 'Checkpointed':
-      return applyCheckpointed(run, state, live, event, at);
-  }
+function getAttempt(run: Run, { kind, step }: { kind: string; step: string }): { state: StepState; live: LiveAttempt } {
+  const state = getStep(run, step);
+  if (!state.live) throw new Error(`the run's log has a ${kind} event for step "${step}", which has no attempt`);
+  return { state, live: state.live };
 }
 
-function applyStartProgress(
-  run: Run,
-  state: StepState,
-  live: LiveAttempt,
-  event: EventOfKind<'StartBlocked' | 'Assigned'>,
-  at: number,
-): void {
+function applyStartProgress(run: Run, event: EventOfKind<'StartBlocked' | 'Assigned'>, at: number): void {
+  const { state, live } = getAttempt(run, event);
   const startBlocked = event.kind === 'StartBlocked' ? event.cause : undefined;
   if (live.startBlocked?.reason === 'QuotaExceeded') live.waitingSince = at;
   if (!live.startBlocked !== !startBlocked) state.since = at;
@@ -254,13 +228,17 @@ function applyStartProgress(
   if (worker) worker.instance = event.instance;
 }
 
-function applyAttemptUpdated(
-  run: Run,
-  state: StepState,
-  live: LiveAttempt,
-  event: EventOfKind<'AttemptUpdated'>,
-  at: number,
-): void {
+function applyModelCallReserved(run: Run, event: EventOfKind<'ModelCallReserved'>, at: number): void {
+  const { live } = getAttempt(run, event);
+  live.sequence = event.sequence;
+  live.reservation = reserveCall(run.ledger, event.call, at);
+  live.pausedMs += at - (live.queuedAt ?? at);
+  live.activity = live.queuedAt = undefined;
+}
+
+function applyAttemptUpdated(run: Run, event: EventOfKind<'AttemptUpdated'>, at: number): void {
+  const { state, live } = getAttempt(run, event);
+  live.sequence = event.sequence ?? live.sequence;
   live.activity = event.activity ?? live.activity;
   if (event.activity !== undefined && event.sequence === undefined) live.queuedAt ??= at;
   if (event.settled) {
@@ -272,20 +250,16 @@ function applyAttemptUpdated(
   state.problem = event.problem ?? undefined;
 }
 
-function applyCheckpointed(
-  run: Run,
-  state: StepState,
-  live: LiveAttempt,
-  event: EventOfKind<'Checkpointed'>,
-  at: number,
-): void {
-  const { payload, unstored, usage, stats } = event;
+function applyCheckpointed(run: Run, event: EventOfKind<'Checkpointed'>, at: number): void {
+  const { state, live } = getAttempt(run, event);
+  const { sequence, payload, unstored, usage, stats } = event;
+  live.sequence = sequence;
   live.activity = undefined;
   if (unstored) live.unstored = true;
   else state.checkpoints.push(payload);
   if (stats) state.stats = { ...state.stats, ...stats };
   if (!usage) return;
-  live.answeredAt = event.sequence;
+  live.answeredAt = sequence;
   settleCall(run.ledger, live.reservation, usage, at);
   live.reservation = undefined;
   addUsage(run.usage, usage);

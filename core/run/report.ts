@@ -14,10 +14,7 @@ export const stepStatsSchema = z.object({
   context: z.number().optional(),
   /** How many files the step has changed so far. */
   changedFiles: z.int().optional(),
-  /**
-   * The skills that the model has been given or has read so far. For a step that fails, this is the only record of
-   * them.
-   */
+  /** The skills that the model has been given or has read so far. A failed step has no other record of them. */
   skills: skillUseSchema.optional(),
   /** Set if this checkpoint asks the model to repair a malformed answer: the number of such repairs in this attempt. */
   repairs: z.int().optional(),

@@ -1,7 +1,6 @@
 import type { Reason, StepWaitReason } from '../api/reasons.ts';
 import { isPlanningStep, isUserStep } from '../api/step-kinds.ts';
 import type { Step } from '../api/step.ts';
-import type { SkillUse } from '../catalog/fingerprint.ts';
 import type { CatalogPin } from '../catalog/pin.ts';
 import type { AncestorStep } from '../git/replay-plan.ts';
 import type { AttemptFailure, UserReply } from './assignment.ts';
@@ -41,10 +40,7 @@ export interface LiveAttempt {
   reservation?: CallReservation;
   /** Time that does not count toward its timeout: waits for a permit, and controller or storage outages. */
   pausedMs: number;
-  /**
-   * Set if the run got new requirements after the assignment. The attempt stops at its next model reply, and the next
-   * attempt receives them.
-   */
+  /** The run got new requirements after the assignment. It stops at its next model reply, for a new attempt. */
   outdated?: boolean;
   /** Since when it is known to be waiting for a permit. */
   queuedAt?: number;
@@ -79,7 +75,10 @@ export interface Fan {
   failed: number;
 }
 
-export interface StepState {
+/** What a step keeps from its Succeeded event. */
+type ResultField = 'output' | 'masked' | 'changes' | 'snapshot' | 'services' | 'skills' | 'reused';
+
+export interface StepState extends Partial<Pick<EventOfKind<'Succeeded'>, ResultField>> {
   step: Step;
   phase: StepPhase;
   /** When its health last changed. */
@@ -110,10 +109,7 @@ export interface StepState {
   replies: UserReply[];
   /** When its next attempt may begin. */
   readyAt?: number;
-  /**
-   * The failures that used up a retry. The first `retryBaseline` of them came before a user's retry, and no longer
-   * count.
-   */
+  /** The failures that used up a retry. The first `retryBaseline` precede a user's retry, and no longer count. */
   failures: AttemptFailure[];
   retryBaseline: number;
   losses: number;
@@ -129,23 +125,13 @@ export interface StepState {
   turns: number;
   /** For a fan, the total of its items. */
   usage: UsageTotal;
-  output?: Payload;
-  masked?: boolean;
-  changes?: Payload;
-  snapshot?: Payload;
-  services?: Record<string, string>;
-  skills?: SkillUse;
-  /** In a rerun: where the reused result was produced or, in `differences`, why the step is not reused. */
-  reused?: EventOfKind<'Succeeded'>['reused'];
+  /** In a rerun: why the step is not reused. */
   differences?: ReuseDifference[];
   startedAt?: number;
   finishedAt?: number;
 }
 
-/**
- * The state of a run, replayed from its log. The sets and maps are indexes, so that a decision never scans the whole
- * graph.
- */
+/** A run's state, replayed from its log. The sets and maps are indexes, so that no decision scans the graph. */
 export interface Run {
   started?: EventOfKind<'Started'> & { at: number };
   finished?: EventOfKind<'Finished'> & { at: number };
@@ -221,10 +207,7 @@ export function getStep(run: Run, id: string): StepState {
   return state;
 }
 
-/**
- * Returns the dependencies that a user or planner wrote. A plan or checkout step is a step's origin, not one of its
- * inputs.
- */
+/** Returns the dependencies that a user or planner wrote, which excludes the plan and checkout steps. */
 export function getTaskDependencies(run: Run, { dependsOn }: Step): StepState[] {
   return dependsOn.map((id) => getStep(run, id)).filter(({ step }) => isUserStep(step));
 }
@@ -242,11 +225,14 @@ export function getSuggestedBudget({ awaitingBudget: [first] }: Run): Budget | u
   return first?.wait?.suggested;
 }
 
-/**
- * Whether the run is past its timeout but not finished yet. That happens to a local run that no process is executing.
- */
+/** Whether the run is past its timeout but unfinished, as happens to a local run that no process is executing. */
 export function isOverdue({ deadline, suspended, finished }: Run, now: number): boolean {
   return !finished && deadline !== undefined && (suspended?.at ?? now) >= deadline;
+}
+
+/** The indexes of the steps whose dependencies have ended, and which are not running. */
+export function getWaitingSteps(run: Run): Set<StepState>[] {
+  return [run.awaitingPrecondition, run.ready.own, run.ready.shared, run.awaitingInput, run.awaitingBudget];
 }
 
 /** Whether no step may start or begin its next attempt. */
@@ -254,9 +240,7 @@ export function isPaused(run: Run): boolean {
   return run.suspended !== undefined || run.schedulingPause !== undefined || run.awaitingBudget.size > 0;
 }
 
-/**
- * Returns the dependencies whose outputs the step receives. An item does not receive the ones that its list came from.
- */
+/** Returns the dependencies whose outputs the step receives. For an item, that omits the sources of its list. */
 export function getInputSteps(run: Run, { step, item }: Pick<StepState, 'step' | 'item'>): StepState[] {
   const hidden = item?.of.step.forEach?.reads ?? [];
   return isUserStep(step) ? getTaskDependencies(run, step).filter((each) => !hidden.includes(each.step.spec.id)) : [];
@@ -270,10 +254,7 @@ function getFileParents(run: Run, { step, phase, fan }: StepState): StepState[] 
   return items.length > 0 ? items : getTaskDependencies(run, step);
 }
 
-/**
- * Returns every step whose changes this step starts from, in topological order. Without files, only its direct
- * dependencies.
- */
+/** Returns the steps whose changes this one starts from, topologically sorted. Without files, its dependencies. */
 export function findAncestors(run: Run, step: Step, withFiles = needsFiles(step)): StepState[] {
   const found = new Set(getTaskDependencies(run, step));
   // A Set's iterator also visits the elements that are added during iteration.

@@ -36,30 +36,21 @@ export interface CallLedger {
 
 export const createEmptyUsage = (): UsageTotal => ({ inputTokens: 0, outputTokens: 0, usd: 0 });
 
-export const createEmptyLedger = (): CallLedger => ({
-  charged: { tokens: 0, usd: 0 },
-  open: new Set(),
-  rateLimited: [],
-});
+export function createEmptyLedger(): CallLedger {
+  return { charged: { tokens: 0, usd: 0 }, open: new Set(), rateLimited: [] };
+}
 
-export function addUsage(sum: UsageTotal, { inputTokens, outputTokens, usd }: ModelUsage): void {
+export function addUsage(sum: UsageTotal, { inputTokens, outputTokens, usd }: ModelUsage | UsageTotal): void {
   sum.inputTokens += inputTokens;
   sum.outputTokens += outputTokens;
-  sum.usd = sum.usd === null || usd === undefined ? null : sum.usd + usd;
+  sum.usd = sum.usd === null || typeof usd !== 'number' ? null : sum.usd + usd;
 }
 
 /** Skips undefined totals. The cost is unknown if that of any total is. */
 export function sumUsage(totals: readonly (UsageTotal | undefined)[]): UsageTotal {
-  return totals
-    .filter((total) => total !== undefined)
-    .reduce(
-      (sum, { inputTokens, outputTokens, usd }) => ({
-        inputTokens: sum.inputTokens + inputTokens,
-        outputTokens: sum.outputTokens + outputTokens,
-        usd: sum.usd === null || usd === null ? null : sum.usd + usd,
-      }),
-      createEmptyUsage(),
-    );
+  const sum = createEmptyUsage();
+  for (const total of totals) if (total) addUsage(sum, total);
+  return sum;
 }
 
 export function reserveCall(ledger: CallLedger, { tokens, usd = 0, limit }: PlannedCall, at: number): CallReservation {
@@ -70,20 +61,17 @@ export function reserveCall(ledger: CallLedger, { tokens, usd = 0, limit }: Plan
   return reservation;
 }
 
-/** Ends a call: with its usage, at no cost (`unspent`), or at an unknown cost (`lost`). */
-export function settleCall(
-  ledger: CallLedger,
-  reservation: CallReservation | undefined,
-  outcome: ModelUsage | 'unspent' | 'lost',
-  at: number,
-): void {
+/** A call ends with its usage, at no cost (`unspent`), or at an unknown cost (`lost`). */
+type CallEnd = ModelUsage | 'unspent' | 'lost';
+
+export function settleCall(ledger: CallLedger, call: CallReservation | undefined, outcome: CallEnd, at: number): void {
   const known = typeof outcome === 'object' && !outcome.unknown;
   const used = known ? { tokens: outcome.inputTokens + outcome.outputTokens, usd: outcome.usd ?? 0 } : undefined;
-  if (reservation) {
-    ledger.open.delete(reservation);
-    Object.assign(reservation, used, { endedAt: at });
+  if (call) {
+    ledger.open.delete(call);
+    Object.assign(call, used, { endedAt: at });
   }
-  const cost = outcome === 'unspent' ? undefined : (used ?? reservation);
+  const cost = outcome === 'unspent' ? undefined : (used ?? call);
   ledger.charged.tokens += cost?.tokens ?? 0;
   ledger.charged.usd += cost?.usd ?? 0;
 }

@@ -84,20 +84,15 @@ export function summarizeRun(run: Run): RunSummary {
     .map((state) => summarizeStep(state, run));
   const byWave = new Map<number, StepSummary[]>();
   for (const step of steps) {
-    const waveSteps = byWave.get(step.wave) ?? [];
-    waveSteps.push(step);
-    byWave.set(step.wave, waveSteps);
+    if (!byWave.has(step.wave)) byWave.set(step.wave, []);
+    byWave.get(step.wave)?.push(step);
   }
+  const getHealth = (members: StepSummary[]): Health => findWorstHealth(members)?.health ?? 'Complete';
+  const waves = [...byWave].map(([wave, members]) => ({ wave, health: getHealth(members), steps: members }));
   return {
     ...getRunStatus(run),
     steps,
-    waves: [...byWave]
-      .map(([wave, waveSteps]) => ({
-        wave,
-        health: findWorstHealth(waveSteps)?.health ?? 'Complete',
-        steps: waveSteps,
-      }))
-      .sort((a, b) => a.wave - b.wave),
+    waves: waves.sort((a, b) => a.wave - b.wave),
     usage: { ...run.usage },
     budget: run.budget && { limit: run.budget, charged: { ...run.ledger.charged } },
     warnings: [...run.warnings],
@@ -113,20 +108,15 @@ export function isStepVisible({ step, phase }: StepState): boolean {
 
 /** Whether nothing is running, and nothing will until a user replies, resumes the run or raises the budget. */
 export function isWaitingForUser(run: Run): boolean {
-  return (
-    !run.finished &&
-    isIdle(run) &&
-    (run.suspended !== undefined || run.awaitingInput.size + run.awaitingBudget.size > 0)
-  );
+  if (run.finished || !isIdle(run)) return false;
+  return run.suspended !== undefined || run.awaitingInput.size + run.awaitingBudget.size > 0;
 }
 
 function isIdle(run: Run): boolean {
   const paused = isPaused(run);
   for (const { live } of run.running) if (live || !paused) return false;
-  return (
-    run.awaitingExpansion.size === 0 &&
-    (paused || run.awaitingPrecondition.size + run.ready.own.size + run.ready.shared.size === 0)
-  );
+  if (run.awaitingExpansion.size > 0) return false;
+  return paused || run.awaitingPrecondition.size + run.ready.own.size + run.ready.shared.size === 0;
 }
 
 /** Returns the run's phase. The cause describes the first step that is waiting, even while other steps run. */
@@ -147,14 +137,12 @@ export function getRunStatus(run: Run): { phase: RunPhase } & Partial<Cause> {
 }
 
 function findFirstWait(run: Run, running: readonly StepState[]): Cause | undefined {
-  const [unfunded] = run.awaitingBudget;
-  const [asking] = run.awaitingInput;
-  const state = unfunded ?? asking ?? running.find(({ live }) => live?.startBlocked);
+  if (run.schedulingPause) return run.schedulingPause;
+  const [awaitingBudget] = run.awaitingBudget;
+  const [awaitingInput] = run.awaitingInput;
+  const state = awaitingBudget ?? awaitingInput ?? running.find(({ live }) => live?.startBlocked);
   const cause = state?.wait ?? state?.live?.startBlocked;
-  return (
-    run.schedulingPause ??
-    (cause && { reason: cause.reason, message: `step "${state?.step.spec.id}": ${cause.message}` })
-  );
+  return cause && { reason: cause.reason, message: `step "${state?.step.spec.id}": ${cause.message}` };
 }
 
 export function summarizeStep(state: StepState, run: Run): StepSummary {
@@ -195,14 +183,10 @@ function isContinued(state: StepState, run: Run): boolean {
 
 /** Returns the step whose output is the run's output. Until the run succeeds, a later step may replace it. */
 export function findOutputStep(run: Run): StepState | undefined {
-  const body = getRunOutput(run);
-  return body && [...run.steps.values()].findLast(({ output, item }) => output === body && !item);
+  const payload = getRunOutput(run);
+  return payload && [...run.steps.values()].findLast(({ output, item }) => output === payload && !item);
 }
 
-const toResultOrigin = ({ run, step, attempts, turns, usage }: ResultOrigin): ResultOrigin => ({
-  run,
-  step,
-  attempts,
-  turns,
-  usage,
-});
+function toResultOrigin({ run, step, attempts, turns, usage }: ResultOrigin): ResultOrigin {
+  return { run, step, attempts, turns, usage };
+}

@@ -36,9 +36,7 @@ const loadedSkillTextSchema = z.object({
   path: z.string().optional(),
   why: z.string(),
   chars: z.int(),
-  /**
-   * `named`: it did not fit, and is available through `read_skill`. `listed`: only its name and description are shown.
-   */
+  /** `named`: it did not fit, but `read_skill` returns it. `listed`: only its name and description are shown. */
   state: z.enum(['whole', 'cut', 'named', 'listed', 'left out']),
 });
 
@@ -76,10 +74,7 @@ const tokenEstimateSchema = z.object({
 
 /** One addition to a step's transcript. A new attempt resumes from all of them, in order. */
 export const checkpointSchema = z.object({
-  /**
-   * The display name of the side conversation that this belongs to: `delegate 2.1`, `review 1 (3f9a2c)`, `hand-off 14`.
-   * Absent for the step's main conversation.
-   */
+  /** The side conversation's name, as in `delegate 2.1` or `review 1 (3f9a2c)`. Absent for the main conversation. */
   thread: z.string().optional(),
   /** Restarts the conversation: the messages of earlier checkpoints are no longer sent. */
   prompt: promptSchema.optional(),
@@ -118,10 +113,7 @@ const expiredCheckpointSchema = z.object({
 
 export type ExpiredCheckpoint = z.infer<typeof expiredCheckpointSchema>;
 
-/**
- * Returns the text that replaces an expired checkpoint. A missing or unreadable checkpoint leaves only the `expired`
- * marker.
- */
+/** Returns the text that replaces an expired checkpoint. For a missing or unreadable one, that is only a marker. */
 export function expireCheckpoint(checkpoint: string | undefined): string {
   if (checkpoint !== undefined && parseExpiredCheckpoint(checkpoint)) return checkpoint;
   const { thread, prompt } = tryParse(checkpointSchema.pick({ thread: true, prompt: true }), checkpoint ?? '') ?? {};
@@ -136,9 +128,8 @@ export function expireCheckpoint(checkpoint: string | undefined): string {
 
 /** Returns undefined if the checkpoint has not expired. */
 export function parseExpiredCheckpoint(checkpoint: string): ExpiredCheckpoint | undefined {
-  return checkpoint.startsWith('{"messages":[],"expired":true')
-    ? tryParse(expiredCheckpointSchema, checkpoint)
-    : undefined;
+  const isExpired = checkpoint.startsWith('{"messages":[],"expired":true');
+  return isExpired ? tryParse(expiredCheckpointSchema, checkpoint) : undefined;
 }
 
 function tryParse<T>(schema: z.ZodType<T>, json: string): T | undefined {

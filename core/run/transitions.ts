@@ -4,7 +4,7 @@ import { toItemId, type Step } from '../api/step.ts';
 import { KiB } from '../limits.ts';
 import { getPayloadBytes } from './payload.ts';
 import { findPrecondition, hasTooManyFailures } from './preconditions.ts';
-import { getInputSteps, getStep, type Run, type StepPhase, type StepState } from './run.ts';
+import { getInputSteps, getStep, getWaitingSteps, type Run, type StepPhase, type StepState } from './run.ts';
 import { createEmptyUsage, settleCall } from './spending.ts';
 
 export function addSteps(run: Run, steps: readonly Step[], at: number): void {
@@ -74,12 +74,7 @@ export function endAttempt(run: Run, state: StepState, at: number): void {
 /** Removes the step from every index, and ends its attempt and its wait. */
 export function dequeueStep(run: Run, state: StepState, at: number): void {
   endAttempt(run, state, at);
-  const { prewarmCandidates, awaitingPrecondition, ready, running, awaitingInput, awaitingBudget } = run;
-  for (const index of [prewarmCandidates, awaitingPrecondition, running, awaitingInput, awaitingBudget]) {
-    index.delete(state);
-  }
-  ready.own.delete(state);
-  ready.shared.delete(state);
+  for (const index of [run.prewarmCandidates, run.running, ...getWaitingSteps(run)]) index.delete(state);
   if (state.wait) state.since = at;
   state.wait = undefined;
 }
@@ -104,10 +99,7 @@ export function setActive(run: Run, state: StepState, active: boolean): void {
   }
 }
 
-/**
- * A step with a precondition may never need a worker, so none is prewarmed for it. In a rerun every step has a
- * precondition.
- */
+/** A step with a precondition, which in a rerun is every step, may never need a worker, so none is prewarmed. */
 function updatePrewarm(run: Run, state: StepState): void {
   const { step, phase, inactiveDependencies, unmetDependencies, prewarmedWorker } = state;
   const hasPrecondition = step.when || step.forEach || step.approval !== undefined || run.started?.rerun;
@@ -160,10 +152,7 @@ export const hasStepEnded = ({ phase }: StepState): boolean => phase !== 'Pendin
 /** A step with more input than this would use memory that the many other steps in a shared worker need. */
 const SHARED_INPUT_BYTES = 256 * KiB;
 
-/**
- * When a shared worker runs out of memory, the step at fault is unknown, so each of its steps continues in a dedicated
- * worker.
- */
+/** After a shared worker runs out of memory, the step at fault is unknown, so each gets a dedicated worker. */
 export function usesSharedWorker(run: Run, state: StepState): boolean {
   if (run.started?.policy?.pods !== 'Shared' || !isShareable(state.step) || state.cause?.reason === 'OOMKilled')
     return false;

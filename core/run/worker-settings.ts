@@ -13,14 +13,9 @@ export const workerSettingsSchema = z.object({
   controller: z.object({ address: z.string(), serverName: z.string(), ca: z.string() }),
   /** A pod's token is a file that the kubelet renews. A child process gets the token's value. */
   token: z.union([z.object({ file: z.string() }), z.object({ value: z.string() })]),
-  /**
-   * The tool container's socket. The worker connects only once it exists, so that a slow image pull does not count
-   * toward the step's timeout.
-   */
+  /** The tool container's socket. The worker waits for it, so that an image pull uses none of the step's timeout. */
   awaits: z.string().optional(),
-  /**
-   * Set for a child process. When its standard input closes, its parent is gone, so it removes its folder and exits.
-   */
+  /** Set for a child process. When its stdin closes, its parent is gone, so it removes its folder and exits. */
   child: z.object({ folder: z.string().optional() }).optional(),
 });
 

@@ -7,22 +7,13 @@ import { getStep, type LiveAttempt, type StepState, type WorkerState } from '../
 import type { WorkerStatus } from '../launcher.ts';
 import { isDue, type DecisionContext, type ObservedWorker } from './context.ts';
 
-/**
- * How long a worker may be disconnected. This outlasts a restart of the API server, which workers need in order to
- * authenticate.
- */
+/** How long a worker may be disconnected. It outlasts a restart of the API server, which authenticates workers. */
 const MAX_DISCONNECTED_MS = 90_000;
 
-/**
- * A worker that is disconnected or has just reconnected may hold a result, as after a controller outage. It gets this
- * long to deliver it.
- */
+/** A worker that is disconnected or has just reconnected may hold a result, and gets this long to deliver it. */
 const DELIVERY_GRACE_MS = 10_000;
 
-/**
- * While an attempt runs, an event is written at least once per this fraction of its timeout, or per `MIN_HEARTBEAT_MS`
- * if that is longer.
- */
+/** The heartbeat interval, as a fraction of the attempt's timeout. */
 const HEARTBEAT_FRACTION = 0.1;
 const MIN_HEARTBEAT_MS = 10_000;
 
@@ -36,72 +27,52 @@ export function checkWorkers(context: DecisionContext): RunEvent[] {
   const { run, observed, now } = context;
   const events: RunEvent[] = [];
   for (const worker of run.workers.values()) {
-    const observedWorker = observed.workers.get(worker.number) ?? { disconnectedAt: now };
-    const end = detectWorkerEnd(worker, observedWorker, context);
+    const seen = observed.workers.get(worker.number) ?? { disconnectedAt: now };
+    const end = detectWorkerEnd(worker, seen, context);
     if (end) events.push(...failWorkerAttempts(worker, end, context));
     for (const live of end ? [] : worker.attempts) {
-      const event = live.assigned
-        ? checkTimeout(live, live.assigned.at, observedWorker, context)
-        : checkStart(live, observedWorker, context);
+      const event = live.assigned ? checkTimeout(live, seen, context) : checkStart(live, seen, context);
       if (event) events.push(event);
     }
   }
   return events;
 }
 
-function detectWorkerEnd(
-  { instance }: WorkerState,
-  { status, disconnectedAt }: ObservedWorker,
-  context: DecisionContext,
-): WorkerEnd | undefined {
+function detectWorkerEnd(worker: WorkerState, seen: ObservedWorker, context: DecisionContext): WorkerEnd | undefined {
+  const { status, disconnectedAt } = seen;
   if (status?.state === 'lost' || status?.state === 'crashed') return status;
-  if (instance === undefined || disconnectedAt === undefined) return undefined;
+  if (worker.instance === undefined || disconnectedAt === undefined) return undefined;
   if (!isDue(disconnectedAt + MAX_DISCONNECTED_MS, context)) return undefined;
   const message = `its worker has not been heard from for ${formatDuration(MAX_DISCONNECTED_MS)}`;
   return { state: 'lost', cause: { reason: 'WorkerLost', message } };
 }
 
 /** If a worker crashes with several attempts, the one at fault is unknown, so none of them uses up a retry. */
-function failWorkerAttempts(
-  { number, step, attempts }: WorkerState,
-  end: WorkerEnd,
-  { run, now }: DecisionContext,
-): RunEvent[] {
-  const ended = [...attempts].map((live): RunEvent => {
+function failWorkerAttempts(worker: WorkerState, end: WorkerEnd, { run, now }: DecisionContext): RunEvent[] {
+  const events = [...worker.attempts].map((live): RunEvent => {
     const state = getStep(run, live.step);
-    const blameless = end.state === 'lost' || (end.retryable && attempts.size > 1);
-    return blameless
-      ? loseAttempt(state, end.cause, now)
-      : failAttempt(state, { ...end.cause, retryable: end.retryable }, now);
+    if (end.state === 'lost' || (end.retryable && worker.attempts.size > 1)) return loseAttempt(state, end.cause, now);
+    return failAttempt(state, { ...end.cause, retryable: end.retryable }, now);
   });
-  return step !== undefined && ended.length > 0
-    ? ended
-    : [...ended, { kind: 'WorkerReleased', worker: number, lost: true }];
+  const endsWithAttempt = worker.step !== undefined && events.length > 0;
+  return endsWithAttempt ? events : [...events, { kind: 'WorkerReleased', worker: worker.number, lost: true }];
 }
 
-function checkTimeout(
-  live: LiveAttempt,
-  assignedAt: number,
-  observedWorker: ObservedWorker,
-  context: DecisionContext,
-): RunEvent | undefined {
+function checkTimeout(live: LiveAttempt, seen: ObservedWorker, context: DecisionContext): RunEvent | undefined {
   const { run, now } = context;
   if (live.queuedAt !== undefined || run.schedulingPause?.reason === 'StorageUnavailable') return undefined;
   const state = getStep(run, live.step);
   // A script's worker reports the timeout itself, together with the script's output.
   const graceMs = getKindInfo(state.step).runsScript ? DELIVERY_GRACE_MS : 0;
-  const timeoutAt = assignedAt + live.pausedMs + state.step.timeoutMs + graceMs;
-  const overdueAt = Math.max(
-    timeoutAt,
-    (observedWorker.disconnectedAt ?? observedWorker.reconnectedAt ?? -Infinity) + DELIVERY_GRACE_MS,
-  );
-  if (!isDue(overdueAt, context)) return undefined;
+  const timeoutAt = (live.assigned?.at ?? now) + live.pausedMs + state.step.timeoutMs + graceMs;
+  const deliveryEndsAt = (seen.disconnectedAt ?? seen.reconnectedAt ?? -Infinity) + DELIVERY_GRACE_MS;
+  if (!isDue(Math.max(timeoutAt, deliveryEndsAt), context)) return undefined;
   return failAttempt(state, { ...buildTimeoutCause(state.step.timeoutMs), retryable: true }, now);
 }
 
-function checkStart(live: LiveAttempt, observedWorker: ObservedWorker, context: DecisionContext): RunEvent | undefined {
+function checkStart(live: LiveAttempt, seen: ObservedWorker, context: DecisionContext): RunEvent | undefined {
   const { run, now } = context;
-  const { status, disconnectedAt, instance } = observedWorker;
+  const { status, disconnectedAt, instance } = seen;
   const attempt = { step: live.step, attempt: live.number };
   if (run.suspended || context.observed.failing)
     return { kind: 'StepSuspended', ...attempt, reason: 'Suspended', message: '', warnings: [] };
@@ -138,15 +109,9 @@ export function writeHeartbeat(context: DecisionContext): RunEvent[] {
 export function failAttempt(state: StepState, failure: AttemptFailure, now: number): EventOfKind<'Failed'> {
   const spent = state.failures.length - state.retryBaseline;
   const again = failure.retryable && spent < state.step.retries;
-  return {
-    kind: 'Failed',
-    step: state.step.spec.id,
-    attempt: state.attempts,
-    failure,
-    lost: false,
-    retryAt: again ? now + backoff(spent + 1, 500, 30_000) : undefined,
-    warnings: [],
-  };
+  const retryAt = again ? now + backoff(spent + 1, 500, 30_000) : undefined;
+  const attempt = { step: state.step.spec.id, attempt: state.attempts };
+  return { kind: 'Failed', ...attempt, failure, lost: false, retryAt, warnings: [] };
 }
 
 function loseAttempt(state: StepState, cause: Cause, now: number): EventOfKind<'Failed'> {

@@ -7,6 +7,8 @@ import { didYouMean } from '../../core/text.ts';
 import { failStep } from './attempts.ts';
 import { buildDeadlineExceeded } from './decide.ts';
 
+type CommandFields = Omit<Command, 'id'>;
+
 /** What is known about a command besides its fields. None of it is stored in the log. */
 export interface CommandContext {
   /** If omitted, the run's timeout is not checked. */
@@ -17,10 +19,7 @@ export interface CommandContext {
   interrupted?: boolean;
 }
 
-/**
- * Converts a command into events. It is idempotent by command id. A run that is past its timeout is finished first, so
- * that a reply is refused with that reason and a Retry restarts the timeout.
- */
+/** Idempotent by id. An overdue run is finished first, so that replies are refused and Retry restarts the timeout. */
 export function admitCommand(run: Run, command: Command, context: CommandContext = {}): RunEvent[] {
   if (run.commands.has(command.id)) return [];
   const ending = endsAtDeadline(run, command, context) ? [buildDeadlineExceeded(run)] : [];
@@ -45,7 +44,7 @@ function toEvents(run: Run, command: Command, refusal: string | undefined): RunE
 }
 
 /** Returns the reason to refuse the command, or undefined if it can be applied. */
-export function checkCommand(run: Run, command: Omit<Command, 'id'>, context: CommandContext = {}): string | undefined {
+export function checkCommand(run: Run, command: CommandFields, context: CommandContext = {}): string | undefined {
   const { action, budget } = command;
   const badField = checkFields(command);
   if (badField) return badField;
@@ -60,17 +59,15 @@ export function checkCommand(run: Run, command: Omit<Command, 'id'>, context: Co
   return action === 'Resume' ? checkResume(run, budget) : checkReply(run, command, context);
 }
 
-function checkFields({ action, step, wait, budget, event, repeated, undo }: Omit<Command, 'id'>): string | undefined {
+function checkFields({ action, step, wait, budget, event, repeated, undo }: CommandFields): string | undefined {
   if (action !== 'Resume' && budget) return 'only Resume takes a budget';
   if (wait !== undefined && action !== 'Approve' && action !== 'Reject' && action !== 'Answer')
     return 'only Approve, Reject and Answer take a wait';
   if (action === 'Feedback') return undefined;
   if (repeated !== undefined || undo !== undefined) return 'only Feedback takes "repeated" and "undo"';
   if (action === 'Answer' || action === 'Reject') {
-    const fits = !event || replyDebtKinds.some((kind) => kind === event);
-    return fits
-      ? undefined
-      : `the event of ${action} is one of ${replyDebtKinds.join(', ')}; give ${event} as Feedback`;
+    if (!event || replyDebtKinds.some((kind) => kind === event)) return undefined;
+    return `the event of ${action} is one of ${replyDebtKinds.join(', ')}; give ${event} as Feedback`;
   }
   if (event) return 'only Feedback, Answer and Reject take an event';
   return action !== 'Approve' && step !== undefined ? `${action} is for a whole run, and takes no step` : undefined;
@@ -79,7 +76,7 @@ function checkFields({ action, step, wait, budget, event, repeated, undo }: Omit
 const describeMissingStep = (run: Run, step: string): string =>
   `the run has no step "${step}".${didYouMean(step, run.steps.keys())}`;
 
-function checkFeedback(run: Run, { step, event, repeated, undo }: Omit<Command, 'id'>): string | undefined {
+function checkFeedback(run: Run, { step, event, repeated, undo }: CommandFields): string | undefined {
   if (step === undefined || !event) return 'Feedback needs the id of a step, and an event';
   if (!run.started) return 'the run has not started, so it has no steps';
   const state = run.steps.get(step);
@@ -92,25 +89,19 @@ function checkFeedback(run: Run, { step, event, repeated, undo }: Omit<Command, 
   return `${event} is about a reviewer, and step "${step}" has neither a reviewer nor an agent. Name the step that reviewed`;
 }
 
-function checkRetry(
-  { started, failed, awaitingInput }: Run,
-  ended: string | undefined,
-  { interrupted }: CommandContext,
-): string | undefined {
-  if (!started) return 'the run never started, so there is nothing to retry; submit the Workflow again';
+function checkRetry(run: Run, ended: string | undefined, { interrupted }: CommandContext): string | undefined {
+  if (!run.started) return 'the run never started, so there is nothing to retry; submit the Workflow again';
   if (ended === 'Succeeded') return 'the run has succeeded, so there is nothing to retry';
-  const undecided = [...awaitingInput].some(({ wait }) => wait?.reason === 'AwaitingDecision');
-  return ended || interrupted || failed.size > 0 || undecided
-    ? undefined
-    : 'the run is still going, and no step has failed';
+  const undecided = [...run.awaitingInput].some(({ wait }) => wait?.reason === 'AwaitingDecision');
+  if (ended || interrupted || run.failed.size > 0 || undecided) return undefined;
+  return 'the run is still going, and no step has failed';
 }
 
 function checkResume(run: Run, budget: Budget | undefined): string | undefined {
   if (!budget) {
     if (run.suspended) return undefined;
-    return run.awaitingBudget.size > 0
-      ? "the run's budget is spent; resume it with a larger one"
-      : 'the run is not suspended';
+    if (run.awaitingBudget.size === 0) return 'the run is not suspended';
+    return "the run's budget is spent; resume it with a larger one";
   }
   if (budget.usd === undefined && budget.tokens === undefined) return 'the budget is empty; give usd or tokens';
   for (const unit of ['usd', 'tokens'] as const) {
@@ -123,7 +114,7 @@ function checkResume(run: Run, budget: Budget | undefined): string | undefined {
   return undefined;
 }
 
-function checkReply(run: Run, command: Omit<Command, 'id'>, { createdBy }: CommandContext): string | undefined {
+function checkReply(run: Run, command: CommandFields, { createdBy }: CommandContext): string | undefined {
   const { action, step, note } = command;
   if (step === undefined) return `${action} needs the id of a step`;
   const state = run.steps.get(step);
@@ -156,18 +147,13 @@ const describeDecision = ({ action, by }: WaitDecision): string => `${PAST_TENSE
  *
  * No message quotes the question, because a RunCommand's status is visible to users who may not read model output.
  */
-function checkStaleReply(
-  state: StepState,
-  { action, wait, note }: Omit<Command, 'id'>,
-  createdBy = Infinity,
-): string | undefined {
+function checkStaleReply(state: StepState, command: CommandFields, createdBy = Infinity): string | undefined {
+  const { action, wait, note } = command;
   const { decisions, waitCount, since } = state;
   const step = `step "${state.step.spec.id}"`;
   const current = state.wait?.number;
-  const advice =
-    current === undefined
-      ? ''
-      : `. The step is now at wait ${current}. See what it asks with "skillwave get", then reply with --wait ${current} ("wait: ${current}" in a RunCommand)`;
+  const howToReply = `. The step is now at wait ${current}. See what it asks with "skillwave get", then reply with --wait ${current} ("wait: ${current}" in a RunCommand)`;
+  const advice = current === undefined ? '' : howToReply;
   if (wait !== undefined) {
     if (wait === current) return undefined;
     if (wait < 1 || wait > waitCount) return `${step} has had no wait ${wait}${advice}`;

@@ -20,16 +20,6 @@ export function isDue(at: number, { now, wake }: DecisionContext): boolean {
   return now >= at;
 }
 
-/** The caller must commit the events before it performs the actions. */
-export interface Decision {
-  events: RunEvent[];
-  actions: DecisionAction[];
-  wakeAt?: number;
-}
-
-export type DecisionAction =
-  { kind: 'launch'; worker: number } | { kind: 'stop'; worker: number } | ({ kind: 'derive' } & Derivation);
-
 /** Current state that is not in the log. A new controller starts with none of it. */
 export interface ObservedState {
   workers: ReadonlyMap<number, ObservedWorker>;
@@ -41,10 +31,7 @@ export interface ObservedState {
   getOtherRunsCalls(key: string): Iterable<CallReservation> | undefined;
   /** If set, no step may start. */
   schedulingPause?: Cause;
-  /**
-   * If set, the run fails with this cause once its attempts have ended. Calls in flight complete first, so that their
-   * usage is counted.
-   */
+  /** If set, the run fails with this cause once its attempts end, so that the usage of calls in flight is counted. */
   failing?: Cause;
 }
 

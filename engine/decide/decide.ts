@@ -2,26 +2,25 @@ import { getKindInfo } from '../../core/api/step-kinds.ts';
 import { formatDuration } from '../../core/clock.ts';
 import { findDebtSuspension } from '../../core/run/debt.ts';
 import type { EventOfKind, RunEvent } from '../../core/run/events.ts';
-import type { Run, StepState } from '../../core/run/run.ts';
+import { getWaitingSteps, type Run } from '../../core/run/run.ts';
 import { formatCount } from '../../core/text.ts';
 import { checkWorkers, writeHeartbeat } from './attempts.ts';
-import {
-  isDue,
-  toDerivationKey,
-  type Decision,
-  type DecisionAction,
-  type DecisionContext,
-  type ObservedState,
-} from './context.ts';
+import { isDue, toDerivationKey, type DecisionContext, type Derivation, type ObservedState } from './context.ts';
 import { assignAttempts, launchAttempts } from './launch.ts';
 import { grantModelCalls } from './model-calls.ts';
 import { resolvePreconditions } from './preconditions.ts';
 import { prewarmWorkers } from './prewarm.ts';
 
-/**
- * The stages run in this order, and each sees the events of the earlier ones applied. For example, a failure stops
- * further launches.
- */
+/** The caller must commit the events before it performs the actions. */
+export interface Decision {
+  events: RunEvent[];
+  actions: DecisionAction[];
+  wakeAt?: number;
+}
+
+export type DecisionAction = { kind: 'launch' | 'stop'; worker: number } | ({ kind: 'derive' } & Derivation);
+
+/** In order. Each stage sees the events of earlier ones applied, so a failure, for example, stops launches. */
 const STAGES = [
   syncSchedulingPause,
   checkWorkers,
@@ -74,10 +73,7 @@ function failOnceIdle({ run, observed: { failing } }: DecisionContext): RunEvent
   return [{ kind: 'Finished', phase: 'Failed', cause: failing }];
 }
 
-/**
- * Suspends a run whose clarification debt needs a user's attention. A run that is about to finish is allowed to, and is
- * suspended if it is retried.
- */
+/** Suspends a run that has too much clarification debt. One that is about to finish is only suspended on retry. */
 export function suspendForDebt({ run }: { run: Run }): RunEvent[] {
   const cause = findDebtSuspension(run.tally);
   if (!cause || run.finished || run.failed.size > 0 || !hasWorkLeft(run)) return [];
@@ -90,11 +86,6 @@ function hasWorkLeft(run: Run): boolean {
     for (const { step } of index) if (!getKindInfo(step).onlyCollectsResults) return true;
   }
   return false;
-}
-
-/** The indexes of the steps whose dependencies have ended, and which are not running. */
-function getWaitingSteps(run: Run): Set<StepState>[] {
-  return [run.awaitingPrecondition, run.ready.own, run.ready.shared, run.awaitingInput, run.awaitingBudget];
 }
 
 /** Finishes the run once no step is left to run, or at its deadline. After a failure, running steps end first. */

@@ -49,9 +49,8 @@ class Placement {
   }
 
   #pickOwnWorker({ prewarmedWorker }: StepState): number {
-    return prewarmedWorker !== undefined && this.#context.run.workers.has(prewarmedWorker)
-      ? prewarmedWorker
-      : ++this.#workers;
+    const isPrewarmed = prewarmedWorker !== undefined && this.#context.run.workers.has(prewarmedWorker);
+    return isPrewarmed ? prewarmedWorker : ++this.#workers;
   }
 
   #pickSharedWorker(): number | undefined {
@@ -60,10 +59,7 @@ class Placement {
     return capacity?.worker;
   }
 
-  /**
-   * Prefer a shared worker that is already connected. If there is none, the first worker gets the attempts, and their
-   * start timeout applies to it.
-   */
+  /** Prefers connected workers. If there are none, the first gets the attempts, subject to their start timeout. */
   #findCapacity(): { worker: number; free: number }[] {
     const { run, observed } = this.#context;
     const all = getSharedWorkers(run);

@@ -6,10 +6,7 @@ import type { CallRequest, DecisionContext } from './context.ts';
 
 /** A wait this long is recorded in the log, so that users can see it. */
 const REPORT_WAIT_AFTER_MS = 5000;
-/**
- * Another run's call may end at any time and use fewer tokens than it reserved, so a waiting call is rechecked this
- * often.
- */
+/** How often a waiting call is rechecked, since another run's call may end with fewer tokens than it reserved. */
 const RECHECK_MS = 1000;
 
 /** Grants permits for the model calls that fit the budget and their rate limits, oldest first. */
@@ -38,9 +35,7 @@ export function grantModelCalls(context: DecisionContext): RunEvent[] {
       events.push({ kind: 'ModelCallReserved', step, attempt, sequence, call });
       continue;
     }
-    const activity = fitsBudget
-      ? `waiting for the rate limit of ${key}`
-      : "waiting for other calls' share of the budget";
+    const activity = `waiting for ${fitsBudget ? `the rate limit of ${key}` : "other calls' share of the budget"}`;
     if (now < since + REPORT_WAIT_AFTER_MS) wake(since + REPORT_WAIT_AFTER_MS);
     else if (live.queuedAt === undefined) events.push({ kind: 'AttemptUpdated', step, attempt, activity });
   }
@@ -55,22 +50,19 @@ export function findRequester(run: Run, { step, attempt, sequence }: CallRequest
 
 const suspension = { reason: 'Suspended', message: 'the run is suspended' } as const;
 
-const addCall = (sum: BudgetAmount, { tokens, usd = 0 }: PlannedCall): BudgetAmount => ({
-  tokens: sum.tokens + tokens,
-  usd: sum.usd + usd,
-});
+function addCall(sum: BudgetAmount, { tokens, usd = 0 }: PlannedCall): BudgetAmount {
+  return { tokens: sum.tokens + tokens, usd: sum.usd + usd };
+}
 
 function findExceededUnit({ tokens, usd }: BudgetAmount, budget: Budget = {}): 'usd' | 'tokens' | undefined {
   if (usd > (budget.usd ?? Infinity)) return 'usd';
   return tokens > (budget.tokens ?? Infinity) ? 'tokens' : undefined;
 }
 
+type BudgetWait = { reason: 'BudgetSpent'; message: string; suggested: Budget };
+
 /** Returns a cause if the call would exceed the budget even if every call in flight cost nothing. */
-function overBudget(
-  budget: Budget | undefined,
-  charged: BudgetAmount,
-  call: PlannedCall,
-): { reason: 'BudgetSpent'; message: string; suggested: Budget } | undefined {
+function overBudget(budget: Budget | undefined, charged: BudgetAmount, call: PlannedCall): BudgetWait | undefined {
   const unit = findExceededUnit(addCall(charged, call), budget);
   if (!unit) return undefined;
   const format = (amount = 0): string =>

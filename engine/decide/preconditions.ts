@@ -1,21 +1,15 @@
 import { limits } from '../../core/limits.ts';
 import type { RunEvent } from '../../core/run/events.ts';
-import {
-  findBlockingRejections,
-  findPrecondition,
-  hasTooManyFailures,
-  type Precondition,
-} from '../../core/run/preconditions.ts';
+import { findBlockingRejections, findPrecondition, hasTooManyFailures } from '../../core/run/preconditions.ts';
 import { getStep, isPaused, type Run, type StepState } from '../../core/run/run.ts';
 import { formatCount } from '../../core/text.ts';
 import { failStep } from './attempts.ts';
 import type { DecisionContext } from './context.ts';
 
-/**
- * Resolves the preconditions of steps, which need no worker. While no step may start, it only gathers fans whose items
- * have all ended.
- */
-export function resolvePreconditions(context: Pick<DecisionContext, 'run' | 'derive'>): RunEvent[] {
+type Context = Pick<DecisionContext, 'run' | 'derive'>;
+
+/** Resolves preconditions, which need no worker. While no step may start, it only gathers finished fans. */
+export function resolvePreconditions(context: Context): RunEvent[] {
   const { run, derive } = context;
   for (const { step } of run.awaitingExpansion) {
     const events = derive({ task: 'expand', step: step.spec.id });
@@ -24,9 +18,7 @@ export function resolvePreconditions(context: Pick<DecisionContext, 'run' | 'der
   const stopped = isPaused(run) || run.failed.size > 0;
   const events: RunEvent[] = [];
   for (const state of run.awaitingPrecondition) {
-    const precondition = findPrecondition(run, state);
-    const found =
-      precondition && (precondition === 'gather' || !stopped) ? resolvePrecondition(precondition, state, context) : [];
+    const found = resolvePrecondition(state, stopped, context);
     events.push(...found);
     // Either event can change the outcome for the remaining steps.
     if (found.some(({ kind }) => kind === 'Failed' || kind === 'FannedOut')) break;
@@ -34,23 +26,18 @@ export function resolvePreconditions(context: Pick<DecisionContext, 'run' | 'der
   return events;
 }
 
-function resolvePrecondition(
-  precondition: Precondition,
-  state: StepState,
-  { run, derive }: Pick<DecisionContext, 'run' | 'derive'>,
-): RunEvent[] {
+function resolvePrecondition(state: StepState, stopped: boolean, { run, derive }: Context): RunEvent[] {
+  const precondition = findPrecondition(run, state);
+  if (!precondition || (stopped && precondition !== 'gather')) return [];
   const step = state.step.spec.id;
   const attempt = { step, attempt: state.attempts, warnings: [] };
+  const deriveItems = (): RunEvent[] =>
+    derive({ task: 'forEach', step }).map((event) => enforceStepLimit(skipWithoutList(event, state, run), state, run));
   switch (precondition) {
     case 'rejected': {
       const [first = ''] = findBlockingRejections(run, state);
-      return [
-        {
-          kind: 'Skipped',
-          step,
-          cause: { reason: 'DependencyRejected', message: describeRejection(getStep(run, first)) },
-        },
-      ];
+      const message = describeRejection(getStep(run, first));
+      return [{ kind: 'Skipped', step, cause: { reason: 'DependencyRejected', message } }];
     }
     case 'skip': {
       const cause = { reason: 'DependenciesSkipped', message: 'all its dependencies were skipped' } as const;
@@ -60,17 +47,11 @@ function resolvePrecondition(
     case 'reuse':
       return derive({ task: precondition, step });
     case 'approval': {
-      const suspended: RunEvent = {
-        kind: 'StepSuspended',
-        ...attempt,
-        reason: 'AwaitingApproval',
-        message: state.step.approval ?? '',
-      };
+      const message = state.step.approval ?? '';
+      const suspended: RunEvent = { kind: 'StepSuspended', ...attempt, reason: 'AwaitingApproval', message };
       if (findSkippedSource(run, state) === undefined) return [suspended];
       // Do not ask for approval of a fan that would then be skipped.
-      return resolvePrecondition('forEach', state, { run, derive }).map((event) =>
-        event.kind === 'Skipped' ? event : suspended,
-      );
+      return deriveItems().map((event) => (event.kind === 'Skipped' ? event : suspended));
     }
     case 'approved': {
       const { by, note } = state.replies.at(-1) ?? {};
@@ -78,9 +59,7 @@ function resolvePrecondition(
       return [{ kind: 'Succeeded', ...attempt, output: { text } }];
     }
     case 'forEach':
-      return derive({ task: precondition, step }).map((event) =>
-        enforceStepLimit(skipWithoutList(event, state, run), state, run),
-      );
+      return deriveItems();
     case 'gather':
       return hasTooManyFailures(state) ? [failFan(state)] : derive({ task: precondition, step });
   }
@@ -92,19 +71,13 @@ function describeRejection({ step, cause, fan }: StepState): string {
   return fan ? `an item of ${name} was rejected` : `${name} failed before anyone approved it`;
 }
 
-/**
- * Returns the skipped step that a fan's list comes from. An expression with `? :` may take the list from another step
- * that it reads.
- */
+/** Returns the skipped step that a fan's list comes from. With `? :`, the list may come from another step instead. */
 function findSkippedSource(run: Run, { step: { forEach } }: StepState): string | undefined {
   const skipped = forEach?.reads.filter((id) => getStep(run, id).phase === 'Skipped') ?? [];
   return forEach?.source.includes('?') && skipped.length < forEach.reads.length ? undefined : skipped[0];
 }
 
-/**
- * Skips the fan only after its expression has failed, because the expression may supply its own list for a skipped
- * step.
- */
+/** Skips the fan only once its expression has failed, since that may supply its own list for a skipped step. */
 function skipWithoutList(event: RunEvent, state: StepState, run: Run): RunEvent {
   const source = findSkippedSource(run, state);
   if (source === undefined || event.kind !== 'Failed' || event.failure.reason !== 'ExpressionFailed') return event;

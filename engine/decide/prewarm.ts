@@ -7,10 +7,7 @@ import { countFreeSlots, getSharedWorkers, SHARED_WORKER_CAPACITY } from './laun
 const MAX_PREWARMED_WORKERS = 4;
 const MAX_SHARED_WORKERS = 8;
 
-/**
- * After a worker that was started ahead of its work is lost, for example to a full quota, no shared worker is added for
- * this long.
- */
+/** No shared worker is added for this long after an idle worker is lost, for example to a full quota. */
 const SCALE_UP_BACKOFF_MS = 30_000;
 
 /** If steps finish faster than this, the existing workers have capacity again before a new pod could start. */

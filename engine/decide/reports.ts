@@ -36,29 +36,20 @@ type ResultDetails = Pick<EventOfKind<'Succeeded'>, 'masked' | 'services' | 'ski
 
 /**
  * `Revoked` applies to one attempt of a shared worker, which keeps running. `OutOfOrder` and `UnknownWorker` may only
- * mean that this controller is behind the log, so the worker is told to reconnect.
+ * mean that this controller is behind the log, so the worker must reconnect.
  */
 export type WorkerRefusal = 'Superseded' | 'NotOwner' | 'Revoked' | 'OutOfOrder' | 'UnknownWorker';
 
-/**
- * The outcome of a report. The worker gets its answer once the events are committed or, for a permit request, once that
- * is granted.
- */
+/** The worker is answered once the events are committed or, for a permit request, once that is granted. */
 type ReportVerdict = { events: RunEvent[]; request?: CallRequest } | { refusal: WorkerRefusal };
 
 /** Replaces a checkpoint that could not be stored. It adds nothing to the transcript. */
 const EMPTY_CHECKPOINT = { text: '{"messages":[]}' };
 
-/**
- * A failing run accepts only this many reports from an attempt after its last model call, so that the log stops
- * growing.
- */
+/** A failing run accepts this many reports after an attempt's last model call, so that the log stops growing. */
 const MAX_REPORTS_WHILE_FAILING = 8;
 
-/**
- * Converts a worker's report into events, or refuses it. A duplicate is accepted with no events, so that it is
- * acknowledged again.
- */
+/** Converts a worker's report into events, or refuses it. A duplicate has no events, but is acknowledged again. */
 export function admitReport(
   run: Run,
   caller: WorkerIdentity,
@@ -79,13 +70,12 @@ export function admitReport(
     return { events: mustStop(state, event, failing) ? [event, stop] : [event] };
   }
   // An attempt makes one call at a time, so the usage of a call that is still open will never be reported.
-  const events: RunEvent[] = state.live?.reservation
-    ? [{ kind: 'AttemptUpdated', step, attempt, settled: 'lost' }]
-    : [];
-  return { events, request: { step, attempt, sequence, call: content.call, since: now } };
+  const lost: RunEvent = { kind: 'AttemptUpdated', step, attempt, settled: 'lost' };
+  const request = { step, attempt, sequence, call: content.call, since: now };
+  return { events: state.live?.reservation ? [lost] : [], request };
 }
 
-/** Returns a refusal if this pod may not connect as that worker. `held` lists the attempts that it claims to hold. */
+/** Returns a refusal if the caller may not connect as that worker. `held` lists the attempts that it claims to hold. */
 export function checkHello(run: Run, caller: WorkerIdentity, held: readonly AttemptId[]): WorkerRefusal | undefined {
   const worker = run.workers.get(caller.worker);
   if (!worker) return refuseMissingWorker(run, caller.worker);
@@ -106,18 +96,12 @@ export function checkReporter(run: Run, caller: WorkerIdentity, report: AttemptI
 const wasLaunched = (run: Run, { step, attempt }: AttemptId): boolean =>
   attempt <= (run.steps.get(step)?.attempts ?? 0);
 
-/**
- * An unknown worker may belong to a newer leader, so make it reconnect and not exit. A refusal writes nothing, so
- * fencing does not cover this case.
- */
+/** An unknown worker may be a newer leader's, so it must reconnect. A refusal writes nothing, so it is not fenced. */
 function refuseMissingWorker({ workersLaunched }: Run, worker: number): WorkerRefusal {
   return worker > workersLaunched ? 'UnknownWorker' : 'Superseded';
 }
 
-/**
- * An attempt must not act on a model reply that was not stored, because a later attempt would repeat those actions. It
- * also must not act on a reply that predates new requirements.
- */
+/** An attempt must not act on a reply that is outdated, or unstored: a later attempt would repeat those actions. */
 function mustStop({ live }: StepState, event: RunEvent, failing: boolean): boolean {
   if (event.kind === 'Checkpointed' && event.usage) return event.unstored === true || live?.outdated === true;
   if (event.kind !== 'Checkpointed' && event.kind !== 'AttemptUpdated') return false;
@@ -126,11 +110,8 @@ function mustStop({ live }: StepState, event: RunEvent, failing: boolean): boole
 
 type RecordedReport = WorkerReport & { content: Exclude<WorkerReport['content'], { kind: 'reservation' }> };
 
-function toEvent(
-  state: StepState,
-  { step, attempt, sequence, warnings, calls, content }: RecordedReport,
-  now: number,
-): RunEvent {
+function toEvent(state: StepState, report: RecordedReport, now: number): RunEvent {
+  const { step, attempt, sequence, warnings, calls, content } = report;
   const reported = { step, attempt, warnings, calls };
   switch (content.kind) {
     case 'checkpoint': {

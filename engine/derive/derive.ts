@@ -23,15 +23,9 @@ export interface DerivationSources {
   offload?: OffloadEvaluation;
 }
 
-/**
- * Computes the events that depend on step outputs. Outputs are immutable, so the events stay valid while the step waits
- * for them.
- */
-export async function deriveEvents(
-  run: Run,
-  { task, step }: Derivation,
-  sources: DerivationSources,
-): Promise<RunEvent[]> {
+/** Computes the events that depend on step outputs. Outputs are immutable, so the events cannot become stale. */
+export async function deriveEvents(run: Run, derivation: Derivation, sources: DerivationSources): Promise<RunEvent[]> {
+  const { task, step } = derivation;
   const state = getStep(run, step);
   try {
     if (task === 'expand') return [await expandStep(run, state, sources)];
@@ -47,11 +41,8 @@ export async function deriveEvents(
   }
 }
 
-async function expandStep(
-  { started, pin }: Run,
-  { step, output }: StepState,
-  sources: DerivationSources,
-): Promise<RunEvent> {
+async function expandStep(run: Run, { step, output }: StepState, sources: DerivationSources): Promise<RunEvent> {
+  const { started, pin } = run;
   if (!started || !pin || !output) throw new Error(`step "${step.spec.id}" has nothing to expand`);
   const expansion = await sources.expand({ spec: started.spec, pin, step, output: await sources.read(output) });
   return 'failure' in expansion
@@ -59,12 +50,9 @@ async function expandStep(
     : { kind: 'Expanded', from: step.spec.id, ...expansion };
 }
 
-async function evaluateStep(
-  run: Run,
-  state: StepState,
-  task: 'when' | 'forEach',
-  sources: DerivationSources,
-): Promise<RunEvent> {
+type Field = 'when' | 'forEach';
+
+async function evaluateStep(run: Run, state: StepState, task: Field, sources: DerivationSources): Promise<RunEvent> {
   const expression = state.step[task];
   if (!expression) throw new Error(`step "${state.step.spec.id}" has no ${task}`);
   const used = new Set(findOutputsRead(expression.source, expression.reads));
@@ -144,10 +132,7 @@ function sumBlobBytes(states: readonly StepState[]): number {
   return states.reduce((sum, { output }) => sum + (output && 'blob' in output ? output.bytes : 0), 0);
 }
 
-/**
- * Converts a missing or damaged payload into a failure cause, because reopening the run would not restore it. Rethrows
- * other errors.
- */
+/** Turns a missing or damaged payload, which reopening would not restore, into a cause. Rethrows other errors. */
 export function toLogDamagedCause(error: unknown): Cause {
   if (!(error instanceof PermanentStoreError)) throw error;
   return { reason: 'LogDamaged', message: error.message };

@@ -82,7 +82,6 @@ export async function finishExpansion(
     return { ...expansion, pin: snapshot.pin };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    const { reason } = getExpander(step);
-    return { failure: { reason, message: error.message } };
+    return { failure: { reason: getExpander(step).reason, message: error.message } };
   }
 }

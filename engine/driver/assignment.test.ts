@@ -12,9 +12,9 @@ function assignLastStep(steps: Step[], result: (id: string) => object) {
   const results = ids.slice(0, -1).map((id) => ({ ...succeeded(id), ...result(id) }) as RunEvent);
   const run = runOf({ ...started(steps), workspace: {} }, ...results, launched(ids.at(-1)!, 1));
   const read: Payload[] = [];
-  const assignment = buildAssignment('run', run, getStep(run, ids.at(-1)!).live!, (body) => {
-    read.push(body);
-    return Promise.resolve('text' in body ? body.text : '');
+  const assignment = buildAssignment('run', run, getStep(run, ids.at(-1)!).live!, (payload) => {
+    read.push(payload);
+    return Promise.resolve('text' in payload ? payload.text : '');
   });
   return { assignment, read };
 }

@@ -16,7 +16,8 @@ import {
 } from '../../core/run/run.ts';
 import { yieldsJson } from '../derive/derive.ts';
 
-type ReadPayload = (payload: Payload) => Promise<string>;
+type Read = (payload: Payload) => Promise<string>;
+type Workspace = PreparedAssignment['workspace'];
 
 export class InputTooLargeError extends Error {}
 
@@ -25,12 +26,16 @@ export async function buildAssignment(
   name: string,
   run: Run,
   live: LiveAttempt,
-  read: ReadPayload,
+  read: Read,
 ): Promise<PreparedAssignment> {
   const state = getStep(run, live.step);
   const { step, item } = state;
   const inputSteps = getInputSteps(run, state);
-  checkSize(inputSteps);
+  const bytes = inputSteps.reduce((sum, { output }) => sum + getPayloadBytes(output), 0);
+  if (bytes > limits.dependencyBytes) {
+    const message = `the outputs of its ${inputSteps.length} dependencies come to ${formatBytes(bytes)}, and the limit for one step is ${formatBytes(limits.dependencyBytes)}. Have them write less, or join them in stages.`;
+    throw new InputTooLargeError(message);
+  }
   return {
     run: name,
     step,
@@ -47,33 +52,17 @@ export async function buildAssignment(
   };
 }
 
-function checkSize(dependencies: readonly StepState[]): void {
-  const bytes = dependencies.reduce((sum, { output }) => sum + getPayloadBytes(output), 0);
-  if (bytes <= limits.dependencyBytes) return;
-  throw new InputTooLargeError(
-    `the outputs of its ${dependencies.length} dependencies come to ${formatBytes(bytes)}, and the limit for one step is ${formatBytes(limits.dependencyBytes)}. Have them write less, or join them in stages.`,
-  );
-}
-
 function toDependency(state: StepState): PreparedAssignment['dependencies'][number] {
   const { step, output, masked, phase, cause, failures } = state;
   const { id } = step.spec;
   if (output) return { id, output, json: yieldsJson(state) || undefined, masked };
   const printed = phase === 'Failed' ? failures.at(-1)?.output : undefined;
-  return {
-    id,
-    output: { text: printed ?? '' },
-    phase: phase === 'Skipped' ? phase : 'Failed',
-    message: cause?.message,
-  };
+  const outcome = phase === 'Skipped' ? phase : 'Failed';
+  return { id, output: { text: printed ?? '' }, phase: outcome, message: cause?.message };
 }
 
 /** Builds the part of an assignment that a step needs to prepare its workspace. */
-export async function buildWorkspaceAssignment(
-  run: Run,
-  state: StepState,
-  read: ReadPayload,
-): Promise<PreparedAssignment['workspace']> {
+export async function buildWorkspaceAssignment(run: Run, state: StepState, read: Read): Promise<Workspace> {
   const source = run.started?.workspace;
   if (!source) return undefined;
   const checkout = run.steps.get(CHECKOUT_STEP)?.output;
@@ -89,21 +78,16 @@ export async function buildWorkspaceAssignment(
   return { ...source, commit, ancestors, skipSnapshot: hasEquivalentSnapshot(run, state) };
 }
 
-/**
- * Whether another step starts from the same files, and its snapshot reaches every step that this step's snapshot would.
- */
+/** Whether a sibling starts from the same files, and its snapshot reaches every step that this step's would. */
 function hasEquivalentSnapshot(run: Run, state: StepState): boolean {
   if (state.item) return state.item.of.fan?.items.some(({ changes, snapshot }) => changes && snapshot) ?? false;
   const { step, dependants } = state;
-  // The sibling must be the first dependency of every dependant. This tie-break stops two steps from each relying on
-  // the other.
+  // The sibling must sort first in every dependant's dependencies, so that two steps never rely on each other.
   const firsts = new Set(dependants.map((each) => each.step.dependsOn.toSorted()[0]));
   const [id = step.spec.id] = firsts;
   if (firsts.size > 1 || id === step.spec.id) return false;
   const sibling = getStep(run, id);
-  const reports =
-    needsFiles(sibling.step) &&
-    !sibling.step.forEach &&
-    (sibling.phase === 'Running' || sibling.snapshot !== undefined);
+  if (!needsFiles(sibling.step) || sibling.step.forEach) return false;
+  const reports = sibling.phase === 'Running' || sibling.snapshot !== undefined;
   return reports && sibling.step.dependsOn.toSorted().join() === step.dependsOn.toSorted().join();
 }

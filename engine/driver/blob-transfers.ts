@@ -2,12 +2,12 @@ import { setMaxListeners } from 'node:events';
 import type { Clock } from '../../core/clock.ts';
 import { KiB } from '../../core/limits.ts';
 import { listAssignmentTexts, type PreparedAssignment } from '../../core/run/assignment.ts';
-import type { Payload } from '../../core/run/payload.ts';
+import type { BlobPayload, Payload } from '../../core/run/payload.ts';
 import type { BlobChunk } from '../../proto/generated/skillwave/v1/worker.ts';
 import { BlobDownloads, BlobUnavailable, buildErrorChunk, splitIntoChunks } from '../../proto/transport.ts';
 import type { SentText } from '../decide/reports.ts';
 import type { RunLog } from '../log/log.ts';
-import { verifyPackedBlob, type BlobPayload } from '../log/payloads.ts';
+import { verifyPackedBlob } from '../log/payloads.ts';
 import { PermanentStoreError } from '../store.ts';
 import { buildLegacyAssignment, countInlinedBytes } from './legacy-worker.ts';
 import { estimateJsonLength, type RunMemory } from './memory.ts';
@@ -19,10 +19,7 @@ const COPIES = { packed: 2, text: 4 };
 /** An assignment up to this size does not count against the memory budget, because there is at most one per attempt. */
 const SMALL_ASSIGNMENT_BYTES = 16 * KiB;
 
-/**
- * A transfer holds memory budget that others may be waiting for, so a worker that moves no chunk for this long is
- * disconnected.
- */
+/** A worker that moves no chunk for this long is disconnected, since its transfer holds shared memory budget. */
 const IDLE_MS = 30_000;
 
 interface BlobTransferOptions {
@@ -57,10 +54,7 @@ export class BlobTransfers {
     this.#closing.abort();
   }
 
-  /**
-   * Sends an assignment. `isWanted` is checked after waiting for memory, because the attempt may have ended in the
-   * meantime.
-   */
+  /** Sends an assignment. The attempt may end during the wait for memory, so `isWanted` is checked afterwards. */
   async assign(assignment: PreparedAssignment, isWanted: () => boolean): Promise<void> {
     const { log, memory } = this.#options;
     const { sendLegacyAssignment } = this.#stream;
@@ -100,10 +94,7 @@ export class BlobTransfers {
     this.#downloads.receive(chunk);
   }
 
-  /**
-   * Stores a reported text, fetching it first if it is a blob. Throws `BlobUnavailable` if the worker does not deliver
-   * what it announced, and `StorageFullError`.
-   */
+  /** Stores a reported text. Throws `StorageFullError`, or `BlobUnavailable` if a blob is not delivered intact. */
   store(text: SentText): Promise<Payload> {
     const { log, memory } = this.#options;
     if (typeof text === 'string') return log.storeText(text);

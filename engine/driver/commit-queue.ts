@@ -2,9 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { Clock } from '../../core/clock.ts';
 import type { RunEvent } from '../../core/run/events.ts';
 
-/**
- * A queued input, such as a report or a command. It returns its events, and a callback to run once they are committed.
- */
+/** An input, such as a report or a command. It returns its events, and a callback for once they are committed. */
 export type CommitQueueItem = (now: number) => { events: RunEvent[]; after?: (() => void) | undefined };
 
 /** Passes queued items to `commitBatch`, one batch at a time. Items posted during a write form the next batch. */

@@ -3,17 +3,11 @@ import type { Clock } from '../../core/clock.ts';
 import type { Command, Commit, RunEvent } from '../../core/run/events.ts';
 import { applyEvent, replay } from '../../core/run/replay.ts';
 import type { Cause } from '../../core/run/report.ts';
-import type { LiveAttempt, Run } from '../../core/run/run.ts';
+import { getStep, type LiveAttempt, type Run } from '../../core/run/run.ts';
+import { failStep } from '../decide/attempts.ts';
 import { admitCommand } from '../decide/commands.ts';
-import {
-  toDerivationKey,
-  type AttemptId,
-  type Decision,
-  type DecisionAction,
-  type Derivation,
-  type ObservedState,
-} from '../decide/context.ts';
-import { decide } from '../decide/decide.ts';
+import { toDerivationKey, type AttemptId, type Derivation, type ObservedState } from '../decide/context.ts';
+import { decide, type Decision, type DecisionAction } from '../decide/decide.ts';
 import type { WorkerRefusal } from '../decide/reports.ts';
 import { deriveEvents, estimateDerivationBytes, toLogDamagedCause, type DerivationSources } from '../derive/derive.ts';
 import { createTimeSlicer } from '../derive/evaluate.ts';
@@ -68,25 +62,17 @@ export interface OpenRunOptions extends Omit<RunDriverOptions, 'run' | 'log' | '
   onRetry: RunLogOptions['onRetry'];
 }
 
-/**
- * Replays the run's log, and takes over the run if it is unfinished. If the log is empty, the caller must call `begin`.
- */
+/** Replays the run's log, and takes over an unfinished run. If the log is empty, the caller must call `begin`. */
 export async function openRun(options: OpenRunOptions): Promise<RunDriver> {
   const { store, clock, closing, onRetry, memory = new ControllerMemory().open('', closing.signal) } = options;
   const isMemoryScarce = (): boolean => memory.isScarce();
-  const commits = await new LogReader(store, closing.signal).readNew();
+  const { signal } = closing;
+  const commits = await new LogReader(store, signal).readNew();
+  const { length } = commits;
   const run = replay(commits);
   for (const { events } of commits) memory.add(events);
-  const log = new RunLog({
-    store,
-    length: commits.length,
-    writer: randomUUID(),
-    clock,
-    signal: closing.signal,
-    onRetry,
-    isMemoryScarce,
-  });
-  const cache = options.reruns && new ResultCache(options.reruns, log, closing.signal);
+  const log = new RunLog({ store, length, writer: randomUUID(), clock, signal, onRetry, isMemoryScarce });
+  const cache = options.reruns && new ResultCache(options.reruns, log, signal);
   const driver = new RunDriver({ ...options, run, log, memory, lookup: cache?.lookup.bind(cache) });
   const takingOver = run.started && !run.finished && driver.begin({ kind: 'LeaderChanged' });
   await Promise.all([takingOver, options.command && driver.command(options.command)]);
@@ -117,11 +103,8 @@ export class RunDriver {
     this.#run = run;
     this.#timeSliced = createTimeSlicer(clock, closing.signal);
     this.#queue = new CommitQueue(clock, closing, (batch) => this.#commitBatch(batch));
-    this.#registry = new WorkerRegistry({
-      launcher,
-      onChange: () => this.#queue.post(),
-      assign: (stream, live) => this.#queue.watch(this.#assign(stream, live)),
-    });
+    const assign = (stream: WorkerStream, live: LiveAttempt): void => this.#queue.watch(this.#assign(stream, live));
+    this.#registry = new WorkerRegistry({ launcher, onChange: () => this.wake(), assign });
     const { workers, requests } = this.#registry;
     const getOtherRunsCalls: ObservedState['getOtherRunsCalls'] = (key) =>
       rates ? rates.limiter.getOtherRunsCalls(run.ledger, key, clock.now()) : [];
@@ -158,10 +141,7 @@ export class RunDriver {
     return this.#run.commands.get(command.id)?.refusal;
   }
 
-  /**
-   * Stops steps from starting, for a cause outside the run, until this is called with undefined. Running steps
-   * continue.
-   */
+  /** Stops steps from starting until this is called with undefined. Running steps continue. */
   setSchedulingPause(cause: Cause | undefined): void {
     if (cause?.message === this.#schedulingPause?.message) return;
     this.#schedulingPause = cause;
@@ -197,15 +177,8 @@ export class RunDriver {
     transfers.closed.addEventListener('abort', () => this.#transfers.delete(stream));
     const onStorageFull = (why: Cause): void => void this.fail(why);
     const isFailing = (): boolean => this.#observed.failing !== undefined;
-    const options = {
-      ...this.#options,
-      queue: this.#queue,
-      registry: this.#registry,
-      transfers,
-      onStorageFull,
-      isFailing,
-    };
-    return createReportHandler(options, stream, held);
+    const shared = { ...this.#options, queue: this.#queue, registry: this.#registry };
+    return createReportHandler({ ...shared, transfers, onStorageFull, isFailing }, stream, held);
   }
 
   /** Until a write with `takesOver` is committed, a deposed leader may still be granting model calls in this run. */
@@ -255,8 +228,7 @@ export class RunDriver {
     for (const callback of callbacks) callback?.();
     for (const action of decision.actions) this.#act(action);
     this.#cancelWake();
-    if (decision.wakeAt !== undefined)
-      this.#cancelWake = clock.after(decision.wakeAt - clock.now(), () => this.#queue.post());
+    if (decision.wakeAt !== undefined) this.#cancelWake = clock.after(decision.wakeAt - clock.now(), () => this.wake());
     if (commit.events.length > 0) observer.committed(this.#run, commit);
   }
 
@@ -277,16 +249,12 @@ export class RunDriver {
     const isLive = (): boolean => this.#run.steps.get(live.step)?.live === live;
     if (!transfers) return;
     try {
-      const found = await buildAssignment(name, this.#run, live, (payload) => log.readPayload(payload));
-      await ignoreStreamClose(transfers, transfers.assign(found, isLive));
+      const assignment = await buildAssignment(name, this.#run, live, (payload) => log.readPayload(payload));
+      await ignoreStreamClose(transfers, transfers.assign(assignment, isLive));
     } catch (error) {
-      const cause: Cause =
-        error instanceof InputTooLargeError
-          ? { reason: 'InputTooLarge', message: error.message }
-          : toLogDamagedCause(error);
-      const failure = { ...cause, retryable: false };
-      const failed = { kind: 'Failed', step: live.step, attempt: live.number, failure, lost: false } as const;
-      await this.#queue.commit(() => (isLive() ? [{ ...failed, warnings: [] }] : []));
+      const isTooLarge = error instanceof InputTooLargeError;
+      const cause: Cause = isTooLarge ? { reason: 'InputTooLarge', message: error.message } : toLogDamagedCause(error);
+      await this.#queue.commit(() => (isLive() ? [failStep(getStep(this.#run, live.step), cause)] : []));
     }
   }
 

@@ -42,9 +42,7 @@ interface Namespace {
 }
 
 export class ControllerMemory {
-  /**
-   * A separate budget for reading a whole log or transcript, so that reads do not queue behind a namespace's transfers.
-   */
+  /** A separate budget for reading whole logs and transcripts, so that reads do not queue behind transfers. */
   readonly reads: ByteBudget;
   readonly #inFlight: ByteBudget;
   readonly #limits: MemoryLimits;
@@ -87,10 +85,8 @@ export class ControllerMemory {
     const { open } = this.#limits;
     const share = this.#bytes > open ? open / 24 : (2 * open) / 3;
     if (oldest === account || bytes <= share) return undefined;
-    return {
-      reason: 'ControllerBusy',
-      message: `the unfinished runs of namespace "${name}" take its share of the controller's memory, ${formatBytes(share)}. This run continues when one of them ends.`,
-    };
+    const message = `the unfinished runs of namespace "${name}" take its share of the controller's memory, ${formatBytes(share)}. This run continues when one of them ends.`;
+    return { reason: 'ControllerBusy', message };
   }
 
   #set(name: string, account: Account, bytes: number): void {
@@ -171,10 +167,7 @@ class Footprint {
   }
 }
 
-/**
- * Estimates the length of a value's JSON without serializing it. It is iterative because user values may be nested
- * deeper than the stack allows.
- */
+/** Estimates a value's JSON length. It is iterative because user values may nest deeper than the stack allows. */
 export function estimateJsonLength(value: unknown): number {
   let length = 0;
   for (const pending = [value]; pending.length > 0;) {

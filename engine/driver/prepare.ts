@@ -23,31 +23,15 @@ interface PrepareOptions {
   past?: PastRunOutline;
 }
 
-/**
- * Expands a workflow against a catalog, and builds the first event of its log. The controller, a local run and a
- * rerun's forecast all start here. It does no I/O. Throws an `InputError`.
- */
-export function prepareRun(
-  definition: WorkflowDefinition,
-  catalog: Catalog,
-  { catalogName, image, past }: PrepareOptions = {},
-): PreparedRun {
-  const expanded = expandWorkflow(definition, catalog, catalogName);
+/** Expands a workflow against a catalog and builds its log's first event, without I/O. Throws an `InputError`. */
+export function prepareRun(workflow: WorkflowDefinition, catalog: Catalog, options: PrepareOptions = {}): PreparedRun {
+  const { catalogName, image, past } = options;
+  const expanded = expandWorkflow(workflow, catalog, catalogName);
   const { steps, snapshot, inputs, parallelism, policy, workspace, warnings, provisional } = expanded;
   // `rerun` applies to this run only. It is not stored in the spec, which later reruns inherit.
-  const { rerun: _rerun, ...spec } = definition.spec;
-  const started: PreparedRun['started'] = {
-    kind: 'Started',
-    spec,
-    steps,
-    pin: snapshot.pin,
-    inputs,
-    parallelism,
-    policy,
-    workspace,
-    image,
-    warnings,
-    rerun: past && buildRerun(definition, expanded, past),
-  };
+  const { rerun: _rerun, ...spec } = workflow.spec;
+  const rerun = past && buildRerun(workflow, expanded, past);
+  const settings = { inputs, parallelism, policy, workspace, image, warnings, rerun };
+  const started: PreparedRun['started'] = { kind: 'Started', spec, steps, pin: snapshot.pin, ...settings };
   return { started, snapshot, expectedSteps: provisional?.steps ?? steps };
 }

@@ -20,16 +20,19 @@ import type { BlobTransfers } from './blob-transfers.ts';
 import type { CommitQueue, CommitQueueItem } from './commit-queue.ts';
 import type { WorkerRegistry, WorkerStream } from './worker-registry.ts';
 
+type SentReport = WorkerReport<SentText>;
+type CommitResult = ReturnType<CommitQueueItem>;
+
 /** Receives one stream's messages from the transport, in order. */
 export interface ReportHandler {
-  report(report: WorkerReport<SentText>): void;
+  report(report: SentReport): void;
   progress(step: string, activity: string): void;
   blobRequested(name: string): void;
   chunk(chunk: BlobChunk): void;
   close(): void;
 }
 
-interface ReportHandlerOptions {
+interface Options {
   run: Run;
   log: RunLog;
   queue: CommitQueue;
@@ -43,11 +46,7 @@ interface ReportHandlerOptions {
 }
 
 /** Checks a stream's Hello, and returns the handler for the messages that follow. */
-export function createReportHandler(
-  options: ReportHandlerOptions,
-  stream: WorkerStream,
-  held: readonly AttemptId[],
-): ReportHandler {
+export function createReportHandler(options: Options, stream: WorkerStream, held: readonly AttemptId[]): ReportHandler {
   const { run, queue, registry, clock, observer, transfers } = options;
   registry.onStreamOpened(stream);
   queue.post((now) => {
@@ -58,8 +57,7 @@ export function createReportHandler(
   });
   const helloHandled = queue.afterCommit(() => undefined);
   queue.watch(helloHandled);
-  // Reports are serialized per step: a report waits for its payloads to be stored, and a later one must not overtake
-  // it.
+  // Reports are serialized per step, so that none overtakes an earlier one whose payloads are being stored.
   const pendingByStep = new Map<string, Promise<void>>();
   const createAck = coalesceAcks(stream);
   return {
@@ -86,12 +84,7 @@ export function createReportHandler(
 }
 
 /** Stores a report's texts, and then queues the report for the next commit. */
-async function receive(
-  options: ReportHandlerOptions,
-  stream: WorkerStream,
-  report: WorkerReport<SentText>,
-  createAck: CreateAck,
-): Promise<void> {
+async function receive(options: Options, stream: WorkerStream, report: SentReport, toAck: CreateAck): Promise<void> {
   const { run, queue, registry, transfers } = options;
   const refusal = checkReporter(run, stream, report);
   if (refusal) return queue.post(() => refuse(options, stream, refusal, report));
@@ -107,18 +100,16 @@ async function receive(
     if (verdict.request) registry.onCallRequested(stream, verdict.request);
     const isLast = ['result', 'failure', 'pause'].includes(report.content.kind);
     if (isLast) registry.onAttemptEnded(stream, report);
-    // The worker continues when it gets an ack, so send none if the engine ended the attempt in response to this
-    // report.
+    // The worker continues when it gets an ack, so send none if this report made the engine end the attempt.
     const stopped = !isLast && verdict.events.some(({ kind }) => kind === 'StepSuspended' || kind === 'Failed');
-    return { events: verdict.events, after: verdict.request || stopped ? undefined : createAck(report) };
+    return { events: verdict.events, after: verdict.request || stopped ? undefined : toAck(report) };
   });
 }
 
 /** Stores the report's texts. If storage is full, a checkpoint keeps only its usage and a result becomes a pause. */
-async function storeContent(
-  { run, transfers, onStorageFull }: ReportHandlerOptions,
-  { step, sequence, content }: WorkerReport<SentText>,
-): Promise<WorkerReport['content']> {
+async function storeContent(options: Options, report: SentReport): Promise<WorkerReport['content']> {
+  const { run, transfers, onStorageFull } = options;
+  const { step, sequence, content } = report;
   if (content.kind !== 'checkpoint' && content.kind !== 'result') return content;
   const unstored = content.kind === 'checkpoint' ? { ...content, text: undefined } : ({ kind: 'pause' } as const);
   const live = run.steps.get(step)?.live;
@@ -138,12 +129,8 @@ async function storeContent(
 }
 
 /** A refusal that may mean this controller is deposed also makes it check the log's fence. */
-function refuse(
-  { log, queue, observer }: ReportHandlerOptions,
-  stream: WorkerStream,
-  refusal: WorkerRefusal,
-  report?: AttemptId,
-): ReturnType<CommitQueueItem> {
+function refuse(options: Options, stream: WorkerStream, refusal: WorkerRefusal, report?: AttemptId): CommitResult {
+  const { log, queue, observer } = options;
   const after = (): void => {
     observer.refused?.(refusal);
     if (refusal === 'Revoked' && report) return stream.revoke(report);
@@ -155,11 +142,11 @@ function refuse(
 }
 
 /** Returns the callback that acknowledges a report once it is committed. */
-type CreateAck = (report: WorkerReport<SentText>) => () => void;
+type CreateAck = (report: SentReport) => () => void;
 
 /** An ack covers all earlier reports of its attempt, so only the latest report in a write is acknowledged. */
 function coalesceAcks(stream: WorkerStream): CreateAck {
-  const latest = new Map<string, WorkerReport<SentText>>();
+  const latest = new Map<string, SentReport>();
   return (report) => {
     const key = `${report.attempt} ${report.step}`;
     if (report.sequence > (latest.get(key)?.sequence ?? 0)) latest.set(key, report);
@@ -169,10 +156,7 @@ function coalesceAcks(stream: WorkerStream): CreateAck {
   };
 }
 
-/**
- * Ignores the error caused by the stream closing. That is no failure of the run: the worker repeats the transfer on its
- * next stream.
- */
+/** A closed stream does not fail the run: the worker repeats the transfer on its next stream. */
 export function ignoreStreamClose<T>({ closed }: BlobTransfers, work: Promise<T>): Promise<T | undefined> {
   return work.catch((error: unknown) => {
     if (error !== closed.reason) throw error;

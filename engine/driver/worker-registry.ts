@@ -4,7 +4,7 @@ import type { BlobChunk } from '../../proto/generated/skillwave/v1/worker.ts';
 import type { AttemptId, CallRequest, ObservedWorker } from '../decide/context.ts';
 import { findRequester } from '../decide/model-calls.ts';
 import type { WorkerIdentity } from '../decide/reports.ts';
-import type { Launcher, WorkerStatus } from '../launcher.ts';
+import type { Launcher } from '../launcher.ts';
 
 /** The engine's side of one worker stream, independent of the transport. Calls do nothing once the stream has ended. */
 export interface WorkerStream extends WorkerIdentity {
@@ -81,7 +81,12 @@ export class WorkerRegistry {
       workspace: started.workspace,
       image: started.image,
       instance: worker.instance,
-      onStatus: (status) => this.#onStatus(number, status),
+      onStatus: (status) => {
+        const registered = this.#workers.get(number);
+        if (!registered) return;
+        registered.status = status;
+        this.#options.onChange();
+      },
     });
   }
 
@@ -89,13 +94,6 @@ export class WorkerRegistry {
     this.#workers.get(worker)?.connection?.stream.dismiss('Ended');
     this.#workers.delete(worker);
     this.#options.launcher.stop(worker);
-  }
-
-  #onStatus(worker: number, status: WorkerStatus): void {
-    const registered = this.#workers.get(worker);
-    if (!registered) return;
-    registered.status = status;
-    this.#options.onChange();
   }
 
   onStreamOpened(stream: WorkerStream): void {
@@ -131,9 +129,7 @@ export class WorkerRegistry {
       Object.assign(registered, { connection: undefined, instance: undefined, disconnectedAt: now });
   }
 
-  /**
-   * Brings the workers and the launcher up to date with the run. Call it only when every applied event is committed.
-   */
+  /** Brings the workers and the launcher up to date. Call it only when every applied event is committed. */
   sync(run: Run, suspended: boolean): void {
     for (const [step, request] of this.#requests) {
       if (findRequester(run, request)) continue;

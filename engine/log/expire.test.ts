@@ -58,7 +58,7 @@ async function readState(store: Store) {
   const commits = await reader.readNew();
   const run = replay(commits);
   const state = run.steps.get('a')!;
-  const texts = await Promise.all([state.output!, state.changes!].map((body) => reader.readPayload(body)));
+  const texts = await Promise.all([state.output!, state.changes!].map((payload) => reader.readPayload(payload)));
   return { length: commits.length, summary: summarizeRun(run), spec: run.started?.spec, texts };
 }
 

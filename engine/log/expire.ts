@@ -1,9 +1,8 @@
-import { z } from 'zod';
 import type { Commit, RunEvent } from '../../core/run/events.ts';
 import { payloadSchema, type Payload } from '../../core/run/payload.ts';
 import { replay } from '../../core/run/replay.ts';
 import { expireCheckpoint } from '../../core/run/transcript.ts';
-import { PermanentStoreError, type PrunableStore, type Store } from '../store.ts';
+import { type PrunableStore, type Store } from '../store.ts';
 import { LogReader } from './log.ts';
 import { ARCHIVE_SEQUENCE, encodeArchive, parseArchivedThrough } from './record.ts';
 
@@ -34,17 +33,10 @@ async function withoutTranscript(event: RunEvent, reader: LogReader): Promise<Ru
 
 async function expirePayload(checkpoint: Payload, reader: LogReader): Promise<Payload> {
   // A checkpoint that is already missing must not stop the others from expiring.
-  const text = await reader.readPayload(checkpoint).catch((error: unknown) => {
-    if (error instanceof PermanentStoreError) return undefined;
-    throw error;
-  });
-  return { text: expireCheckpoint(text) };
+  return { text: expireCheckpoint(await reader.tryReadPayload(checkpoint)) };
 }
 
-/**
- * The second phase of expiry: deletes what the archive replaced. The archive must be at least `PRUNE_AFTER_MS` old, or
- * fencing breaks.
- */
+/** The second phase: deletes what the archive replaced. Fencing requires the archive to be `PRUNE_AFTER_MS` old. */
 export async function pruneLog(store: PrunableStore, signal: AbortSignal): Promise<void> {
   const archive = await store.read(ARCHIVE_SEQUENCE, signal);
   if (archive === undefined) throw new Error("the run's log has no archive");
@@ -63,11 +55,9 @@ export async function pruneLog(store: PrunableStore, signal: AbortSignal): Promi
   await store.prune(parseArchivedThrough(archive), kept, signal);
 }
 
-const blobSchema = z.object({ blob: z.string() });
-
 /** Walks every field, so that the blobs of event kinds added later are kept too. */
 function collectBlobNames(value: unknown, names: Set<string>): void {
   if (typeof value !== 'object' || value === null) return;
-  if ('blob' in value && payloadSchema.safeParse(value).success) names.add(blobSchema.parse(value).blob);
+  if ('blob' in value && payloadSchema.safeParse(value).success) names.add(String(value.blob));
   for (const inner of Object.values(value)) collectBlobNames(inner, names);
 }

@@ -2,16 +2,9 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { backoff, sleep, type Clock } from '../../core/clock.ts';
 import { MiB } from '../../core/limits.ts';
 import type { Commit } from '../../core/run/events.ts';
-import type { Payload } from '../../core/run/payload.ts';
+import type { BlobPayload, Payload } from '../../core/run/payload.ts';
 import { PermanentStoreError, StorageFullError, type Store } from '../store.ts';
-import {
-  packPayload,
-  PAYLOAD_START_BYTES,
-  readPackedBlob,
-  readPayload,
-  type BlobPayload,
-  type PackedPayload,
-} from './payloads.ts';
+import { packPayload, PAYLOAD_START_BYTES, readPackedBlob, readPayload, type PackedPayload } from './payloads.ts';
 import {
   ARCHIVE_SEQUENCE,
   decodeArchive,
@@ -44,10 +37,7 @@ export interface RunLogOptions {
   writer: string;
   clock: Clock;
   signal: AbortSignal;
-  /**
-   * An open run keeps its inline texts in memory. While this returns true, all but the shortest texts are stored as
-   * blobs.
-   */
+  /** While this returns true, all but the shortest texts are stored as blobs, since inline texts stay in memory. */
   isMemoryScarce?: () => boolean;
   /** Called before each retry, with the transient error and the number of consecutive failures. */
   onRetry: (error: unknown, failures: number) => void;
@@ -76,20 +66,15 @@ export class RunLog {
     const sequence = this.#length + 1;
     const began = clock.now();
     const record = await this.withRetries(() => encodeRecord({ sequence, writer }, commit, store.blobs, signal));
-    const own = await this.withRetries(
-      async () =>
-        (await store.create(sequence, record, signal)) === 'created' || (await store.read(sequence, signal)) === record,
-    );
-    if (!own) throw buildFencedError(sequence);
+    const create = async (): Promise<boolean> =>
+      (await store.create(sequence, record, signal)) === 'created' || (await store.read(sequence, signal)) === record;
+    if (!(await this.withRetries(create))) throw buildFencedError(sequence);
     if (clock.now() - (this.#lastAppendStartedAt ?? -Infinity) >= PRUNE_AFTER_MS) await this.#checkArchive(sequence);
     this.#length = sequence;
     this.#lastAppendStartedAt = began;
   }
 
-  /**
-   * Throws `FencedError` if another controller has appended to the log. A writer with nothing to append has no other
-   * way to find out.
-   */
+  /** Throws `FencedError` if another controller has appended. An idle writer has no other way to find out. */
   async checkFence(): Promise<void> {
     const { store, writer, signal } = this.#options;
     const sequence = this.#length + 1;
@@ -100,9 +85,8 @@ export class RunLog {
 
   /** Throws `StorageFullError`. */
   async storeText(text: string): Promise<Payload> {
-    return this.storePacked(
-      await packPayload(text, 'payload', this.#options.isMemoryScarce?.() ? PAYLOAD_START_BYTES : undefined),
-    );
+    const inline = this.#options.isMemoryScarce?.() ? PAYLOAD_START_BYTES : undefined;
+    return this.storePacked(await packPayload(text, 'payload', inline));
   }
 
   async storePacked(packed: PackedPayload): Promise<Payload> {
@@ -117,13 +101,12 @@ export class RunLog {
   /** Concurrent requests for the same blob, as from the items of a fan, share one read. */
   readPacked(payload: BlobPayload): Promise<Uint8Array> {
     const { store, signal } = this.#options;
-    const read =
-      this.#pendingReads.get(payload.blob) ??
-      this.withRetries(() => readPackedBlob(store.blobs, payload, signal)).finally(() =>
-        this.#pendingReads.delete(payload.blob),
-      );
-    this.#pendingReads.set(payload.blob, read);
-    return read;
+    const pending = this.#pendingReads.get(payload.blob);
+    if (pending) return pending;
+    const read = this.withRetries(() => readPackedBlob(store.blobs, payload, signal));
+    const shared = read.finally(() => this.#pendingReads.delete(payload.blob));
+    this.#pendingReads.set(payload.blob, shared);
+    return shared;
   }
 
   /** Retries an idempotent action until it succeeds, it fails permanently, or the log is closed. */
@@ -176,6 +159,14 @@ export class LogReader {
 
   readPayload(payload: Payload): Promise<string> {
     return readPayload(this.#store.blobs, payload, this.#signal);
+  }
+
+  /** Returns undefined if the payload's blob is missing or damaged. */
+  tryReadPayload(payload: Payload): Promise<string | undefined> {
+    return this.readPayload(payload).catch((error: unknown) => {
+      if (error instanceof PermanentStoreError) return undefined;
+      throw error;
+    });
   }
 
   /** An archive replaces the first records, some of which may not be deleted yet. */

@@ -26,9 +26,8 @@ const RENAMED_FIELDS = new Map<unknown, Record<string, string>>([
 
 /** Migrates a record or an archive. If its content is in a blob, that is migrated separately once it is read. */
 export function migrateRecord(record: unknown): unknown {
-  return isObject(record) && 'commits' in record
-    ? { ...record, commits: migrateCommits(record.commits) }
-    : migrateCommit(record);
+  const isArchive = isObject(record) && 'commits' in record;
+  return isArchive ? { ...record, commits: migrateCommits(record.commits) } : migrateCommit(record);
 }
 
 export function migrateCommits(commits: unknown): unknown {

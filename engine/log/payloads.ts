@@ -8,6 +8,7 @@ import {
   computeBlobName,
   MAX_INLINE_BYTES,
   maxPackedBytes,
+  type BlobPayload,
   type Payload,
 } from '../../core/run/payload.ts';
 import { truncateBytes } from '../../core/text.ts';
@@ -28,11 +29,7 @@ const SIZES: Record<BlobUse, { inline: number; max: number }> = {
 /** How much of a blob's text is also kept in the log. */
 export const PAYLOAD_START_BYTES = KiB;
 
-export type BlobPayload = Extract<Payload, { blob: string }>;
-
-/**
- * Compression uses several times the text's size in memory. Twenty 8 MiB outputs at once would exceed a pod's limit.
- */
+/** Compression takes several times the text's size, so twenty 8 MiB outputs at once would exceed a pod's memory. */
 const oneAtATime = pLimit(1);
 
 /** The payload is valid once `put` has succeeded. `put` is idempotent. */
@@ -42,18 +39,13 @@ export interface PackedPayload {
 }
 
 /** Keeps a short text inline, and compresses a longer one for storage as a blob. */
-export async function packPayload(
-  text: string,
-  use: BlobUse = 'payload',
-  inline = SIZES[use].inline,
-): Promise<PackedPayload> {
+export async function packPayload(text: string, use: BlobUse = 'payload', inline?: number): Promise<PackedPayload> {
   const { max } = SIZES[use];
   const bytes = Buffer.byteLength(text);
-  if (bytes <= inline) return { payload: { text }, put: () => Promise.resolve() };
+  if (bytes <= (inline ?? SIZES[use].inline)) return { payload: { text }, put: () => Promise.resolve() };
   if (bytes > max) {
-    throw new PermanentStoreError(
-      `a ${use} of ${formatBytes(bytes)} can't be stored: the limit is ${formatBytes(max)}`,
-    );
+    const limit = formatBytes(max);
+    throw new PermanentStoreError(`a ${use} of ${formatBytes(bytes)} can't be stored: the limit is ${limit}`);
   }
   return oneAtATime(() => compress(text, use));
 }
@@ -61,21 +53,17 @@ export async function packPayload(
 async function compress(text: string, use: BlobUse): Promise<PackedPayload> {
   const content = Buffer.from(text);
   const payload = { blob: computeBlobName(content), bytes: content.length, start: getTextStart(content) };
-  return { payload, put: buildPut(payload.blob, await promisify(gzip)(content), use) };
+  return toPacked(payload, await promisify(gzip)(content), use);
 }
 
 const getTextStart = (content: Buffer): string =>
   truncateBytes(content.toString('utf8', 0, 2 * PAYLOAD_START_BYTES), PAYLOAD_START_BYTES);
 
-const buildPut =
-  (blob: string, packed: Uint8Array, use: BlobUse): PackedPayload['put'] =>
-  (blobs, signal) =>
-    blobs.put(blob, packed, signal, use);
+function toPacked(payload: BlobPayload, packed: Uint8Array, use: BlobUse): PackedPayload {
+  return { payload, put: (blobs, signal) => blobs.put(payload.blob, packed, signal, use) };
+}
 
-/**
- * Verifies that a compressed blob matches its name and size, without holding its whole text in memory. Returns
- * undefined if it does not.
- */
+/** Returns undefined unless the compressed blob matches its name and size. It never holds the whole text. */
 export async function verifyPackedBlob(
   { name, bytes }: { name: string; bytes: number },
   packed: Uint8Array,
@@ -94,10 +82,7 @@ export async function verifyPackedBlob(
     return undefined;
   }
   if (length !== bytes || hash.digest('hex').slice(0, BLOB_NAME_CHARS) !== name) return undefined;
-  return {
-    payload: { blob: name, bytes, start: getTextStart(Buffer.concat(first)) },
-    put: buildPut(name, packed, 'payload'),
-  };
+  return toPacked({ blob: name, bytes, start: getTextStart(Buffer.concat(first)) }, packed, 'payload');
 }
 
 export async function readPayload(

@@ -12,10 +12,7 @@ import { packPayload, readPayload } from './payloads.ts';
  */
 const VERSION = 2;
 
-/**
- * The sequence number of the archive: the record that replaces a succeeded run's first records once their checkpoints
- * expire.
- */
+/** The archive is the record that replaces a succeeded run's first records once their checkpoints expire. */
 export const ARCHIVE_SEQUENCE = 0;
 
 const eventsSchema = z.array(runEventSchema);
@@ -38,9 +35,8 @@ const archiveSchema = headSchema.extend({
 /** The log must be left untouched, because rewriting it would drop whatever this release does not understand. */
 export class NewerFormatError extends PermanentStoreError {
   constructor(what: string) {
-    super(
-      `the run's log was written by a newer release of Skillwave: ${what}. It is left untouched. Upgrade to open it.`,
-    );
+    const advice = 'It is left untouched. Upgrade to open it.';
+    super(`the run's log was written by a newer release of Skillwave: ${what}. ${advice}`);
   }
 }
 

@@ -17,6 +17,8 @@ import type { ReuseDifference } from '../../core/run/events.ts';
 import { getPayloadStart, type Payload } from '../../core/run/payload.ts';
 import { findAncestors, getInputSteps, needsFiles, type Run, type StepState } from '../../core/run/run.ts';
 
+type ToolContainer = NonNullable<Step['toolContainer']>;
+
 /** A run and its pinned catalog. */
 export interface RunWithCatalog {
   run: Run;
@@ -67,11 +69,7 @@ const EXCLUDED_SPEC_FIELDS: (keyof StepSpec)[] = [
 ];
 
 /** `modelShell` and `onlyHttpServers` are computed from fields that are in the key. */
-const EXCLUDED_CONTAINER_FIELDS: (keyof NonNullable<Step['toolContainer']>)[] = [
-  'resources',
-  'modelShell',
-  'onlyHttpServers',
-];
+const EXCLUDED_CONTAINER_FIELDS: (keyof ToolContainer)[] = ['resources', 'modelShell', 'onlyHttpServers'];
 
 /**
  * Lists everything that a step's result can depend on, except a planner's offer and what `checkExternalServices`
@@ -157,12 +155,8 @@ function getTemplatedTexts(work: StepWork): string[] {
 export function runsCommands(step: Step): boolean {
   const { spec, toolContainer } = step;
   if (!toolContainer) return false;
-  return (
-    getKindInfo(step).runsScript ||
-    getOutputChecks(step).verify !== undefined ||
-    toolContainer.modelShell ||
-    spec.mcpProviders.length > 0
-  );
+  const hasScript = getKindInfo(step).runsScript || getOutputChecks(step).verify !== undefined;
+  return hasScript || toolContainer.modelShell || spec.mcpProviders.length > 0;
 }
 
 function mcpServerParts({ spec }: Step, { catalog }: RunWithCatalog): KeyPart[] {
@@ -208,11 +202,8 @@ function mayHaveReadDisk(past: StepState): boolean {
 }
 
 /** Returns the files selected for the first prompt, whether or not they fit into it. */
-function findPromptedFiles(
-  { step, item }: KeySubject,
-  side: RunWithCatalog,
-  skills: readonly Skill[],
-): (skill: Skill) => SkillFile[] {
+function findPromptedFiles(subject: KeySubject, side: RunWithCatalog, skills: Skill[]): (skill: Skill) => SkillFile[] {
+  const { step, item } = subject;
   const { run, catalog } = side;
   const inputs = run.started?.inputs ?? {};
   const input = { step, item: item?.value, inputs, catalog, dependencies: [], failures: [], env: {} };
@@ -259,10 +250,7 @@ function dependencyPart({ step, phase, output, cause, fan, failures }: StepState
   return { kind: 'Dependency', name, label: `the result of step "${name}"`, value };
 }
 
-/**
- * The URL is ignored for a full commit id, which names the same files anywhere. Each run's copy of a local folder has
- * its own URL.
- */
+/** A full commit id names the same files at any URL, and each run's copy of a local folder has its own URL. */
 function workspaceSourcePart({ started }: Run): KeyPart {
   const { git, skills } = started?.workspace ?? {};
   const isCommit = /^([0-9a-f]{40}|[0-9a-f]{64})$/.test(git?.ref ?? '');
@@ -279,13 +267,12 @@ function workspaceParts(step: Step, run: Run): KeyPart[] {
     const { id } = (item?.of.step ?? own).spec;
     if (changes) changed.set(id, [...(changed.get(id) ?? []), identifyPayload(changes)]);
   }
-  const files = [...changed].map(([name, all]): KeyPart => ({
-    kind: 'Files',
-    name,
-    label: `the patch of step "${name}"`,
-    value: all.join('\0'),
-  }));
-  return withFiles ? [commitPart(run), ...files] : files;
+  const files = [...changed].map(([name, patches]): KeyPart => {
+    return { kind: 'Files', name, label: `the patch of step "${name}"`, value: patches.join('\0') };
+  });
+  if (!withFiles) return files;
+  const commit = findPinnedCommit(run) ?? '';
+  return [{ kind: 'Workspace', name: CHECKOUT_STEP, label: "the workspace's commit", value: commit }, ...files];
 }
 
 /** The checkout's output starts with the commit, and may continue with the repository's skills. */
@@ -294,29 +281,19 @@ export function findPinnedCommit(run: Run): string | undefined {
   return output && /^\{"commit":"(\w+)"/.exec(getPayloadStart(output))?.[1];
 }
 
-function commitPart(run: Run): KeyPart {
-  return {
-    kind: 'Workspace',
-    name: CHECKOUT_STEP,
-    label: "the workspace's commit",
-    value: findPinnedCommit(run) ?? '',
-  };
-}
-
 const MAX_FIELDS_NAMED = 3;
 
 /** Returns one difference for each part that was added, removed or changed. */
 export function diffCacheKeys(past: readonly KeyPart[], now: readonly KeyPart[]): ReuseDifference[] {
   const before = new Map(past.map((each) => [each.label, each]));
   const labels = new Set(now.map(({ label }) => label));
-  return [
-    ...now.flatMap((each) => {
-      const old = before.get(each.label);
-      const how = old ? describeChange(old.value, each.value) : 'was added';
-      return how === undefined ? [] : toDifference(each, how);
-    }),
-    ...past.filter(({ label }) => !labels.has(label)).map((each) => toDifference(each, 'was removed')),
-  ];
+  const changed = now.flatMap((each) => {
+    const old = before.get(each.label);
+    const how = old ? describeChange(old.value, each.value) : 'was added';
+    return how === undefined ? [] : toDifference(each, how);
+  });
+  const removed = past.filter(({ label }) => !labels.has(label));
+  return [...changed, ...removed.map((each) => toDifference(each, 'was removed'))];
 }
 
 function toDifference({ kind, label, name }: KeyPart, how: string): ReuseDifference {
@@ -325,9 +302,8 @@ function toDifference({ kind, label, name }: KeyPart, how: string): ReuseDiffere
 
 function describeChange(past: KeyPart['value'], now: KeyPart['value']): string | undefined {
   if (typeof past === 'string' || typeof now === 'string') return past === now ? undefined : 'changed';
-  const fields = [...new Set([...Object.keys(now), ...Object.keys(past)])].filter(
-    (field) => !isDeepStrictEqual(asStored(past[field]), asStored(now[field])),
-  );
+  const all = [...new Set([...Object.keys(now), ...Object.keys(past)])];
+  const fields = all.filter((field) => !isDeepStrictEqual(asStored(past[field]), asStored(now[field])));
   if (fields.length === 0) return undefined;
   const more = fields.length > MAX_FIELDS_NAMED ? ` and ${fields.length - MAX_FIELDS_NAMED} more` : '';
   return `changed (${fields.slice(0, MAX_FIELDS_NAMED).join(', ')}${more})`;

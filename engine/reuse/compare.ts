@@ -9,10 +9,7 @@ const MAX_DIFFERENCES = 20;
 
 const ENDINGS: Partial<Record<StepPhase, string>> = { Failed: 'failed', Skipped: 'was skipped' };
 
-/**
- * Returns why `subject` cannot reuse the result of `counterpart`, its step in the past run. It is empty if it can. A
- * planner's offer is compared separately.
- */
+/** Returns what stops `subject` from reusing the result of `counterpart`, its past step. Ignores planner offers. */
 export function compareStepKeys(
   subject: KeySubject,
   counterpart: StepState | undefined,

@@ -17,53 +17,44 @@ export interface ExternalCheck {
   unchecked: string[];
 }
 
-/**
- * Compares what a past result depended on outside its log and catalog. The controller passes no `lookup`, because it
- * does not read tenants' Secrets.
- */
+/** Checks what a result used outside its log and catalog. The controller reads no Secrets, so it has no `lookup`. */
 export async function checkExternalServices(
   past: StepState,
   now: RunWithCatalog,
   lookup?: ServiceLookup,
 ): Promise<ExternalCheck> {
   const { step, services } = past;
-  const check: ExternalCheck = { differences: [], unchecked: [] };
-  const agents = findInvolvedAgents(step, now, past);
-  for (const agent of agents) {
+  const differences: ReuseDifference[] = [];
+  const unchecked: string[] = [];
+  for (const agent of findInvolvedAgents(step, now, past)) {
     const { id: name, command, baseUrl } = agent;
-    if (command !== undefined) check.unchecked.push(`which program and model the coding agent "${name}" runs`);
+    if (command !== undefined) unchecked.push(`which program and model the coding agent "${name}" runs`);
     const before = services?.[modelServiceKey(name)];
     // A worker records every agent that has a usable address. Earlier releases recorded none.
     if (command !== undefined || resolveProvider(agent) === 'echo' || (services && !before)) continue;
     const current = before && lookup?.model(agent);
     if (current && current !== before) {
-      check.differences.push({
-        reason: 'AgentChanged',
-        name,
-        message: `the address or the model of agent "${name}" changed`,
-      });
+      const message = `the address or the model of agent "${name}" changed`;
+      differences.push({ reason: 'AgentChanged', name, message });
     } else if (!current && (!baseUrl?.trim() || baseUrl === 'workflow')) {
-      check.unchecked.push(
-        `the address of the model of agent "${name}", which a variable such as OPENAI_BASE_URL can set`,
-      );
+      unchecked.push(`the address of the model of agent "${name}", which a variable such as OPENAI_BASE_URL can set`);
     }
   }
   for (const name of step.spec.mcpProviders) {
     const before = services?.[mcpServiceKey(name)];
     const current = before && (await lookup?.mcp(name, now.catalog));
-    if (!current) check.unchecked.push(`the address, version and tools of the MCP server "${name}"`);
+    if (!current) unchecked.push(`the address, version and tools of the MCP server "${name}"`);
     else if (current !== before) {
       const message = `the address, version or tools of MCP server "${name}" changed`;
-      check.differences.push({ reason: 'McpProviderChanged', name, message });
+      differences.push({ reason: 'McpProviderChanged', name, message });
     }
   }
   for (const id of [...step.spec.skills, ...step.spec.skillsOnDemand]) {
     const { requiredEnv = [], requiredEnvAny = [] } = now.catalog.skills.get(id)?.gates ?? {};
-    if (requiredEnv.length + requiredEnvAny.length > 0)
-      check.unchecked.push(`the variables that skill "${id}" requires`);
+    if (requiredEnv.length + requiredEnvAny.length > 0) unchecked.push(`the variables that skill "${id}" requires`);
   }
-  if (runsCommands(step)) check.unchecked.push('the variables, Secrets, programs and servers that commands use');
-  return check;
+  if (runsCommands(step)) unchecked.push('the variables, Secrets, programs and servers that commands use');
+  return { differences, unchecked };
 }
 
 const UNCHECKED = 'the rerun reuses results, here and maybe in other steps, without checking ';

@@ -1,12 +1,12 @@
 import { getKindInfo } from '../../core/api/step-kinds.ts';
 import type { Catalog } from '../../core/catalog/catalog.ts';
 import type { Commit } from '../../core/run/events.ts';
-import type { Payload } from '../../core/run/payload.ts';
+import type { BlobPayload, Payload } from '../../core/run/payload.ts';
 import { replay } from '../../core/run/replay.ts';
 import type { Fan, Run, StepState } from '../../core/run/run.ts';
 import { parseExpiredCheckpoint, type Checkpoint } from '../../core/run/transcript.ts';
 import { LogReader } from '../log/log.ts';
-import { readPackedBlob, verifyPackedBlob, type BlobPayload, type PackedPayload } from '../log/payloads.ts';
+import { readPackedBlob, verifyPackedBlob, type PackedPayload } from '../log/payloads.ts';
 import { PermanentStoreError, type PinnedCatalogs, type Store } from '../store.ts';
 import type { RunWithCatalog } from './cache-key.ts';
 import { pairFanItems } from './compare.ts';
@@ -27,10 +27,7 @@ interface StepHistory {
   warnings: Set<string>;
 }
 
-/**
- * The run whose results a rerun reuses, as it was when it was opened. Reading missing data throws a
- * `PermanentStoreError`.
- */
+/** The run that a rerun reuses, as it was when opened. Reading missing data throws a `PermanentStoreError`. */
 export class PastRun implements RunWithCatalog {
   readonly run: Run;
   readonly catalog: Catalog;
@@ -50,14 +47,9 @@ export class PastRun implements RunWithCatalog {
     return new PastRun({ run, catalog: await catalogs.open(run.pin, run.pin.parts) }, store, signal, histories);
   }
 
-  private constructor(
-    { run, catalog }: RunWithCatalog,
-    store: Store,
-    signal: AbortSignal,
-    histories: Map<string, StepHistory>,
-  ) {
-    this.run = run;
-    this.catalog = catalog;
+  private constructor(past: RunWithCatalog, store: Store, signal: AbortSignal, histories: Map<string, StepHistory>) {
+    this.run = past.run;
+    this.catalog = past.catalog;
     this.#store = store;
     this.#signal = signal;
     this.#reader = new LogReader(store, signal);
@@ -92,17 +84,12 @@ export class PastRun implements RunWithCatalog {
     return [...(this.#histories.get(step.spec.id)?.warnings ?? [])];
   }
 
-  /**
-   * Returns the step's last prompt as a checkpoint without messages, or its expired form. Missing checkpoints are
-   * skipped.
-   */
+  /** Returns the step's last readable prompt as a checkpoint without messages, or its expired form. */
   async readPrompt({ step, reused }: StepState): Promise<string | undefined> {
     if (!getKindInfo(step).callsModel) return undefined;
     const payloads = reused?.prompt ? [reused.prompt] : (this.#histories.get(step.spec.id)?.checkpoints ?? []);
     for (const payload of payloads.toReversed().filter(mayHoldPrompt)) {
-      const text = await this.readPayload(payload).catch((error: unknown) =>
-        error instanceof PermanentStoreError ? undefined : Promise.reject(error),
-      );
+      const text = await this.#reader.tryReadPayload(payload);
       const prompt = text && extractPrompt(text);
       if (prompt) return prompt;
     }

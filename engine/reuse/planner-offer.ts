@@ -1,5 +1,5 @@
 import { PLAN_STEP, type Step, type StepSpec } from '../../core/api/step.ts';
-import type { Catalog, CatalogAgent, CatalogEntry } from '../../core/catalog/catalog.ts';
+import type { Catalog, CatalogEntry } from '../../core/catalog/catalog.ts';
 import type { CatalogPin } from '../../core/catalog/pin.ts';
 import type { Environment } from '../../core/environment.ts';
 import { buildPlannerOffer, createPlanningContext } from '../../core/planner/offer.ts';
@@ -28,32 +28,23 @@ export function buildOfferComparison(now: Run, past: Run): OfferComparison {
     if (!run.pin) throw new Error('a run without a catalog has no planner');
     return { pin: run.pin, step: getStep(run, PLAN_STEP).step, inputs: run.started?.inputs ?? {} };
   };
-  return {
-    now: toOfferInput(now),
-    past: toOfferInput(past),
-    planned: [...past.steps.values()].map(({ step }) => step.spec),
-  };
+  const planned = [...past.steps.values()].map(({ step }) => step.spec);
+  return { now: toOfferInput(now), past: toOfferInput(past), planned };
 }
 
 /**
- * Compares what the planner would be told about the catalog with what it was told. The order of the shortlist is
+ * Compares what the planner would be offered from the catalog with what it was offered. The order of the shortlist is
  * ignored: an edit to any skill's body can change it, and a new plan would leave nothing to compare.
  */
 export function* compareOffersInSlices(
   { now, past, planned }: OfferComparison,
   catalogs: Record<'now' | 'past', Catalog>,
 ): SlicedWork<ReuseDifference[]> {
-  return diffCacheKeys(
-    yield* buildOfferKey(past, catalogs.past, planned),
-    yield* buildOfferKey(now, catalogs.now, planned),
-  );
+  const pastKey = yield* buildOfferKey(past, catalogs.past, planned);
+  return diffCacheKeys(pastKey, yield* buildOfferKey(now, catalogs.now, planned));
 }
 
-function* buildOfferKey(
-  { step, inputs }: OfferInput,
-  catalog: Catalog,
-  planned: readonly StepSpec[],
-): SlicedWork<KeyPart[]> {
+function* buildOfferKey({ step, inputs }: OfferInput, catalog: Catalog, planned: StepSpec[]): SlicedWork<KeyPart[]> {
   const { spec, work } = step;
   const planner = catalog.agents.get(spec.agent ?? '');
   if (work.kind !== 'plan' || !planner) return [];
@@ -64,7 +55,7 @@ function* buildOfferKey(
   const offers = [planning, { ...planning, env: satisfyAllRequirements(catalog) }].map(buildPlannerOffer);
   const offered = offers.flatMap(({ skills, agents, mcpServers, tools }) => [
     ...skills.map((entry) => entryPart('skill', entry)),
-    ...agents.map(agentPart),
+    ...agents.map(({ id, role, goal, plannerHint }) => offerPart('agent', id, { role, goal, plannerHint })),
     ...mcpServers.map((entry) => entryPart('MCP server', entry)),
     ...tools.map((entry) => entryPart('tool', entry)),
   ]);
@@ -81,23 +72,15 @@ function offerPart(what: string, id: string, value: KeyPart['value']): KeyPart {
   return { kind: 'Offer', name: id, label: `what the planner is told of ${what} "${id}"`, value };
 }
 
-function entryPart(
-  what: string,
-  { id, summary, description, capabilities, goodFor, plannerHint, gates }: CatalogEntry,
-): KeyPart {
+function entryPart(what: string, entry: CatalogEntry): KeyPart {
+  const { id, summary, description, capabilities, goodFor, plannerHint, gates } = entry;
   return offerPart(what, id, { description: summary ?? description, capabilities, goodFor, plannerHint, gates });
-}
-
-function agentPart({ id, role, goal, plannerHint }: CatalogAgent): KeyPart {
-  return offerPart('agent', id, { role, goal, plannerHint });
 }
 
 /** A plan may name catalog entries that it was not offered, and it cannot be reused if they are gone. */
 function plannedEntryParts(planned: readonly StepSpec[], catalog: Catalog): KeyPart[] {
   const named = (what: string, ids: readonly string[], among: ReadonlyMap<string, unknown>): KeyPart[] =>
-    ids
-      .filter((id) => among.has(id))
-      .map((id) => ({ ...offerPart(what, id, ''), label: `the plan's ${what} "${id}"` }));
+    ids.flatMap((id) => (among.has(id) ? { ...offerPart(what, id, ''), label: `the plan's ${what} "${id}"` } : []));
   return planned.flatMap((spec) => [
     ...named('skill', spec.skills, catalog.skills),
     ...named('agent', spec.agent === undefined ? [] : [spec.agent], catalog.agents),

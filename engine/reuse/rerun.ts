@@ -8,10 +8,7 @@ import type { WorkflowDefinition } from '../../core/workflow/definition.ts';
 import type { ExpandedWorkflow } from '../../core/workflow/expand.ts';
 import { overlayLocators, overlaySpec } from '../../core/workflow/overlay.ts';
 
-/**
- * What a rerun needs to know about its past run in order to start. It is plain data, so it can be sent to another
- * process.
- */
+/** What a rerun needs of its past run in order to start. It is plain data, so it can go to another process. */
 export interface PastRunOutline {
   name: string;
   uid?: string;
@@ -21,10 +18,7 @@ export interface PastRunOutline {
   steps: ReadonlyMap<string, string | undefined>;
 }
 
-/**
- * Returns the rerun's definition: its own steps if it has any, or else the past run's spec overlaid with the rerun's
- * fields.
- */
+/** Returns the rerun's own definition if that has steps, or else the past run's spec overlaid with its fields. */
 export function defineRerun(own: WorkflowDefinition, run: PastRunOutline): WorkflowDefinition {
   const { name } = run;
   const at = own.locate(['rerun', 'of']);
@@ -38,12 +32,8 @@ export function defineRerun(own: WorkflowDefinition, run: PastRunOutline): Workf
     spec: run.started.spec as WorkflowSpec,
     locate: (field: FieldPath) => ({ path: `${name}: ${formatField(['spec', ...field])}` }),
   };
-  return {
-    ...own,
-    warnings,
-    spec: overlaySpec(past.spec, own.spec),
-    locate: overlayLocators(past, own.spec, own.locate),
-  };
+  const locate = overlayLocators(past, own.spec, own.locate);
+  return { ...own, warnings, spec: overlaySpec(past.spec, own.spec), locate };
 }
 
 function listWarnings({ name, started, finished }: PastRunOutline): string[] {
@@ -56,13 +46,10 @@ function listWarnings({ name, started, finished }: PastRunOutline): string[] {
 }
 
 /** Builds the stored form of `spec.rerun`. Throws an `InputError` if a forced step exists in neither run. */
-export function buildRerun(
-  { spec, locate }: WorkflowDefinition,
-  { steps, provisional }: ExpandedWorkflow,
-  past: PastRunOutline,
-): Rerun {
+export function buildRerun(definition: WorkflowDefinition, expanded: ExpandedWorkflow, past: PastRunOutline): Rerun {
+  const { spec, locate } = definition;
   const { from = [], confirmed = false } = spec.rerun ?? {};
-  const ids = new Set([...steps, ...(provisional?.steps ?? [])].map((step) => step.spec.id));
+  const ids = new Set([...expanded.steps, ...(expanded.provisional?.steps ?? [])].map((step) => step.spec.id));
   // Planned steps and fan items are only known from the past run.
   for (const [id, fan] of past.steps) {
     if (spec.goal !== undefined || (fan !== undefined && ids.has(fan))) ids.add(id);
@@ -77,13 +64,8 @@ export function buildRerun(
 }
 
 export function outlinePastRun(name: string, { started, finished, steps }: Run, uid?: string): PastRunOutline {
-  return {
-    name,
-    uid,
-    started: started && { spec: started.spec, rerun: started.rerun },
-    finished,
-    steps: new Map([...steps].map(([id, { item }]) => [id, item?.of.step.spec.id])),
-  };
+  const fanIds = new Map([...steps].map(([id, { item }]) => [id, item?.of.step.spec.id]));
+  return { name, uid, started: started && { spec: started.spec, rerun: started.rerun }, finished, steps: fanIds };
 }
 
 /** Whether the run will produce more results without user action. A rerun started now would pay for those again. */

@@ -39,10 +39,7 @@ interface LookupContext {
   services?: ServiceLookup;
   /** Runs `compareOffersInSlices` in another process, because routing is expensive. */
   offloadOffers?: (comparison: OfferComparison) => Promise<ReuseDifference[]>;
-  /**
-   * What the run has already warned that it cannot check. Each warning is given once, as a run may have thousands of
-   * steps.
-   */
+  /** The unchecked things that the run has warned about. It may have thousands of steps, so each is named once. */
   warned: Set<string>;
   copyResult: (result: StepState) => Promise<CopiedResult>;
 }
@@ -81,11 +78,8 @@ export class ResultCache {
       const copyResult = (result: StepState): Promise<CopiedResult> =>
         this.#limitCopies(() => this.#copyResult(result, past));
       const { services, offloadOffers } = this.#sources;
-      return await lookupResult(
-        state,
-        { now: { run, catalog }, past, services, offloadOffers, warned: this.#warned, copyResult },
-        sources,
-      );
+      const context = { now: { run, catalog }, past, services, offloadOffers, warned: this.#warned, copyResult };
+      return await lookupResult(state, context, sources);
     } catch (error) {
       if (!(error instanceof PastRunLostError)) throw error;
       const message = `${rerun.of} can't be read: ${error.message}`;
@@ -98,10 +92,8 @@ export class ResultCache {
   /** Cached by digest, because loading a repository's skills gives the run a second snapshot. */
   #openCatalog(pin: CatalogPin): Promise<Catalog> {
     if (this.#catalog?.digest !== pin.digest) {
-      this.#catalog = {
-        digest: pin.digest,
-        opened: this.#log.withRetries(() => this.#sources.catalogs.open(pin, pin.parts)),
-      };
+      const opened = this.#log.withRetries(() => this.#sources.catalogs.open(pin, pin.parts));
+      this.#catalog = { digest: pin.digest, opened };
     }
     return this.#catalog.opened;
   }
@@ -148,31 +140,17 @@ export async function lookupResult(
   const newlyUnchecked = unchecked.filter((what) => !warned.has(what));
   for (const what of newlyUnchecked) warned.add(what);
   const origin = reused ?? { run: now.run.started?.rerun?.of ?? '', step: step.spec.id, attempts, turns, usage };
-  return [
-    {
-      kind: 'Succeeded',
-      step: state.step.spec.id,
-      attempt: 0,
-      ...payloads,
-      masked,
-      services,
-      skills,
-      concern: problem && { reason: problem.reason, message: problem.message },
-      reused: { ...origin, prompt },
-      warnings: [
-        ...past.getWarnings(counterpart).filter((warning) => !isUncheckedWarning(warning)),
-        ...newlyUnchecked.map(formatUncheckedWarning),
-      ],
-    },
-  ];
+  const concern = problem && { reason: problem.reason, message: problem.message };
+  const pastWarnings = past.getWarnings(counterpart).filter((warning) => !isUncheckedWarning(warning));
+  const warnings = [...pastWarnings, ...newlyUnchecked.map(formatUncheckedWarning)];
+  const result = { ...payloads, masked, services, skills, concern, reused: { ...origin, prompt }, warnings };
+  return [{ kind: 'Succeeded', step: state.step.spec.id, attempt: 0, ...result }];
 }
 
 function compareOffers({ now, past, offloadOffers }: LookupContext): Promise<ReuseDifference[]> {
   const comparison = buildOfferComparison(now.run, past.run);
-  return (
-    offloadOffers?.(comparison) ??
-    runInSlices(compareOffersInSlices(comparison, { now: now.catalog, past: past.catalog }))
-  );
+  if (offloadOffers) return offloadOffers(comparison);
+  return runInSlices(compareOffersInSlices(comparison, { now: now.catalog, past: past.catalog }));
 }
 
 /** External services are checked only if nothing else forces the step to run. */
@@ -183,9 +161,8 @@ async function compareStep(
   { timeSliced }: Pick<DerivationSources, 'timeSliced'>,
 ): Promise<ExternalCheck> {
   const differences = await timeSliced(() => compareStepKeys(subject, counterpart, now, past));
-  return counterpart && differences.length === 0
-    ? checkExternalServices(counterpart, now, services)
-    : { differences, unchecked: [] };
+  if (!counterpart || differences.length > 0) return { differences, unchecked: [] };
+  return checkExternalServices(counterpart, now, services);
 }
 
 /** Returns the differences of all the items that a fan would have with these values. */
@@ -205,15 +182,11 @@ export async function compareFanItems(
 function checkEmptyFanApproval({ step: { spec, approval } }: StepState, past: Run): ReuseDifference[] {
   const before = past.steps.get(spec.id);
   const wasGiven = before && before.step.approval === approval && (before.phase === 'Succeeded' || isApproved(before));
-  return approval === undefined || wasGiven
-    ? []
-    : [{ reason: 'NoPastResult', message: 'it was not approved last time' }];
+  if (approval === undefined || wasGiven) return [];
+  return [{ reason: 'NoPastResult', message: 'it was not approved last time' }];
 }
 
-/**
- * Builds the events for a step that has to run, and asks for approval where that is needed. Without `past`, the step is
- * assumed to have run before.
- */
+/** Builds the events for a step that must run, with any approval request. Without `past`, assumes it ran before. */
 function buildReuseMissed(state: StepState, found: ReuseDifference[], run: Run, past: Run | undefined): RunEvent[] {
   const step = state.step.spec.id;
   const differences = condenseDifferences(found);
@@ -223,16 +196,8 @@ function buildReuseMissed(state: StepState, found: ReuseDifference[], run: Run, 
   return [missed, { kind: 'StepSuspended', step, attempt: 0, reason: 'AwaitingApproval', message, warnings: [] }];
 }
 
-/**
- * A step's own `approval` is requested by its precondition, except for an item whose fan skipped that because it
- * expected to reuse every item.
- */
-function buildApprovalQuestion(
-  state: StepState,
-  [first]: ReuseDifference[],
-  run: Run,
-  past: Run | undefined,
-): string | undefined {
+/** A step's precondition requests its own `approval`, unless its fan skipped that, expecting to reuse every item. */
+function buildApprovalQuestion(state: StepState, [first]: ReuseDifference[], run: Run, past?: Run): string | undefined {
   const { approval } = (state.item?.of ?? state).step;
   if (approval !== undefined) return state.item && approval;
   const { of, confirmed } = run.started?.rerun ?? {};
@@ -253,8 +218,7 @@ export function findSideEffect(state: StepState, run: Run, past: Run | undefined
   if (performedBy === 'person' || !(isUserStep(listed.step) || hasSideEffects)) return undefined;
   if (followsPastApproval(listed, run)) return 'approval';
   const before = past?.steps.get(spec.id);
-  // A script without `approval` can only be rejected before it starts in a rerun, which means that it ran in an earlier
-  // run.
+  // A script without `approval` can only be rejected before it starts in a rerun, so it ran in an earlier run.
   const wasDeclined = approval === undefined && before?.rejections?.has(spec.id);
   if (past && !before?.reused && before?.startedAt === undefined && !wasDeclined) return undefined;
   if (approval !== undefined) return 'approval';

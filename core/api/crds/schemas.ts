@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { feedbackKinds } from '../../run/debt.ts';
 import { commandActions } from '../../run/events.ts';
-import { fingerprintStatsSchema } from '../../run/fingerprint-stats.ts';
+import { fingerprintStatsSchema } from '../../run/assignment.ts';
 import { healthLevels } from '../../run/health.ts';
 import { stepPhases } from '../../run/run.ts';
 import { runPhases } from '../../run/summary.ts';
