@@ -20,6 +20,8 @@ const patiently = { timeout: 20_000 };
 async function cluster(pods = 9, intercept?: (response: ServerResponse, store: () => void) => unknown) {
   const jobs = new Map<string, { metadata: { name: string; uid: string } }>();
   const calls: string[] = [];
+  /** Pods that a list returns, but that no watch has delivered. */
+  const unwatchedPods: object[] = [];
   const watches: { of: string; response: ServerResponse }[] = [];
   let version = 1;
   function emit(what: string, type: string, object: { metadata: object }) {
@@ -33,7 +35,7 @@ async function cluster(pods = 9, intercept?: (response: ServerResponse, store: (
     if (method === 'GET')
       return answer(response, 200, {
         metadata: { resourceVersion: '1' },
-        items: last === 'jobs' ? [...jobs.values()] : [],
+        items: last === 'jobs' ? [...jobs.values()] : last === 'pods' ? unwatchedPods : [],
       });
     const name = method === 'POST' ? body.metadata.name : last;
     calls.push(`${method} ${name.split('-').at(-1)}`);
@@ -100,7 +102,7 @@ async function cluster(pods = 9, intercept?: (response: ServerResponse, store: (
   }
   const refusePod = (worker: number, message: string) =>
     event('FailedCreate', jobs.get(buildJobName(run, worker))!.metadata, message);
-  return { jobs, calls, pod, event, refusePod, startLauncher, ...(await startLauncher()) };
+  return { jobs, calls, unwatchedPods, pod, event, refusePod, startLauncher, ...(await startLauncher()) };
 }
 
 const running = { containerStatuses: [{ name: 'worker', state: { running: {} } }] };
@@ -162,9 +164,32 @@ it('reports any other rejection of a pod, and a missing volume', async () => {
 
 it('reports an assigned pod that is gone as lost, and creates no Job for it', async () => {
   const { calls, launch } = await cluster();
-  expect(launch(1, { instance: 'pod-uid' })).toEqual(['lost PodDeleted']);
+  const seen = launch(1, { instance: 'pod-uid' });
+  await expect.poll(() => seen, patiently).toEqual(['lost PodDeleted']);
   launch(2);
   await expect.poll(() => calls, patiently).toEqual(['POST 2']);
+});
+
+it('does not report an assigned pod as lost while the informer lags behind the API server', async () => {
+  const { unwatchedPods, pod, launch } = await cluster();
+  unwatchedPods.push({ metadata: { name: 'pod-1', uid: 'pod-1' } });
+  const [lagging, gone] = [launch(1, { instance: 'pod-1' }), launch(2, { instance: 'pod-2' })];
+  await expect.poll(() => gone, patiently).toEqual(['lost PodDeleted']);
+  pod(1, running);
+  await expect.poll(() => lagging, patiently).toEqual(['running']);
+});
+
+it("follows a Job's second pod once the first has been dismissed", async () => {
+  const { pod, launch } = await cluster();
+  const dismissed = { containerStatuses: [{ name: 'worker', state: { terminated: { exitCode: 0 } } }] };
+  const twin = { name: 'twin', uid: 'twin' };
+  const seen = launch(1);
+  await expect.poll(() => seen, patiently).toEqual(['starting']);
+  pod(1, running);
+  pod(1, running, twin);
+  pod(1, dismissed);
+  pod(1, running, { ...twin, deletionTimestamp: new Date().toISOString() });
+  await expect.poll(() => seen, patiently).toEqual(['starting', 'running', 'lost PodDeleted']);
 });
 
 it("holds a stopped worker's slot until its pod has ended", async () => {

@@ -6,16 +6,22 @@ import type { Cause } from '../../core/run/report.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import type { Launcher, LaunchRequest, WorkerStatus } from '../../engine/launcher.ts';
 import { hasHttpStatus } from '../../kube/client.ts';
-import { objectKey, type JobObject, type KubeObject } from '../../kube/objects.ts';
-import type { ResourceClient } from '../../kube/resource-client.ts';
-import type { JobInformers } from './informers.ts';
+import { builtinKinds, objectKey, type JobObject, type KubeObject, type PodObject } from '../../kube/objects.ts';
+import { ResourceClient } from '../../kube/resource-client.ts';
+import { JOB_NAME_LABEL, type JobInformers } from './informers.ts';
 import { buildWorkerJob, type WorkerPodTemplate } from './job-spec.ts';
 import type { PodClaim } from './namespace-queue.ts';
 import type { PodQuota } from './pod-quota.ts';
-import { podToWorkerStatus, readPodScheduling, toAdmissionCause, type PodScheduling } from './pod-status.ts';
+import {
+  isWorkerDismissed,
+  podToWorkerStatus,
+  readPodScheduling,
+  toAdmissionCause,
+  type PodScheduling,
+} from './pod-status.ts';
 import { checkPodProfile } from './profile.ts';
 
-interface JobLauncherOptions {
+export interface JobLauncherOptions {
   run: RunRef;
   template: WorkerPodTemplate;
   jobs: ResourceClient<JobObject>;
@@ -56,6 +62,9 @@ export class JobLauncher implements Launcher {
   }
 }
 
+/** How long the informer gets to show a Job that was created. */
+const OBSERVE_CREATE_MS = 30_000;
+
 const QUEUED_FOR_NODE: Cause = {
   reason: 'QuotaExceeded',
   message: "it waits for its turn: the nodes are full of other workers' pods. Add nodes to run more at once.",
@@ -81,11 +90,14 @@ class WorkerJob implements PodClaim {
   /** True once a create was sent. The Job may then exist even if the informer doesn't show it. */
   #createSent = false;
   #created = false;
+  #cancelRecreate?: () => void;
   /** The UIDs of the Job and its pod once observed, and of the last Job and pod that were withdrawn. */
   #jobUid?: string;
   #podUid?: string;
   #withdrawnJobUid?: string;
   #withdrawnPodUid?: string;
+  /** True while the pod that the log names may be missing from the informer only because the informer lags. */
+  #mayPodBeUncached: boolean;
   /** Why the pod must be stopped, to free its node for another namespace. */
   #nodePreemption?: Cause;
   #isQueuedForNode = false;
@@ -103,6 +115,7 @@ class WorkerJob implements PodClaim {
     this.#podQuota = jobInformers.podQuota;
     this.#name = buildJobName(run, request.worker);
     this.#podUid = request.instance;
+    this.#mayPodBeUncached = request.instance !== undefined;
     this.key = objectKey({ namespace: run.namespace, name: this.#name });
     this.namespace = run.namespace;
     this.run = run.uid;
@@ -110,6 +123,7 @@ class WorkerJob implements PodClaim {
     this.#unsubscribe = jobInformers.subscribe(this.key, () => this.#sync());
     this.#podQuota.request(this);
     this.#sync();
+    if (this.#mayPodBeUncached) this.#serialize(() => this.#retry(() => this.#checkPodExists()));
   }
 
   onGranted(): void {
@@ -174,6 +188,7 @@ class WorkerJob implements PodClaim {
     if (this.#closed) return;
     this.#closed = true;
     this.#stopping.abort();
+    this.#cancelRecreate?.();
     this.#unsubscribe();
     this.#podQuota.release(this);
   }
@@ -212,8 +227,9 @@ class WorkerJob implements PodClaim {
     const job = found?.metadata.uid === this.#withdrawnJobUid ? undefined : found;
     const pods = jobInformers.getPods(this.key).filter(({ metadata }) => metadata.uid !== this.#withdrawnPodUid);
     this.#jobUid ??= job?.metadata.uid;
-    this.#podUid ??= pods[0]?.metadata.uid;
-    const pod = pods.find(({ metadata }) => metadata.uid === this.#podUid);
+    const pod = this.#selectPod(pods);
+    if (pod) this.#mayPodBeUncached = false;
+    if (this.#mayPodBeUncached) return undefined;
     this.pod = pod && readPodScheduling(pod);
     if (this.#isQueuedForNode && this.pod?.insufficient.length && !pod?.metadata.deletionTimestamp)
       return { state: 'blocked', cause: QUEUED_FOR_NODE };
@@ -226,6 +242,28 @@ class WorkerJob implements PodClaim {
     if (this.#rejection) return this.#rejection;
     if (this.#waitCause) return { state: 'blocked', cause: this.#waitCause };
     return job || this.#lastStatus ? { state: 'starting' } : undefined;
+  }
+
+  /**
+   * Kubernetes may start two pods for one Job. The first to connect becomes the worker, and the driver dismisses the
+   * other, whose exit must not fail the attempt.
+   */
+  #selectPod(pods: PodObject[]): PodObject | undefined {
+    let pod = this.#podUid === undefined ? pods[0] : pods.find(({ metadata }) => metadata.uid === this.#podUid);
+    if (pod && isWorkerDismissed(pod) && this.#request.instance === undefined)
+      pod = pods.find((other) => !isWorkerDismissed(other)) ?? pod;
+    this.#podUid = pod?.metadata.uid ?? this.#podUid;
+    return pod;
+  }
+
+  /** Asks the API server about the pod that the log names, which another leader may have started only just now. */
+  async #checkPodExists(): Promise<void> {
+    const { jobs, signal } = this.#options;
+    const pods = new ResourceClient(jobs.api, builtinKinds.pods, this.namespace);
+    const { items } = await pods.list({ labelSelector: `${JOB_NAME_LABEL}=${this.#name}`, metadataOnly: true }, signal);
+    if (items.some(({ metadata }) => metadata.uid === this.#podUid)) return;
+    this.#mayPodBeUncached = false;
+    this.#sync();
   }
 
   /**
@@ -269,7 +307,7 @@ class WorkerJob implements PodClaim {
         this.#createSent = true;
         try {
           await jobs.create(buildWorkerJob(run, this.#request, template), signal);
-          this.#created = true;
+          this.#onCreated();
         } catch (error) {
           if (hasHttpStatus(error, 400, 422))
             return this.#fail({ ...toAdmissionCause('Job', getErrorMessage(error)), reason: 'JobInvalid' });
@@ -280,6 +318,17 @@ class WorkerJob implements PodClaim {
         }
       }),
     );
+  }
+
+  /** An informer that lists again never shows a Job that was deleted meanwhile, so such a Job is created again. */
+  #onCreated(): void {
+    this.#created = true;
+    this.#cancelRecreate?.();
+    if (this.#isStopped) return;
+    this.#cancelRecreate = this.#options.clock.after(OBSERVE_CREATE_MS, () => {
+      this.#created = false;
+      if (!(this.#jobUid ?? this.#podUid)) this.#serialize(() => this.#create());
+    });
   }
 
   #delete(): Promise<void> {

@@ -58,6 +58,11 @@ export function podToWorkerStatus({ metadata, status }: PodObject, missingMount?
   return { state: 'blocked', cause: cause(reason, `has no node: ${unscheduled.message}`) };
 }
 
+/** A worker exits with 0 only when it is dismissed, or is asked to stop. */
+export function isWorkerDismissed({ status }: PodObject): boolean {
+  return status?.containerStatuses?.find(({ name }) => name === 'worker')?.state?.terminated?.exitCode === 0;
+}
+
 /** Explains why admission rejected a Job or its pod. A quota whose usage is not computed yet is treated as full. */
 export function toAdmissionCause(what: 'Job' | 'pod', message: string): Cause {
   const other = what === 'Job' ? 'JobRefused' : 'PodRefused';
