@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Level, Logger } from 'pino';
 import { toRunRef, type WorkflowObject } from '../../core/api/crds/kinds.ts';
 import { MiB } from '../../core/limits.ts';
@@ -46,6 +47,9 @@ export class ActiveRun {
   constructor(context: LeaderContext, workflow: WorkflowObject, storageQuota: StorageQuota) {
     const run = toRunRef(workflow);
     const { api, template, jobInformers, clock, signal } = context;
+    const { createLauncher = (options): JobLauncher => new JobLauncher(options) } = context;
+    // Each failed `open` adds a listener.
+    setMaxListeners(0, this.closing.signal);
     this.#context = context;
     this.#workflow = workflow;
     this.#notifier = new DurableNotifier(context, workflow);
@@ -57,7 +61,7 @@ export class ActiveRun {
       context.enqueue(objectKey(run)),
     );
     this.#logger = context.logger.child({ namespace: run.namespace, run: run.name });
-    this.launcher = new JobLauncher({
+    this.launcher = createLauncher({
       run,
       template,
       jobs: new ResourceClient(api, builtinKinds.jobs, run.namespace),

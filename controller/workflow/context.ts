@@ -10,6 +10,7 @@ import type { CatalogSnapshots } from '../catalog/snapshots.ts';
 import type { ActivityTracker, ControllerCrash } from '../crashes/activity.ts';
 import type { JobInformers } from '../jobs/informers.ts';
 import type { WorkerPodTemplate } from '../jobs/job-spec.ts';
+import type { JobLauncher, JobLauncherOptions } from '../jobs/launcher.ts';
 import type { PodLimits } from '../jobs/pod-quota.ts';
 import type { ControllerMetrics } from '../metrics/metrics.ts';
 import type { EventRecorder } from '../notify/events.ts';
@@ -43,6 +44,8 @@ export interface ReplicaContext {
   clock: Clock;
   /** If absent, tasks run in this process. */
   tasks?: TaskRunner;
+  /** Lets the simulation observe each run's launcher. */
+  createLauncher?: (options: JobLauncherOptions) => JobLauncher;
 }
 
 /** The dependencies of the leader. Everything in it stops when `signal` aborts. */

@@ -54,3 +54,11 @@ it("counts a closed run's calls for the next run, and drops the limiter a minute
   await clock.advance(RATE_WINDOW_MS);
   expect(limiters.size).toBe(0);
 });
+
+it('reports the calls as unknown while another replica may be the leader', () => {
+  let holdsLease = false;
+  const limiter = new NamespaceRateLimiters(new VirtualClock(), signal, () => holdsLease).acquire('team', signal);
+  expect(limiter.getOtherRunsCalls(createEmptyLedger(), 'model', 0)).toBeUndefined();
+  holdsLease = true;
+  expect(limiter.getOtherRunsCalls(createEmptyLedger(), 'model', 0)).toEqual([]);
+});

@@ -20,11 +20,13 @@ const ROUNDING_MS = 1000;
 export class NamespaceRateLimiters {
   readonly #clock: Clock;
   readonly #signal: AbortSignal;
+  readonly #holdsLease?: () => boolean;
   readonly #namespaces = new Map<string, NamespaceState>();
 
-  constructor(clock: Clock, signal: AbortSignal) {
+  constructor(clock: Clock, signal: AbortSignal, holdsLease?: () => boolean) {
     this.#clock = clock;
     this.#signal = signal;
+    this.#holdsLease = holdsLease;
   }
 
   get size(): number {
@@ -72,7 +74,7 @@ export class NamespaceRateLimiters {
 
   #getOrCreate(namespace: string): NamespaceState {
     const state = this.#namespaces.get(namespace) ?? {
-      limiter: new RateLimiter(),
+      limiter: new RateLimiter(this.#holdsLease),
       unreplayed: new Set(),
       references: 0,
     };

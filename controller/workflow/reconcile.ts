@@ -36,7 +36,7 @@ import type { LeaderContext } from './context.ts';
 import { NamespaceRateLimiters } from './rate-limiters.ts';
 import { fetchFullWorkflow } from './spec-cache.ts';
 import { prepareRunStart, RESOLVING, toPendingCause } from './start.ts';
-import { StatusWriter } from './status.ts';
+import { ClosedRunStatuses, StatusWriter } from './status.ts';
 
 /** In-memory state of a Workflow, kept until its status says that it has ended. */
 interface TrackedRun {
@@ -66,6 +66,7 @@ const DEFERRED_MS = 500;
 export class WorkflowReconciler implements MetricsSource {
   readonly #context: LeaderContext;
   readonly #tracked = new Map<string, TrackedRun>();
+  readonly #closedStatuses: ClosedRunStatuses;
   readonly #rateLimiters: NamespaceRateLimiters;
   readonly #storageQuota: StorageQuota;
   readonly #garbageCollector: GarbageCollector;
@@ -74,7 +75,8 @@ export class WorkflowReconciler implements MetricsSource {
 
   constructor(context: LeaderContext) {
     this.#context = context;
-    this.#rateLimiters = new NamespaceRateLimiters(context.clock, context.signal);
+    this.#closedStatuses = new ClosedRunStatuses(context);
+    this.#rateLimiters = new NamespaceRateLimiters(context.clock, context.signal, context.holdsLease);
     this.#storageQuota = new StorageQuota({
       ...context,
       workflows: () => context.informers.workflows.list(),
@@ -210,7 +212,7 @@ export class WorkflowReconciler implements MetricsSource {
 
   /** True if the run has ended and is closed, and neither the rate limiter nor the webhook still needs its log. */
   #isFinished({ run, active }: TrackedRun, workflow: WorkflowObject): boolean {
-    if (active || !isFinalPhase(workflow.status?.phase) || this.#rateLimiters.needsReplay(run)) return false;
+    if (active || !this.#showsFinalStatus(workflow) || this.#rateLimiters.needsReplay(run)) return false;
     return this.#context.queuedNotifications.has(run.uid) || !hasUnsentNotifications(this.#context, workflow);
   }
 
@@ -329,7 +331,9 @@ export class WorkflowReconciler implements MetricsSource {
     const tracked = this.#tracked.get(objectKey(run));
     if (tracked?.run.uid === run.uid && tracked.active?.driver) return tracked.active.driver;
     const workflow = this.#context.informers.workflows.get(objectKey(run));
-    if (workflow?.metadata.uid === run.uid && this.#hasEnded(workflow)) return undefined;
+    // A deposed leader may not have seen that its successor has retried the run.
+    const isLeader = this.#context.holdsLease?.() !== false;
+    if (isLeader && workflow?.metadata.uid === run.uid && this.#hasEnded(workflow)) return undefined;
     throw new Error('the run is not open yet');
   }
 
@@ -366,8 +370,14 @@ export class WorkflowReconciler implements MetricsSource {
   }
 
   /** True if the status is final, and no pending command can restart the run. */
-  #hasEnded({ metadata, status }: WorkflowObject): boolean {
-    return isFinalPhase(status?.phase) && listPendingCommands(this.#context, objectKey(metadata)).length === 0;
+  #hasEnded(workflow: WorkflowObject): boolean {
+    const key = objectKey(workflow.metadata);
+    return this.#showsFinalStatus(workflow) && listPendingCommands(this.#context, key).length === 0;
+  }
+
+  /** True if the status is final, and is not known to be out of date. */
+  #showsFinalStatus(workflow: WorkflowObject): boolean {
+    return isFinalPhase(workflow.status?.phase) && !this.#closedStatuses.contradicts(workflow);
   }
 
   /** Posts a Warning Event, unless the last one had the same reason. */
@@ -378,6 +388,8 @@ export class WorkflowReconciler implements MetricsSource {
   }
 
   #closeRun(tracked: TrackedRun): void {
+    const status = tracked.active?.status.lastComputed;
+    if (status) this.#closedStatuses.add(tracked.run.uid, status);
     tracked.active?.closing.abort();
     tracked.active = undefined;
   }

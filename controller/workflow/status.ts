@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { customKinds, type WorkflowObject } from '../../core/api/crds/kinds.ts';
 import type { WorkflowStatus } from '../../core/api/crds/schemas.ts';
 import { formatKubeTime } from '../../core/api/labels.ts';
+import { sleep } from '../../core/clock.ts';
 import { sumDebtByStep } from '../../core/feedback/scores.ts';
 import { computeFingerprintStats } from '../../core/feedback/track-record.ts';
 import { KiB } from '../../core/limits.ts';
@@ -39,6 +40,7 @@ export class RunStatusUpdater {
   readonly writer: StatusWriter;
   /** From the last computation, which may be half a second old. */
   summary?: RunSummary;
+  lastComputed?: WorkflowStatus;
   pausedAt?: number;
   parts?: string[];
   workersLaunched = 0;
@@ -99,7 +101,39 @@ export class RunStatusUpdater {
     this.summary = summary;
     this.parts = run.pin?.parts;
     this.workersLaunched = run.workersLaunched;
-    return { status: buildWorkflowStatus(run, summary, statusOutput), deleteAfter: getDeleteAfter(run, workflow) };
+    this.lastComputed = buildWorkflowStatus(run, summary, statusOutput);
+    return { status: this.lastComputed, deleteAfter: getDeleteAfter(run, workflow) };
+  }
+}
+
+/** The API server's request timeout, and so the longest that a write can take to land. */
+const MAX_WRITE_DELAY_MS = 60_000;
+
+/**
+ * The last status of each run that was closed in the past minute. A Workflow may then still show the final status from
+ * before a Retry: the informer may lag, and a write that timed out may land after a later one.
+ */
+export class ClosedRunStatuses {
+  readonly #context: LeaderContext;
+  readonly #byUid = new Map<string, WorkflowStatus>();
+
+  constructor(context: LeaderContext) {
+    this.#context = context;
+  }
+
+  add(uid: string, status: WorkflowStatus): void {
+    const { clock, signal } = this.#context;
+    this.#byUid.set(uid, status);
+    void sleep(clock, MAX_WRITE_DELAY_MS, signal).then(
+      () => this.#byUid.get(uid) === status && this.#byUid.delete(uid),
+    );
+  }
+
+  /** True if the Workflow's status differs from the one that its log gave, so that the log must be read again. */
+  contradicts({ metadata, status }: WorkflowObject): boolean {
+    const known = this.#byUid.get(metadata.uid);
+    const { storage: _storage, ...shown } = status ?? {};
+    return known !== undefined && !isDeepStrictEqual(shown, known);
   }
 }
 

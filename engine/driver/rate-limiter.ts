@@ -15,6 +15,12 @@ export class RateLimiter {
    */
   complete = true;
   readonly #ledgers = new Map<string, TrackedLedger>();
+  readonly #isLeader: () => boolean;
+
+  /** A deposed leader can't see its successor's calls, so no call counts as known while `isLeader` returns false. */
+  constructor(isLeader: () => boolean = () => true) {
+    this.#isLeader = isLeader;
+  }
 
   /** Starts counting the run's calls. Replaces any ledger from an earlier replay of its log. */
   open(run: string, ledger: CallLedger): void {
@@ -41,8 +47,9 @@ export class RateLimiter {
 
   /** Returns the other runs' calls under this key, or undefined if they are not all known. */
   getOtherRunsCalls(own: CallLedger, key: string, now: number): CallReservation[] | undefined {
+    if (!this.complete || !this.#isLeader()) return undefined;
     const others = [...this.#ledgers.values()].filter(({ ledger }) => ledger !== own);
-    if (!this.complete || others.some(({ uncertainUntil = 0 }) => uncertainUntil > now)) return undefined;
+    if (others.some(({ uncertainUntil = 0 }) => uncertainUntil > now)) return undefined;
     return others.flatMap(({ ledger, closedAt }) =>
       ledger.rateLimited
         .filter((call) => call.key === key)
