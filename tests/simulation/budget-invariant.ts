@@ -1,12 +1,12 @@
 import type { Budget } from '../../core/run/events.ts';
-import type { Check } from './log-invariants.ts';
+import type { Check } from './step-rules.ts';
 
 interface Cost {
   tokens: number;
   usd?: number;
 }
 
-/** The rules of a run's budget. */
+/** Checks that neither the log's reservations nor the model server's bill exceed a run's budget. */
 export class BudgetInvariant {
   limit?: Budget;
   readonly #charged = { tokens: 0, usd: 0 };
@@ -17,21 +17,21 @@ export class BudgetInvariant {
     this.#check = check;
   }
 
-  /** By the log: a reservation with 1, and its return with -1. */
+  /** Records a charge in the log. `sign` is -1 when a reservation is released. */
   charge(cost: Cost, sign: 1 | -1) {
-    this.#add(this.#charged, cost, sign, 'no more is reserved than the budget');
+    this.#add(this.#charged, cost, sign, 'reservations stay within the budget');
   }
 
-  /** By the model server. */
+  /** Records what the model server bills. */
   bill(cost: Cost) {
     this.#add(this.#billed, cost, 1, "the model server's bill stays within the budget");
   }
 
-  /** Whether a call of this cost would pass the budget, if the calls in flight cost nothing. */
+  /** Whether a call of this cost would exceed the budget even if the calls in flight cost nothing. */
   wouldExceed(cost: Cost, inFlight: Cost[]) {
-    const left = (unit: keyof Cost) => inFlight.reduce((sum, each) => sum - (each[unit] ?? 0), this.#charged[unit]);
+    const spent = (unit: keyof Cost) => inFlight.reduce((sum, each) => sum - (each[unit] ?? 0), this.#charged[unit]);
     return (['tokens', 'usd'] as const).some(
-      (unit) => left(unit) + (cost[unit] ?? 0) > (this.limit?.[unit] ?? Infinity),
+      (unit) => spent(unit) + (cost[unit] ?? 0) > (this.limit?.[unit] ?? Infinity),
     );
   }
 

@@ -1,123 +1,176 @@
-import type { Command } from '../../core/run/events.ts';
-import type { Cause } from '../../core/run/report.ts';
-import type { CallLedger } from '../../core/run/spending.ts';
+import { pino } from 'pino';
+import { createPodAuthorizer } from '../../controller/auth/worker-auth.ts';
+import { JobLauncher, type JobLauncherOptions } from '../../controller/jobs/launcher.ts';
+import { startLeader } from '../../controller/leader.ts';
+import type { ControllerMetrics } from '../../controller/metrics/metrics.ts';
+import { executeTask, type TaskName, type TaskRunner } from '../../controller/tasks/tasks.ts';
+import type { ReplicaContext } from '../../controller/workflow/context.ts';
+import type { WorkflowReconciler } from '../../controller/workflow/reconcile.ts';
+import { customKinds } from '../../core/api/crds/kinds.ts';
+import { CATALOG_LABEL } from '../../core/catalog/pack/config-maps.ts';
+import { MiB } from '../../core/limits.ts';
+import type { Run } from '../../core/run/run.ts';
 import { summarizeRun } from '../../core/run/summary.ts';
-import { openRun, type RunDriver } from '../../engine/driver/driver.ts';
-import { RateLimiter } from '../../engine/driver/rate-limiter.ts';
+import type { LaunchRequest } from '../../engine/launcher.ts';
 import { FencedError } from '../../engine/log/log.ts';
-import type { Store } from '../../engine/store.ts';
-import { launcherOf } from './pods.ts';
-import { faultyStore } from './store.ts';
-import type { World } from './world.ts';
+import type { KubeRequest } from '../../kube/client.ts';
+import { builtinKinds } from '../../kube/objects.ts';
+import { template } from '../support/worker-template.ts';
+import { FaultyKubeClient, INJECTED } from './api-client.ts';
+import type { Cluster, SimulatedReplica } from './cluster.ts';
+import type { Oracle } from './oracle.ts';
 
-export interface Controller {
-  closing: AbortController;
-  /** Once it has opened the run. */
-  driver?: RunDriver;
+const RELEASE_NAMESPACE = 'skillwave-system';
+
+export const STORAGE = {
+  runBytes: 64 * MiB,
+  namespaceBytes: 512 * MiB,
+  installBytes: 1024 * MiB,
+  checkpointRetentionMs: Infinity,
+};
+
+/** Installs an empty catalog, which the simulated tasks never read, and starts the first leader. */
+export function installController(cluster: Cluster) {
+  const metadata = { name: 'catalog', labels: { [CATALOG_LABEL]: 'default' } };
+  cluster.server.create(builtinKinds.configMaps, RELEASE_NAMESPACE, { metadata });
+  cluster.replicas.push(new Replica(cluster));
 }
 
-const KILLED = 'killed';
+/** Takes the Lease from the leader, which then stops after `lingerMs`. A new leader starts after `gapMs`. */
+export function replaceLeader(cluster: Cluster, { gapMs, lingerMs }: { gapMs: number; lingerMs: number }) {
+  const { clock, replicas } = cluster;
+  const leader = replicas.find(({ holdsLease }) => holdsLease);
+  if (!leader) return;
+  leader.holdsLease = false;
+  clock.after(lingerMs, () => replicas.splice(replicas.indexOf(leader), 1)[0]!.stop());
+  clock.after(gapMs, () => replicas.push(new Replica(cluster)));
+}
 
-/** Does for the real driver what the reconciler does: opens the run, delivers commands, and opens it anew if fenced. */
-export class Leadership {
-  readonly commands: Command[] = [];
-  readonly #world: World;
-  readonly #store: Store;
-  #leader?: Controller;
-  #hold?: Cause;
+/** Runs the real leader (informers, reconcilers, record store and Job launcher) and the real pod authorizer. */
+class Replica implements SimulatedReplica {
+  holdsLease = true;
+  readonly authorizer: SimulatedReplica['authorizer'];
+  readonly #cluster: Cluster;
+  readonly #stopping = new AbortController();
+  /** By run UID, the sequence number of the last record that this replica tried to create. */
+  readonly #lastSequences = new Map<string, number>();
+  #reconciler?: WorkflowReconciler;
 
-  constructor(world: World, store: Store) {
-    this.#world = world;
-    this.#store = store;
-  }
-
-  elect() {
-    const { controllers, referee } = this.#world;
-    const controller: Controller = { closing: new AbortController() };
-    const { signal } = controller.closing;
-    controllers.push((this.#leader = controller));
-    this.#world.unread.add(this.#world.name);
-    signal.addEventListener('abort', () => {
-      controllers.splice(controllers.indexOf(controller), 1);
-      if (signal.reason === KILLED) return;
-      referee.note('fenced');
-      referee.check(signal.reason instanceof FencedError, `a driver ends only when fenced, not by ${signal.reason}`);
-      if (this.#leader === controller && !referee.violation) this.elect();
-    });
-    this.#open(controller).catch((error: unknown) => controller.closing.abort(error));
-  }
-
-  /** Another controller leads after `gapMs`, and the present one dies after `lingerMs`. */
-  replace({ gapMs, lingerMs }: { gapMs: number; lingerMs: number }) {
-    const old = this.#leader;
-    if (!old) return;
-    this.#leader = undefined;
-    this.#world.unread.add(this.#world.name);
-    this.#world.clock.after(lingerMs, () => old.closing.abort(KILLED));
-    this.#world.clock.after(gapMs, () => this.elect());
-  }
-
-  hold(cause: Cause | undefined) {
-    this.#hold = cause;
-    for (const { driver } of this.#world.controllers) driver?.setSchedulingPause(cause);
-  }
-
-  command(action: Command['action'], fields: Partial<Command> = {}) {
-    const command = { id: `command-${this.commands.length}`, action, ...fields };
-    this.commands.push(command);
-    for (const { driver } of this.#world.controllers) driver?.command(command).catch(() => {});
-  }
-
-  #bookFor(controller: Controller) {
-    const { book, unread, name } = this.#world;
-    return Object.assign(new RateLimiter(), {
-      open: (run: string, ledger: CallLedger) => this.#leader === controller && book.open(run, ledger),
-      close: book.close.bind(book),
-      markUncertain: book.markUncertain.bind(book),
-      getOtherRunsCalls: (own: CallLedger, key: string, now: number) =>
-        [...unread].some((run) => run !== name) ? undefined : book.getOtherRunsCalls(own, key, now),
-    });
-  }
-
-  async #open(controller: Controller) {
-    const world = this.#world;
-    const { clock, random, referee, scenario } = world;
-    const { closing } = controller;
-    const store = faultyStore(this.#store, world);
-    let length = 0;
-    const driver = await openRun({
-      name: 'simulated',
-      store: {
-        ...store,
-        create: (sequence, ...rest) => store.create((length = sequence), ...rest),
-        // The reconciler tries a failed read again.
-        async list(signal) {
-          for (;;) {
-            const records = await store.list(signal).catch(() => undefined);
-            if (records) return records;
-          }
-        },
+  constructor(cluster: Cluster) {
+    const { signal } = this.#stopping;
+    const api = new FaultyKubeClient(cluster, (request) => this.#onRequest(request));
+    this.#cluster = cluster;
+    const metrics: Partial<ControllerMetrics> = {
+      watch() {},
+      committed: (_, state) => this.#onCommit(state),
+      refused: (reason) => cluster.report.note(`refused:${reason}`),
+    };
+    const context: ReplicaContext = {
+      api,
+      clock: cluster.clock,
+      namespace: RELEASE_NAMESPACE,
+      watchNamespaces: [],
+      user: 'controller',
+      limits: cluster.podLimits,
+      storage: STORAGE,
+      template,
+      statusOutput: true,
+      holdsLease: () => this.holdsLease,
+      tasks: createTaskRunner(cluster),
+      metrics: metrics as ControllerMetrics,
+      logger: pino({ level: 'warn', base: undefined, timestamp: false }, { write: (line) => this.#onWarning(line) }),
+      createLauncher: (options) =>
+        new ObservedLauncher(options, cluster.runs.find(({ ref }) => ref.uid === options.run.uid)!.oracle),
+    };
+    this.authorizer = createPodAuthorizer({
+      api,
+      signal,
+      namespaces: [],
+      onRejected() {},
+      getLeaderAddress: () => undefined,
+      getDriver: (run) => {
+        if (!this.#reconciler) throw new Error('no replica leads yet');
+        return this.#reconciler.getDriver(run);
       },
-      launcher: launcherOf(world, closing.signal),
-      clock,
-      closing,
-      // The runs' controllers fail apart here, so only the last one that leads may speak for its run's calls.
-      rates: { limiter: this.#bookFor(controller), run: world.name },
-      observer: {
-        committed: (run) => referee.observed.set(length, summarizeRun(run)),
-        refused: (refusal) => referee.note(`refused:${refusal}`),
-      },
-      async expand() {
-        await clock.wait(random.between(0, 500));
-        if (random.chance(scenario.rates.storeFails)) throw new Error('the catalog is unavailable');
-        return { steps: scenario.planned, warnings: [] };
-      },
-      onRetry() {},
     });
-    if (driver.isEmpty) await driver.begin(scenario.first);
-    controller.driver = driver;
-    if (this.#leader === controller) world.unread.delete(world.name);
-    driver.setSchedulingPause(this.#hold);
-    await Promise.all(this.commands.map((command) => driver.command(command)));
+    void startLeader(context, signal).then((reconciler) => (this.#reconciler = reconciler));
   }
+
+  stop() {
+    this.#stopping.abort();
+  }
+
+  #onRequest({ method, path, body }: KubeRequest) {
+    if (method !== 'POST' || !path.endsWith(customKinds.records.plural)) return;
+    const { runUid, sequence } = Object(body).spec;
+    this.#lastSequences.set(runUid, sequence);
+  }
+
+  /** The metrics hook doesn't name the run. One that was cancelled before it started is identified by that command. */
+  #onCommit(state: Run) {
+    const [command = ''] = state.commands.keys();
+    const { ref, oracle } = this.#cluster.runs.find(
+      (run) => state.started?.spec.name === run.ref.name || run.commands.has(command),
+    )!;
+    oracle.observedSummaries.set(this.#lastSequences.get(ref.uid)!, summarizeRun(state));
+  }
+
+  /** The controller logs and retries most errors, so a bug in it may show nowhere else. */
+  #onWarning(line: string) {
+    const { msg, error } = JSON.parse(line) as { msg: string; error?: string };
+    if (error === undefined || this.#stopping.signal.aborted) return;
+    const isExpected = error.startsWith(INJECTED) || error.startsWith('another controller wrote record');
+    this.#cluster.report.check(isExpected, `the controller logs only injected errors, and not: ${msg}: ${error}`);
+  }
+}
+
+/** The real launcher, with its driver's calls shown to the oracle. */
+class ObservedLauncher extends JobLauncher {
+  readonly #oracle: Oracle;
+
+  constructor(options: JobLauncherOptions, oracle: Oracle) {
+    super(options);
+    this.#oracle = oracle;
+    options.signal.addEventListener('abort', () => {
+      const error = options.signal.reason as Error;
+      // The reconciler closed the run, or the controller stopped.
+      if (error.name === 'AbortError') return;
+      const isFenced = error instanceof FencedError;
+      oracle.note(isFenced ? 'fenced' : 'closed after write failures');
+      oracle.check(
+        isFenced || error.message.startsWith(INJECTED),
+        `a driver stops only if it is fenced or can't reach its log, and not for: ${error.stack}`,
+      );
+    });
+  }
+
+  override launch(request: LaunchRequest) {
+    this.#oracle.onLaunch(request);
+    super.launch(request);
+  }
+
+  override markNeeded(worker: number) {
+    this.#oracle.onWorkerNeeded(worker);
+    super.markNeeded(worker);
+  }
+}
+
+/** Stands in for the task pool. Each run's steps come from its scenario, and not from a manifest and a catalog. */
+function createTaskRunner({ runs, clock, random, rates }: Cluster): TaskRunner {
+  const getScenario = (name: string) => runs.find(({ ref }) => ref.name === name)!.scenario;
+  const tasks: Partial<Record<TaskName, (input: never) => unknown>> = {
+    loadCatalog: () => [],
+    inspectWorkflow: () => ({ catalog: 'default' }),
+    async resolveWorkflow({ workflow }: { workflow: { metadata: { name: string } } }) {
+      await clock.wait(random.between(0, random.chance(rates.taskIsSlow) ? 6000 : 50));
+      const event = getScenario(workflow.metadata.name).startedEvent;
+      return { event, snapshot: { pin: event.pin, parts: new Map() } };
+    },
+    async expand({ source }: { source: { spec: { name: string } } }) {
+      await clock.wait(random.between(0, 500));
+      if (random.chance(rates.taskFails)) throw new Error(`${INJECTED}: the task process exited`);
+      return { steps: getScenario(source.spec.name).plannedSteps, warnings: [] };
+    },
+  };
+  return { run: async (name, input) => (tasks[name]?.(input as never) ?? executeTask(name, input, [])) as never };
 }

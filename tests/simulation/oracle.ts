@@ -1,118 +1,181 @@
 import { isDeepStrictEqual } from 'node:util';
 import { gunzipSync } from 'node:zlib';
+import { annotationKeys, labelKeys } from '../../core/api/labels.ts';
 import type { Clock } from '../../core/clock.ts';
 import type { Assignment, PreparedAssignment } from '../../core/run/assignment.ts';
-import type { RunEvent } from '../../core/run/events.ts';
+import type { EventOfKind, RunEvent } from '../../core/run/events.ts';
 import type { RunSummary } from '../../core/run/summary.ts';
 import type { WorkerReport } from '../../engine/decide/reports.ts';
 import type { LaunchRequest } from '../../engine/launcher.ts';
-import { LogInvariants, type Attempt, type Check } from './log-invariants.ts';
+import type { JobObject } from '../../kube/objects.ts';
+import { LogInvariants } from './log-invariants.ts';
+import type { Check, ExpectedAttempt } from './step-rules.ts';
 
-/** Holds all that happens outside the log against what the log holds at that moment. */
-export class Oracle {
-  /** The first promise that was broken. It is kept and not thrown, since the product would catch it. */
+/** What happened in one seed. */
+export class SimulationReport {
+  /** The first invariant that was violated. It is recorded and not thrown, because the product would catch it. */
   violation?: string;
+  /** One line for each event and fault, up to the violation. */
   readonly trace: string[] = [];
-  /** The kinds of event that this seed reached. */
+  /** The kinds of event and fault that occurred. */
   readonly reached = new Set<string>();
-  /** The workers that a fault has struck. Only their attempts may fail. */
-  readonly faultyWorkers = new Set<number>();
-  /** What controllers showed of the run, by the length of their log. */
-  readonly observed = new Map<number, RunSummary>();
-  readonly check: Check = (holds, invariant) => {
-    if (!holds) this.violation ??= invariant;
-  };
-  readonly log = new LogInvariants(this.check);
-  afterCommit = () => {};
-  readonly #callers = new Map<string, Attempt | undefined>();
   readonly #clock: Clock;
 
   constructor(clock: Clock) {
     this.#clock = clock;
   }
 
+  readonly check: Check = (holds, invariant) => {
+    if (!holds) this.violation ??= invariant;
+  };
+
   note(kind: string, detail = '') {
     this.reached.add(kind);
     if (!this.violation) this.trace.push(`${this.#clock.now()} ${kind} ${detail}`);
   }
+}
 
-  committed(record: string, blobs: Map<string, Uint8Array>) {
-    const { events: entries } = JSON.parse(record) as { events: RunEvent[] | { blob: string } };
-    if (Array.isArray(entries)) return this.#take(entries);
-    this.note('record in a blob');
-    const packed = blobs.get(entries.blob);
-    this.check(packed, 'a blob is stored before the record that names it');
-    if (packed) this.#take(JSON.parse(gunzipSync(packed).toString()));
+const getWorker = ({ metadata }: JobObject) => Number(metadata.labels?.[labelKeys.worker]);
+
+/** Checks each of one run's side effects against what its log contains at that moment. */
+export class Oracle {
+  readonly log: LogInvariants;
+  readonly check: Check;
+  /** The workers that a fault was injected into. Only their attempts may fail. */
+  readonly faultyWorkers = new Set<number>();
+  /** The summary that a controller had in memory after each commit, by the commit's sequence number. */
+  readonly observedSummaries = new Map<number, RunSummary>();
+  afterCommit = () => {};
+  readonly #name: string;
+  readonly #report: SimulationReport;
+  readonly #workersWithJob = new Set<number>();
+  /** The workers whose pod a ResourceQuota has rejected. The launcher deletes such a Job, and retries later. */
+  readonly #rejectedWorkers = new Set<number>();
+  /** The last attempt that received the model's reply, by step and turn. */
+  readonly #repliedTo = new Map<string, ExpectedAttempt>();
+
+  constructor(name: string, report: SimulationReport) {
+    this.#name = name;
+    this.#report = report;
+    this.check = report.check;
+    this.log = new LogInvariants(report.check);
   }
 
-  #take(entries: RunEvent[]) {
-    for (const entry of entries) {
-      const detail = describeEvent(entry);
-      this.note(detail ? `${entry.kind}:${detail}` : entry.kind, JSON.stringify(entry));
-      if (this.violation) return;
-      const attempt = entry.kind === 'Failed' && this.log.attempt(entry.step, entry.attempt);
-      if (attempt && attempt.open) {
-        this.check(this.faultyWorkers.has(attempt.worker), 'an attempt fails only by a fault of its own worker');
-      }
-      this.log.apply(entry);
+  note(kind: string, detail = '') {
+    this.#report.note(kind, `[${this.#name}] ${detail}`);
+  }
+
+  onRecord(record: string, blobs: Map<string, Uint8Array>) {
+    const { events } = JSON.parse(record) as { events: RunEvent[] | { blob: string } };
+    if (Array.isArray(events)) return this.#onCommit(events);
+    this.note('record in a blob');
+    const packed = blobs.get(events.blob);
+    this.check(packed, 'a blob is stored before the record that refers to it');
+    if (packed) this.#onCommit(JSON.parse(gunzipSync(packed).toString()));
+  }
+
+  #onCommit(events: RunEvent[]) {
+    for (const event of events) {
+      const variant = getVariant(event);
+      this.note(variant ? `${event.kind}:${variant}` : event.kind, JSON.stringify(event));
+      if (this.#report.violation) return;
+      if (event.kind === 'Failed') this.#checkFailure(event);
+      this.log.apply(event);
     }
     this.log.checkBetweenCommits();
     this.afterCommit();
   }
 
-  launched({ worker, step }: LaunchRequest) {
-    const requested = this.log.workers.workers.get(worker);
-    this.check(requested && requested.step === step?.spec.id, 'nothing is launched before it is committed');
+  /**
+   * Deleting a Job that a ResourceQuota rejected races with the Job controller's next try, and with another leader. The
+   * attempt may then be lost, which uses up no retry. The wait for the quota must never fail it in any other way.
+   */
+  #checkFailure({ step, attempt, failure, lost }: EventOfKind<'Failed'>) {
+    const { open, worker = 0 } = this.log.getAttempt(step, attempt) ?? {};
+    const isQuotaRace = this.#rejectedWorkers.has(worker) && lost && failure.reason === 'PodDeleted';
+    this.check(
+      !open || this.faultyWorkers.has(worker) || isQuotaRace,
+      'an attempt fails only through a fault in its own worker',
+    );
   }
 
-  needed(worker: number) {
-    this.note('early worker needed');
-    this.check(this.log.workers.workers.get(worker)?.attempts.length, 'a worker is needed only once it has work');
+  onLaunch({ worker, step }: LaunchRequest) {
+    this.check(this.log.workers.isCommitted(worker, step?.spec.id), 'no worker is launched before it is committed');
   }
 
-  assigned(instance: string, { step, attempt, dependencies, item }: PreparedAssignment) {
+  onWorkerNeeded(worker: number) {
+    this.note('prewarmed worker needed');
+    this.check(this.log.workers.hasAttempts(worker), 'a worker is marked as needed only once it has an attempt');
+  }
+
+  onJobCreated(job: JobObject) {
+    const worker = getWorker(job);
+    const step = JSON.parse(job.metadata.annotations?.[annotationKeys.stepSpec] ?? '{}').id;
+    this.note(this.#rejectedWorkers.has(worker) ? 'Job created again' : 'Job created', job.metadata.name);
+    this.check(this.log.workers.isCommitted(worker, step), 'no Job is created before its worker is committed');
+    this.check(!this.#workersWithJob.has(worker), 'a worker has at most one Job');
+    this.#workersWithJob.add(worker);
+  }
+
+  onJobDeleted(job: JobObject) {
+    const worker = getWorker(job);
+    this.note('Job deleted', job.metadata.name);
+    this.check(
+      !this.log.workers.isActive(worker) || this.#rejectedWorkers.has(worker),
+      "an active worker's Job is deleted only if a ResourceQuota rejected its pod",
+    );
+    this.#workersWithJob.delete(worker);
+  }
+
+  onQuotaExceeded(job: JobObject) {
+    this.note('pod rejected by quota', job.metadata.name);
+    this.#rejectedWorkers.add(getWorker(job));
+  }
+
+  onAssignment(instance: string, { step, attempt, dependencies, item }: PreparedAssignment) {
     const { id } = step.spec;
-    this.check(this.log.attempt(id, attempt)?.instance === instance, 'nothing is assigned before it is committed');
-    const accepted = step.dependsOn.filter((each) => each !== '_plan').map((each) => this.log.steps.get(each)!);
+    this.check(this.log.getAttempt(id, attempt)?.instance === instance, 'no assignment is sent before it is committed');
+    const expected = step.dependsOn.filter((each) => each !== '_plan').map((each) => this.log.steps.get(each)!);
     this.check(
       isDeepStrictEqual(
         dependencies.map(({ output, phase = 'Succeeded' }) => ['text' in output ? output.text : '', phase]),
-        accepted.map(({ output = '', end }) => [output, end]),
+        expected.map(({ output = '', end }) => [output, end]),
       ),
-      "a step is given its dependencies' accepted results",
+      "a step receives its dependencies' committed results",
     );
-    this.check(item === /:(\d+)$/.exec(id)?.[1], 'an item is given its own value');
+    this.check(item === /:(\d+)$/.exec(id)?.[1], 'a fan item receives its own value');
   }
 
-  acknowledged({ step, attempt, sequence }: Pick<WorkerReport, 'step' | 'attempt' | 'sequence'>) {
-    const committed = this.log.attempt(step, attempt)?.reports ?? 0;
-    this.check(sequence <= committed, 'nothing is acknowledged before it is committed');
+  onAcknowledgement({ step, attempt, sequence }: Pick<WorkerReport, 'step' | 'attempt' | 'sequence'>) {
+    const committed = this.log.getAttempt(step, attempt)?.reports ?? 0;
+    this.check(sequence <= committed, 'no report is acknowledged before it is committed');
   }
 
-  /** A worker that does not know yet that it was superseded may still call. */
-  modelCalled({ step: { spec }, attempt }: Assignment, turn: number, cost: { tokens: number; usd: number }) {
-    this.log.budgetInvariant.bill(cost);
-    if (!this.log.attempt(spec.id, attempt)?.open) return;
-    this.check(turn === this.log.steps.get(spec.id)!.turns + 1, 'a call follows the last committed turn');
+  /** A worker may still make a call for an attempt that has ended, until it learns of that. */
+  onModelCall({ step: { spec }, attempt }: Assignment, turn: number, cost: { tokens: number; usd: number }) {
+    this.log.budget.bill(cost);
+    if (!this.log.getAttempt(spec.id, attempt)?.open) return;
+    this.check(turn === this.log.steps.get(spec.id)!.turns + 1, 'a model call follows the last committed turn');
   }
 
-  modelReplied({ step: { spec }, attempt }: Assignment, turn: number) {
-    const caller = this.log.attempt(spec.id, attempt);
+  onModelReply({ step: { spec }, attempt }: Assignment, turn: number) {
+    const caller = this.log.getAttempt(spec.id, attempt);
     if (!caller?.open) return;
     const key = `${spec.id} ${turn}`;
-    const earlier = this.#callers.get(key);
-    this.check(!earlier?.open && !earlier?.suspended, 'a model call repeats only for an attempt that was lost');
+    const earlier = this.#repliedTo.get(key);
+    this.check(!earlier?.open && !earlier?.suspended, 'a model call is repeated only after its attempt was lost');
     if (earlier) this.note('call repeated', key);
-    this.#callers.set(key, caller);
+    this.#repliedTo.set(key, caller);
   }
 }
 
-function describeEvent(entry: RunEvent) {
-  if (entry.kind === 'CommandReceived') return entry.refusal === undefined ? entry.action : 'refused';
-  if (entry.kind === 'WorkerRequested') return entry.step === undefined ? 'shared' : 'early';
-  if (entry.kind === 'AttemptUpdated')
-    return entry.settled ?? entry.problem?.health ?? (entry.sequence ? 'news' : 'queued');
-  if (entry.kind === 'Finished') return entry.cause.reason === 'DeadlineExceeded' ? 'overdue' : entry.phase;
-  if (entry.kind === 'Skipped') return entry.cause.reason;
-  return 'failure' in entry ? entry.failure.reason : 'reason' in entry ? entry.reason : undefined;
+/** Tells apart the variants of an event that the simulation must each reach. */
+function getVariant(event: RunEvent) {
+  if (event.kind === 'CommandReceived') return event.refusal === undefined ? event.action : 'refused';
+  if (event.kind === 'WorkerRequested') return event.step === undefined ? 'shared' : 'prewarmed';
+  if (event.kind === 'AttemptUpdated')
+    return event.settled ?? event.problem?.health ?? (event.sequence ? 'activity' : 'queued');
+  if (event.kind === 'Finished') return event.cause.reason === 'DeadlineExceeded' ? event.cause.reason : event.phase;
+  if (event.kind === 'Skipped' || event.kind === 'StartBlocked') return event.cause?.reason;
+  return 'failure' in event ? event.failure.reason : 'reason' in event ? event.reason : undefined;
 }

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 
-/** The same numbers for the same seed: a 32-bit xorshift, started from the seed's hash. */
+/** A deterministic random source: a 32-bit xorshift whose initial state is the seed's hash. */
 export class Random {
   #state: number;
 
@@ -15,10 +15,10 @@ export class Random {
     return this.#fraction() < probability;
   }
 
-  /** Both ends included. */
-  between(least: number, most: number) {
+  /** Returns an integer in the inclusive range. */
+  between(min: number, max: number) {
     this.chance(0);
-    return least + Math.floor(this.#fraction() * (most - least + 1));
+    return min + Math.floor(this.#fraction() * (max - min + 1));
   }
 
   pick<T>(items: readonly T[]): T | undefined {

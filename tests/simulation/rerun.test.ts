@@ -5,24 +5,24 @@ import { createRerunHarness } from '../support/reruns.ts';
 import type { Work } from '../support/reruns.ts';
 import { smallCatalog } from '../support/workflow.ts';
 import { Random } from './random.ts';
+import { listSeeds } from './seeds.ts';
 
-const { SKILLWAVE_SEED: only, SKILLWAVE_SEEDS: many = '300' } = process.env;
-const seeds = only ? [Number(only)] : Array.from({ length: Math.ceil(Number(many) / 12) }, (_, index) => index + 1);
+const seeds = listSeeds(12);
 
 const SKILLS = ['north', 'south', 'east'];
 const PARTS = ['body', 'description', 'execution-protocol', 'error-playbook', 'examples'];
 
-/** A model that always gives the same for a prompt, and has so few answers that a change often dies out. */
+/** A deterministic model with so few possible outputs that a changed prompt often gives the same one. */
 const work: Work = ({ prompt }) => {
   const [first = 0, second = 0] = Buffer.from(sha256Hex(prompt), 'hex');
   return { output: JSON.stringify([first % 2, 2 + (second % 2)]) };
 };
 
-/** Each part of each skill in its first edition, or by chance in another. */
-function catalogOf(isEdited: () => boolean) {
+/** Builds a catalog in which `isEdited` decides, for each part of each skill, whether its text is changed. */
+function buildCatalog(isEdited: () => boolean) {
   const files = SKILLS.flatMap((name) => {
     const [body, description, ...resources] = PARTS.map(
-      (part) => `The ${part} of ${name}${isEdited() ? ', anew' : ''}.`,
+      (part) => `The ${part} of ${name}${isEdited() ? ', edited' : ''}.`,
     );
     return [
       [`agent_skills/${name}/SKILL.md`, `---\nname: ${name}\ndescription: ${description}\n---\n${body}`],
@@ -32,19 +32,19 @@ function catalogOf(isEdited: () => boolean) {
   return smallCatalog(Object.fromEntries(files));
 }
 
-function specOf(random: Random) {
+function generateSpec(random: Random) {
   const steps: { id: string; forEach?: string }[] = [];
   for (let left = random.between(2, 9); left > 0; left--) {
     const before = steps.filter(() => random.chance(0.35));
     const read = random.pick(before.filter(({ forEach }) => !forEach))?.id;
-    const some = () => SKILLS.filter(() => random.chance(0.2));
+    const pickSkills = () => SKILLS.filter(() => random.chance(0.2));
     const step = {
       id: `s${steps.length}`,
       dependsOn: before.map(({ id }) => id),
       description: `Do part ${steps.length}${random.chance(0.2) ? ' on {topic}' : ''}.`,
       complexity: random.pick(['simple', 'medium']),
-      skills: some(),
-      skillsOnDemand: some(),
+      skills: pickSkills(),
+      skillsOnDemand: pickSkills(),
       ...(read && random.chance(0.2) && { when: `steps.${read}.phase == "Succeeded" && steps.${read}.output[0] == 1` }),
       ...(read && random.chance(0.3) && { forEach: `steps.${read}.phase == "Succeeded" ? steps.${read}.output : []` }),
     };
@@ -54,38 +54,38 @@ function specOf(random: Random) {
   return { inputs: { topic: 'cats' }, defaults, steps, pods: random.pick(['Shared', 'PerStep']) };
 }
 
-const resultsOf = ({ steps }: Run) =>
+const getResults = ({ steps }: Run) =>
   Object.fromEntries([...steps].map(([id, { phase, output }]) => [id, { phase, output }]));
 
 it(
-  'gives what a fresh run would, sends exactly the prompts that are new, and foresees that, through crashes',
+  'gives the results of a fresh run, sends only the new prompts, and matches its forecast, despite crashes',
   async () => {
     const seen = new Set<string>();
     for (const seed of seeds) {
       const random = new Random(seed);
       const { run, draft } = createRerunHarness(work);
-      const spec = specOf(random);
-      const [old, edited] = [catalogOf(() => false), catalogOf(() => random.chance(0.15))];
+      const spec = generateSpec(random);
+      const [old, edited] = [buildCatalog(() => false), buildCatalog(() => random.chance(0.15))];
       const inputs = { topic: random.pick(['cats', 'cats', 'dogs']) };
       const past = await run(spec, old);
       const fresh = await run({ ...spec, inputs }, edited);
       const drafted = await draft({ rerun: { of: past.name }, inputs }, edited);
-      const foreseen = await drafted.predict();
+      const forecast = await drafted.predict();
       const rerun = await drafted.start({ crashes: () => random.chance(0.1) });
 
       const replay = `Replay with SKILLWAVE_SEED=${seed}`;
       const sent = new Set(past.prompts.values());
-      expect(resultsOf(rerun.run), replay).toEqual(resultsOf(fresh.run));
+      expect(getResults(rerun.run), replay).toEqual(getResults(fresh.run));
       expect(rerun.worked, replay).toEqual(fresh.worked.filter((id) => !sent.has(fresh.prompts.get(id)!)));
-      for (const { step, outlook } of foreseen.steps) {
+      for (const { step, outlook } of forecast.steps) {
         const { id } = step.spec;
         const { phase } = rerun.run.steps.get(id)!;
         const ran = rerun.worked.some((each) => each === id || each.startsWith(`${id}:`));
-        const came = phase === 'Skipped' ? 'Skip' : ran ? 'Run' : 'Reuse';
-        // A fan whose list is still open is taken to keep its items, and may come to have none.
+        const outcome = phase === 'Skipped' ? 'Skip' : ran ? 'Run' : 'Reuse';
+        // The forecast assumes that a fan whose list is not known yet keeps its items, but it may get none.
         const isEmpty = rerun.run.steps.get(id)!.fan?.items.length === 0;
-        expect([came, 'Maybe', isEmpty && 'Run'], `${replay}: ${id}`).toContain(outlook);
-        seen.add(`${outlook} ${came}`);
+        expect([outcome, 'Maybe', isEmpty && 'Run'], `${replay}: ${id}`).toContain(outlook);
+        seen.add(`${outlook} ${outcome}`);
       }
     }
     const all = ['Maybe Reuse', 'Maybe Run', 'Maybe Skip', 'Reuse Reuse', 'Run Run', 'Skip Skip'];

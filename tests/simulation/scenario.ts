@@ -1,15 +1,56 @@
 import type { Step } from '../../core/api/step.ts';
+import { KiB } from '../../core/limits.ts';
 import { planStep, started, step } from '../support/run.ts';
 import type { Random } from './random.ts';
 
-const timeouts = { timeoutMs: 600_000, stallTimeoutMs: 60_000 };
+/** What each model call reserves. */
+export const MAX_CALL_COST = { tokens: 20, usd: 10 };
 
-/** What a seed runs, and how often each kind of fault strikes. Each kind is off in some seeds, so that none hides another. */
-export function generateScenario(random: Random) {
-  const sometimes = (rate: number) => (random.chance(0.5) ? rate : 0);
+const timeouts = { timeoutMs: 600_000, startTimeoutMs: 180_000, stallTimeoutMs: 60_000 };
+
+/** Each feature and fault is off in half of the seeds, so that a frequent one can't mask the others. */
+const rateOrZero = (random: Random, rate: number) => (random.chance(0.5) ? rate : 0);
+
+/** The probability of each fault, per request, watch event, task, message, pod or model call. */
+export function generateFaultRates(random: Random) {
+  const sometimes = (rate: number) => rateOrZero(random, rate);
+  return {
+    apiFails: sometimes(0.1),
+    apiFailsAfterWrite: sometimes(0.15),
+    apiIsSlow: sometimes(0.1),
+    watchIsLate: sometimes(0.05),
+    watchBreaks: sometimes(0.03),
+    taskFails: sometimes(0.1),
+    taskIsSlow: sometimes(0.3),
+    messageIsDropped: sometimes(0.02),
+    messageIsRepeated: sometimes(0.05),
+    messageIsLate: sometimes(0.05),
+    twinPod: sometimes(0.2),
+    badImage: sometimes(0.02),
+    modelFails: sometimes(0.08),
+    modelRefuses: sometimes(0.1),
+    modelReplyIsTruncated: sometimes(0.1),
+    modelHangs: sometimes(0.04),
+    modelStreamsForever: sometimes(0.01),
+    outputIsStub: sometimes(0.1),
+  };
+}
+
+/** The limits that the runs of one seed share. */
+export function generateLimits(random: Random) {
+  const limit = random.chance(0.3)
+    ? random.pick([{ requestsPerMinute: random.between(2, 12) }, { tokensPerMinute: random.between(40, 200) }])
+    : undefined;
+  return {
+    rateLimit: limit && { key: 'm', requestsPerMinute: undefined, tokensPerMinute: undefined, ...limit },
+    podLimits: { pods: 1000, podsPerNamespace: random.chance(0.25) ? random.between(1, 4) : 500 },
+  };
+}
+
+/** Generates one run: its graph, its policy, and what its agents do. */
+export function generateScenario(random: Random, name: string) {
   const plan = random.chance(0.25) ? planStep({ retries: 3, ...timeouts }) : undefined;
-  const graph = generateGraph(random, plan, sometimes);
-  const all = plan ? [plan, ...graph] : graph;
+  const graph = generateGraph(random, plan);
   const policy = {
     pods: random.chance(0.4) ? ('Shared' as const) : undefined,
     budget: random.chance(0.4)
@@ -17,45 +58,35 @@ export function generateScenario(random: Random) {
       : undefined,
     timeoutMs: random.chance(0.1) ? random.between(1000, 60_000) : undefined,
   };
-  const asks = sometimes(0.2);
+  const askRate = rateOrZero(random, 0.2);
   return {
-    first: { ...started(plan ? [plan] : graph, random.chance(0.1) ? 300 : random.between(1, 5)), policy },
-    /** What the plan expands to, where the run has one. */
-    planned: graph,
-    turns: new Map(all.map(({ spec }) => [spec.id, random.between(1, 4)])),
-    /** The steps that ask a person after their first turn. */
-    asking: new Set(graph.filter(() => random.chance(asks)).map(({ spec }) => spec.id)),
-    rates: {
-      modelFails: sometimes(0.08),
-      modelRefuses: sometimes(0.1),
-      modelIsCut: sometimes(0.1),
-      modelHangs: sometimes(0.04),
-      modelStreamsForever: sometimes(0.01),
-      stubs: sometimes(0.1),
-      storeFails: sometimes(0.1),
-      storeFailsAfterWrite: sometimes(0.15),
-      storeIsSlow: sometimes(0.1),
-      messageIsDropped: sometimes(0.02),
-      messageIsRepeated: sometimes(0.05),
-      messageIsLate: sometimes(0.05),
-      twinPod: sometimes(0.2),
-      quota: sometimes(0.1),
-      badImage: sometimes(0.02),
+    startedEvent: {
+      ...started(plan ? [plan] : graph, random.chance(0.1) ? 300 : random.between(1, 5), policy),
+      // The padding makes the first record too large to be stored inline.
+      spec: { name, padding: '.'.repeat(random.chance(0.03) ? 64 * KiB : 0) },
+      pin: { digest: 'c0', parts: [], common: [], bodies: [], bySkill: [] },
     },
+    /** The steps that the plan expands to, if the run has a plan. */
+    plannedSteps: graph,
+    /** How many turns each step's agent takes. */
+    turns: new Map((plan ? [plan, ...graph] : graph).map(({ spec }) => [spec.id, random.between(1, 4)])),
+    /** The steps that ask the user a question after their first turn. */
+    askingSteps: new Set(graph.filter(() => random.chance(askRate)).map(({ spec }) => spec.id)),
   };
 }
 
 export type Scenario = ReturnType<typeof generateScenario>;
 
-function generateGraph(random: Random, root: Step | undefined, sometimes: (rate: number) => number) {
+function generateGraph(random: Random, root: Step | undefined) {
   const steps: Step[] = [];
   const density = random.between(0, 6) / 10;
-  const rates = Object.keys(features).map(() => sometimes(0.25));
+  const rates = Object.keys(features).map(() => rateOrZero(random, 0.25));
   for (let left = random.between(1, 10); left > 0; left--) {
     const chosen = steps.filter(() => random.chance(density));
     const sources = chosen.length === 0 && root ? [root] : chosen;
     const dependsOn = sources.map(({ spec }) => spec.id);
     const wave = 1 + Math.max(0, ...sources.map((source) => source.wave));
+    // The first two ids would break code that keeps steps in a plain object.
     const id = ['constructor', '__proto__'][steps.length] ?? `s${steps.length}`;
     const fields: Partial<Step> = { dependsOn, wave, retries: random.between(0, 3), ...timeouts };
     for (const [index, feature] of Object.values(features).entries()) {
@@ -68,9 +99,10 @@ function generateGraph(random: Random, root: Step | undefined, sometimes: (rate:
   return random.chance(0.3) ? steps.toReversed() : steps;
 }
 
-const features: Record<string, (random: Random, before: Step[]) => Partial<Step>> = {
-  when(random, before) {
-    const read = random.pick(before)?.spec.id;
+/** Each adds one optional field to a step. */
+const features: Record<string, (random: Random, dependencies: Step[]) => Partial<Step>> = {
+  when(random, dependencies) {
+    const read = random.pick(dependencies)?.spec.id;
     const phase = random.pick(['Succeeded', 'Failed', 'Skipped'])!;
     if (read !== undefined) return { when: { source: `steps["${read}"].phase == "${phase}"`, reads: [read] } };
     return { when: { source: random.pick(['true', 'true', 'false', 'false', '1 / 0 == 1'])!, reads: [] } };
@@ -79,8 +111,16 @@ const features: Record<string, (random: Random, before: Step[]) => Partial<Step>
     const items = Array.from({ length: random.chance(0.02) ? 140 : random.between(0, 5) }, (_, index) => index);
     return { forEach: { source: JSON.stringify(items), reads: [] }, maxFailedItems: random.between(0, 1) };
   },
-  approval: (random) => ({ approval: 'Go on?', ...(random.chance(0.4) && { work: { kind: 'approval' } }) }),
+  approval(random) {
+    const variant = random.between(1, 10);
+    return {
+      approval: 'Go on?',
+      ...(variant <= 4 && { work: { kind: 'approval' } }),
+      // A rejection then skips the step's dependents, and does not fail the run.
+      ...(variant % 3 === 0 && { onFailure: 'Continue' }),
+    };
+  },
   ask: () => ({ onFailure: 'Ask' }),
   continue: () => ({ onFailure: 'Continue' }),
-  ownPod: () => ({ toolContainer: { secrets: [], modelShell: false } }),
+  toolContainer: () => ({ toolContainer: { secrets: [], modelShell: false } }),
 };

@@ -1,4 +1,4 @@
-// The virtual clock would run on while another thread compresses, and a seed would not replay.
+// Asynchronous zlib runs on another thread. The virtual clock would advance meanwhile, so a seed would not replay.
 import { callbackify } from 'node:util';
 import { vi } from 'vitest';
 

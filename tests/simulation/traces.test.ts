@@ -4,25 +4,23 @@ import { RunTrace } from '../../controller/tracing/trace.ts';
 import { replay } from '../../core/run/replay.ts';
 import { createEmptyRun } from '../../core/run/run.ts';
 import { LogReader } from '../../engine/log/log.ts';
-import type { Store } from '../../engine/store.ts';
 import { outline } from '../monitoring/otlp-receiver.ts';
 import { ref } from '../monitoring/traced-log.ts';
 import { simulate } from './simulate.ts';
 
-async function logsOf(seed: number) {
-  const stores: Store[] = [];
-  await simulate(seed, ({ store }) => (stores.push(store), store));
-  return Promise.all(stores.map((store) => new LogReader(store, new AbortController().signal).readNew()));
+async function simulateLogs(seed: number) {
+  const { runs } = await simulate(seed);
+  return Promise.all(runs.map(({ store }) => new LogReader(store, new AbortController().signal).readNew()));
 }
 
-it('makes one connected trace of any run that the simulation has, and counts each of its ends and tokens', async () => {
+it('builds one connected trace of every simulated run, and counts its ends and tokens in the metrics', async () => {
   const metrics = new ControllerMetrics();
   const expected = { runs_finished_total: 0, tokens_total: 0 };
   for (let seed = 1; seed <= 60; seed++) {
-    for (const commits of await logsOf(seed)) {
+    for (const commits of await simulateLogs(seed)) {
       const trace = new RunTrace(ref, false);
-      const spans = commits.flatMap(({ at, events: entries }) => entries.flatMap((entry) => trace.add(entry, at)));
-      const kinds = commits.flatMap(({ events: entries }) => entries.map(({ kind }) => kind));
+      const spans = commits.flatMap(({ at, events }) => events.flatMap((event) => trace.add(event, at)));
+      const kinds = commits.flatMap(({ events }) => events.map(({ kind }) => kind));
       expect({
         seed,
         roots: spans.filter(({ parent }) => parent === undefined).length,
