@@ -45,7 +45,7 @@ export function trimBlock(text: string): string {
 }
 
 /** Invalid frontmatter runs the YAML parser once per field, so its size is limited. */
-const MAX_FRONTMATTER_BYTES = 64 * KiB;
+const MAX_BYTES = 64 * KiB;
 
 /** These fields are text even if YAML reads another type, as in `name: 007` or `description: [draft]`. */
 const TEXT_FIELDS = new Set(['name', 'description']);
@@ -60,12 +60,9 @@ const LOSES_WORDS = /^[^'"|>&*!#].*[ \t]#|^#\S|^[!&]\w+ +[^\s'"|>]/s;
  * `Use for: mail`, and silently cuts `Closes issue #12` at the `#`. Throws only a `ParseLimitError`.
  */
 export function parseFrontmatter({ text, line }: NonNullable<MarkdownParts['frontmatter']>, path: string): Frontmatter {
-  if (Buffer.byteLength(text) > MAX_FRONTMATTER_BYTES) {
-    const limit = formatBytes(MAX_FRONTMATTER_BYTES);
-    throw new ParseLimitError(
-      { path, line },
-      `its frontmatter is over the limit of ${limit}. Move text into the body.`,
-    );
+  if (Buffer.byteLength(text) > MAX_BYTES) {
+    const message = `its frontmatter is over the limit of ${formatBytes(MAX_BYTES)}. Move text into the body.`;
+    throw new ParseLimitError({ path, line }, message);
   }
   const whole = parseYamlMap(text, path, line);
   const warnings = whole.error ? [whole.error] : [];
@@ -74,13 +71,11 @@ export function parseFrontmatter({ text, line }: NonNullable<MarkdownParts['fron
     const raw = source.slice(source.indexOf(':') + 1).trim();
     const { values, error } = whole.error ? parseYamlMap(source, path, keyLine) : whole;
     if (!error && !values.has(key)) continue;
-    const problem = error ? undefined : findMisreading(key, raw, values.get(key));
-    if (problem) {
-      warnings.push(
-        warningAt({ path, line: keyLine }, `the ${key} has no quotes, so YAML ${problem}. Put it in quotes.`),
-      );
-    }
-    fields.set(key, { value: error || problem ? joinLines(raw) : values.get(key), line: keyLine });
+    const value = error ? joinLines(raw) : values.get(key);
+    const problem = findMisreading(key, raw, value);
+    const message = `the ${key} has no quotes, so YAML ${problem}. Put it in quotes.`;
+    if (problem) warnings.push(warningAt({ path, line: keyLine }, message));
+    fields.set(key, { value: problem ? joinLines(raw) : value, line: keyLine });
   }
   return { fields, warnings };
 }
@@ -91,7 +86,8 @@ type FieldSource = { key: string; source: string; line: number };
 function splitFields(text: string, firstLine: number, isInvalid: boolean): FieldSource[] {
   const fields: FieldSource[] = [];
   for (const [index, source] of text.split('\n').entries()) {
-    const key = /^([\w-]+)[ \t]*:/.exec(source)?.[1];
+    // A line such as `https://example.com` starts no field, but `name:mail` does.
+    const key = /^([\w-]+)[ \t]*:(?:[ \t]|$|(?<=^(?:name|description):))/.exec(source)?.[1];
     const last = fields.at(-1);
     // An unindented description often continues with lines such as "Examples:".
     const continues = isInvalid && last?.key === 'description' && /^[A-Z]/.test(source);
@@ -132,10 +128,7 @@ function parseYamlMap(text: string, path: string, line: number): { values: Map<s
 const PLAIN_LINE = /^([a-z][a-z-]*): ([A-Za-z][^\p{Cc}\p{Cf}]*)$/u;
 const NOT_PLAIN_TEXT = /: | #|[: ]$|^(?:true|false|null)$/i;
 
-/**
- * A fast path for lines of `key: plain words`, which most frontmatter is. It gives YAML's result, or undefined.
- * Without it, a large library takes about 40% longer to load.
- */
+/** A fast path for lines of `key: plain words`, without which a large library takes about 40% longer to load. */
 export function parsePlainLines(text: string): Map<string, string> | undefined {
   const fields = new Map<string, string>();
   for (const line of text.split('\n').filter(Boolean)) {

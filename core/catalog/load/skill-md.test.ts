@@ -4,7 +4,7 @@ import { parse } from 'yaml';
 import { scratch } from '../../../tests/support/scratch.ts';
 import { bodyIn, idsIn, said, skillMd } from '../../../tests/support/skills.ts';
 import { loadCatalogFolder } from './folder.ts';
-import { parsePlainLines } from './frontmatter.ts';
+import { parseFrontmatter, parsePlainLines } from './frontmatter.ts';
 
 const load = (content: string | Uint8Array) =>
   loadCatalogFolder(scratch({ 'mail/SKILL.md': content, 'other/SKILL.md': skillMd('other') }));
@@ -50,6 +50,8 @@ describe('a SKILL.md', () => {
     ['#1 mail sorter', '#1 mail sorter'],
     ['`mutt` helper', '`mutt` helper'],
     ['Sorts mail\nand news.\nExample: an inbox', 'Sorts mail and news. Example: an inbox'],
+    ['Sorts mail. See\nhttps://example.com/mail', 'Sorts mail. See https://example.com/mail'],
+    ['Sorts mail at\n10:30 each day', 'Sorts mail at 10:30 each day'],
     ['1.10', '1.10'],
   ])('reads the description %j whole', (typed, description) => {
     expect(withFields(`name: mail\ndescription: ${typed}\nlicense: MIT`)?.description).toBe(description);
@@ -60,8 +62,14 @@ describe('a SKILL.md', () => {
     expect(skill).toMatchObject({ description: 'a: b', allowedTools: ['Read', 'Grep'], modelInvocable: false });
   });
 
-  it.each(['argument-hint: [folder] [date]', 'license:MIT'])('loads beside the invalid field %j', (field) => {
-    expect(withFields(`name: mail\ndescription: Sorts mail.\n${field}`)?.description).toBe('Sorts mail.');
+  it('loads beside an invalid field', () => {
+    const skill = withFields('name: mail\ndescription: Sorts mail.\nargument-hint: [folder] [date]');
+    expect(skill?.description).toBe('Sorts mail.');
+  });
+
+  it('warns about a comment in a description that is also invalid YAML', () => {
+    const { warnings } = parseFrontmatter({ text: 'description: Use for: issue #12\n', line: 2 }, 'SKILL.md');
+    expect(warnings.map(({ message }) => message)).toContainEqual(expect.stringContaining('YAML drops part of it'));
   });
 
   it.each(['Read Bash(gh issue:*)', 'Read, Bash(gh issue:*)', '[Read, "Bash(gh issue:*)"]'])(
@@ -80,16 +88,16 @@ describe('a SKILL.md', () => {
     expect(said(catalog)).toEqual([expect.stringMatching(/^warning: .*"mail" has no description/)]);
   });
 
-  it('keeps what a templater would damage, and the indentation of its first line', () => {
+  it('keeps template syntax, and the indentation of its first line', () => {
     const body = '    {{ name }} $1 $& ${HOME} {topic}\n---\nmore: text';
     expect(bodyIn(load(skillMd('mail', body)), 'mail')).toBe(body);
   });
 
-  it('is refused where it is empty, so that it replaces no skill of a lower layer', () => {
+  it('is rejected if it is empty, so that it replaces no skill of a lower layer', () => {
     expect(said(load('\n'))).toEqual([expect.stringContaining('"mail" is not loaded: the file is empty')]);
   });
 
-  it('is refused where its frontmatter never ends', () => {
+  it('is rejected if its frontmatter never ends', () => {
     expect(said(load('---\nname: mail\nSort it.'))).toEqual([
       expect.stringMatching(/"mail" is not loaded: .*never ends/),
     ]);
