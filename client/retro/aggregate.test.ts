@@ -171,7 +171,7 @@ describe('gates', () => {
     ['undecided', { ...succeeded('a'), concern: { reason: 'StubMarkers', message: '' } }],
     ['undecided', failed('a', because('ModelError'))],
     ['failed', failed('a', because('ReviewRejected'))],
-  ])('has a reviewer that %s', (result, end) => {
+  ])('records a review as %s', (result, end) => {
     expect(listGates([started([base]), launched('a', 1), review, end])).toEqual([`reviewer: ${result}`]);
   });
 
@@ -189,20 +189,20 @@ describe('gates', () => {
         asked('a'),
       ],
     ],
-  ])('has an approval that is %s', (results, rest) => {
+  ])('records an approval as %s', (results, rest) => {
     expect(listGates([started([step('a', { approval: 'May I?' })]), asked('a'), ...rest])).toEqual([
       `approval: ${results}`,
     ]);
   });
 
-  it('has what a person decided after each failure', () => {
+  it("records a person's decision after each failure", () => {
     const failure = [launched('a', 1), failed('a')];
     const rejection = [ordered({ action: 'Reject', step: 'a' }), failed('a', because('Rejected'))];
     const log = [started([step('a', { onFailure: 'Ask' })]), ...failure, ordered({ action: 'Retry' }), ...failure];
     expect(listGates([...log, ...rejection])).toEqual(['onFailure: passed failed']);
   });
 
-  it('counts all, and keeps a bounded number, among them one that failed last', () => {
+  it('counts every gate, and keeps a bounded number of histories, including the last that failed', () => {
     const steps = Array.from({ length: MAX_GATE_HISTORIES / 2 + 1 }, (_, index) => ({
       ...checked,
       spec: step(`s${index}`).spec,
@@ -233,7 +233,7 @@ describe('the track record', () => {
     ...more,
   });
 
-  it('has the sets with at least 75% undisputed successes, by smoothed success rate', () => {
+  it('lists the skill sets with at least 75% undisputed successes, by smoothed success rate', () => {
     const record = buildTrackRecord([
       showing('lucky', 1, 1),
       showing('proven', 5, 4),

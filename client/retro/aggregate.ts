@@ -1,17 +1,8 @@
-import {
-  computeRunScores,
-  rankAgentsByDebt,
-  rankReviewers,
-  type AgentDebt,
-  type ReviewerAccuracy,
-} from '../../core/feedback/scores.ts';
-import {
-  addStepTotals,
-  emptyStepTotals,
-  listScoredSteps,
-  type ScoredStep,
-  type StepTotals,
-} from '../../core/feedback/track-record.ts';
+import { getOrCreate } from '../../core/collections.ts';
+import { computeRunScores, rankAgentsByDebt, rankReviewers } from '../../core/feedback/scores.ts';
+import type { AgentDebt, ReviewerAccuracy } from '../../core/feedback/scores.ts';
+import { addStepTotals, emptyStepTotals, listScoredSteps } from '../../core/feedback/track-record.ts';
+import type { ScoredStep, StepTotals } from '../../core/feedback/track-record.ts';
 import type { Commit } from '../../core/run/events.ts';
 import { replay } from '../../core/run/replay.ts';
 import type { Run } from '../../core/run/run.ts';
@@ -53,7 +44,6 @@ interface GateTotal {
 
 export type RunGate = GateHistory & { run: string };
 
-/** The result of a retrospective over several runs. */
 export interface RetroSummary {
   /** Newest first. */
   runs: RetroRun[];
@@ -84,10 +74,8 @@ export class RetroAggregator {
     const versions = new Map(run.pin?.versions);
     this.#runs.push(retroRun);
     for (const step of steps) {
-      addStepTotals(
-        getOrCreate(this.#fingerprints, step.fingerprint, () => ({ ...step, ...emptyStepTotals() })),
-        step,
-      );
+      const total = getOrCreate(this.#fingerprints, step.fingerprint, () => ({ ...step, ...emptyStepTotals() }));
+      addStepTotals(total, step);
       for (const id of step.skills) this.#addSkill({ id, version: versions.get(id) }, step, retroRun.startedAt);
     }
     for (const gate of gates) this.#addGate({ run: name, ...gate });
@@ -96,14 +84,13 @@ export class RetroAggregator {
   summarize(): RetroSummary {
     const runs = this.#runs.toSorted((a, b) => b.startedAt - a.startedAt);
     const reviewers = rankReviewers(runs);
+    const fingerprints = [...this.#fingerprints.values()];
     return {
       runs,
       agents: rankAgentsByDebt(runs),
       reviewers,
       skills: [...this.#skills.values()].sort((a, b) => compareText(a.id, b.id) || a.firstAt - b.firstAt),
-      fingerprints: [...this.#fingerprints.values()].sort(
-        (a, b) => b.steps - a.steps || compareText(a.fingerprint, b.fingerprint),
-      ),
+      fingerprints: fingerprints.sort((a, b) => b.steps - a.steps || compareText(a.fingerprint, b.fingerprint)),
       gateTotals: gateKinds.flatMap((gate) => this.#totals.get(gate) ?? []),
       gates: [...this.#gates.notPassed, ...this.#gates.allPassed],
       proposals: buildProposals(runs, reviewers),
@@ -117,20 +104,18 @@ export class RetroAggregator {
     Object.assign(sum, { firstAt: Math.min(sum.firstAt, at), lastAt: Math.max(sum.lastAt, at) });
   }
 
-  #addGate(tried: RunGate): void {
-    const { gate, attempts } = tried;
+  #addGate(history: RunGate): void {
+    const { gate, attempts } = history;
     const make = (): GateTotal => ({ gate, steps: 0, passedFirst: 0, attempts: 0, passed: 0, failed: 0 });
     const total = getOrCreate(this.#totals, gate, make);
     total.steps++;
     total.passedFirst += Number(attempts[0]?.result === 'passed');
     total.attempts += attempts.length;
     for (const { result } of attempts) if (result === 'passed' || result === 'failed') total[result]++;
-    const kept = this.#gates[passedEveryAttempt(tried) ? 'allPassed' : 'notPassed'];
-    if (kept.length < MAX_GATE_HISTORIES) kept.push(tried);
+    const kept = this.#gates[attempts.every(({ result }) => result === 'passed') ? 'allPassed' : 'notPassed'];
+    if (kept.length < MAX_GATE_HISTORIES) kept.push(history);
   }
 }
-
-const passedEveryAttempt = ({ attempts }: GateHistory): boolean => attempts.every(({ result }) => result === 'passed');
 
 function toRetroRun(name: string, run: Run): RetroRun {
   const scores = computeRunScores(name, run);
@@ -143,10 +128,4 @@ function toRetroRun(name: string, run: Run): RetroRun {
     usage: run.usage,
     reused: [...run.steps.values()].filter(({ reused }) => reused).length,
   };
-}
-
-function getOrCreate<Key, Value>(map: Map<Key, Value>, key: Key, make: () => Value): Value {
-  const value = map.get(key) ?? make();
-  map.set(key, value);
-  return value;
 }

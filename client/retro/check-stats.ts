@@ -1,22 +1,18 @@
 import { z } from 'zod';
 import type { Reason } from '../../core/api/reasons.ts';
 import { getOutputChecks, hasOutputSchema } from '../../core/api/step-kinds.ts';
+import { getOrCreate } from '../../core/collections.ts';
 import type { Commit, EventOfKind, RunEvent } from '../../core/run/events.ts';
 import { getPayloadStart } from '../../core/run/payload.ts';
 import { getStep, type Run, type StepState } from '../../core/run/run.ts';
 import { truncate } from '../../core/text.ts';
 
+/** In the order that the worker runs them. */
+const WORKER_CHECKS = ['outputSchema', 'scope', 'verify', 'reviewer'] as const;
+type WorkerCheck = (typeof WORKER_CHECKS)[number];
+
 /** A check that a step must pass. Each is named after its step field, except `sprint`, a plan's gate. */
-export const gateKinds = [
-  'approval',
-  'outputSchema',
-  'scope',
-  'verify',
-  'reviewer',
-  'sprint',
-  'maxFailedItems',
-  'onFailure',
-] as const;
+export const gateKinds = ['approval', ...WORKER_CHECKS, 'sprint', 'maxFailedItems', 'onFailure'] as const;
 
 export type GateKind = (typeof gateKinds)[number];
 
@@ -39,8 +35,7 @@ export interface GateHistory {
 
 const MESSAGE_CHARS = 300;
 
-/** Maps failure reasons to the worker's checks, in the order that the worker runs them. */
-const CHECKS = new Map<Reason, GateKind>([
+const CHECK_BY_REASON = new Map<Reason, WorkerCheck>([
   ['OutputInvalid', 'outputSchema'],
   ['OutOfScope', 'scope'],
   ['VerifyFailed', 'verify'],
@@ -51,13 +46,13 @@ const CHECKS = new Map<Reason, GateKind>([
 export function collectGateHistories(commits: readonly Commit[], run: Run): GateHistory[] {
   const recorder = new GateRecorder(run);
   for (const { at, events } of commits) for (const event of events) recorder.apply(event, at);
-  return [...recorder.tried.values()];
+  return [...recorder.histories.values()];
 }
 
 type RecordAttempt = (gate: GateKind, result: GateAttempt['result'], message?: string) => GateAttempt;
 
 class GateRecorder {
-  readonly tried = new Map<string, GateHistory>();
+  readonly histories = new Map<string, GateHistory>();
   readonly #run: Run;
   /** The steps whose current attempt has called its reviewer. */
   readonly #reviewed = new Set<string>();
@@ -111,7 +106,7 @@ class GateRecorder {
   #onFailed({ step, failure: { reason, message }, retryAt }: EventOfKind<'Failed'>, record: RecordAttempt): void {
     const state = getStep(this.#run, step);
     const wasReviewed = this.#reviewed.delete(step);
-    const check = CHECKS.get(reason);
+    const check = CHECK_BY_REASON.get(reason);
     const reached = check ?? (wasReviewed ? 'reviewer' : undefined);
     for (const gate of reached ? this.#checksBefore(reached, state) : []) record(gate, 'passed');
     if (reached) record(reached, check ? 'failed' : 'undecided', message);
@@ -122,14 +117,13 @@ class GateRecorder {
   }
 
   /** Returns the step's checks that run before `reached`. An answer that got this far has passed them. */
-  #checksBefore(reached: GateKind, { step }: StepState): GateKind[] {
+  #checksBefore(reached: WorkerCheck, { step }: StepState): GateKind[] {
     const has: Partial<Record<GateKind, unknown>> = {
       outputSchema: hasOutputSchema(step),
       scope: step.scope && step.toolContainer && this.#run.started?.workspace,
       verify: getOutputChecks(step).verify !== undefined,
     };
-    const order = [...CHECKS.values()];
-    return order.slice(0, order.indexOf(reached)).filter((gate) => has[gate]);
+    return WORKER_CHECKS.slice(0, WORKER_CHECKS.indexOf(reached)).filter((gate) => has[gate]);
   }
 
   /** A plan's gate has failed if the approval that follows it is not skipped. */
@@ -165,9 +159,7 @@ class GateRecorder {
   #createRecorder(step: string, stepAttempt: number, at: number): RecordAttempt {
     return (gate, result, message) => {
       const attempt = { result, stepAttempt, at, message: shorten(message) };
-      const tried = this.tried.get(`${gate} ${step}`) ?? { step, gate, attempts: [] };
-      tried.attempts.push(attempt);
-      this.tried.set(`${gate} ${step}`, tried);
+      getOrCreate(this.histories, `${gate} ${step}`, () => ({ step, gate, attempts: [] })).attempts.push(attempt);
       return attempt;
     };
   }
@@ -179,10 +171,8 @@ function describeFailedItems({ fan }: StepState): string | undefined {
   return fan?.failed ? `${fan.failed} of its ${fan.items.length} items failed.` : undefined;
 }
 
-const verdictSchema = z.object({
-  summary: z.string(),
-  checks: z.array(z.object({ name: z.string(), passed: z.boolean() })),
-});
+const checkSchema = z.object({ name: z.string(), passed: z.boolean() });
+const verdictSchema = z.object({ summary: z.string(), checks: z.array(checkSchema) });
 
 /** Returns the failed checks' names, or else the verdict's summary. The log has only the start of a long verdict. */
 function describeFailedChecks({ output }: StepState): string {

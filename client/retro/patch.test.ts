@@ -98,7 +98,7 @@ const SAVED: Record<string, (text: string) => string> = {
 };
 
 describe.each(Object.entries(SAVED))('files saved with %s', (_, save) => {
-  it.each(Object.entries(LAYOUTS))('brings lessons to the prompt from %s', (_name, [files, file]) => {
+  it.each(Object.entries(LAYOUTS))('adds lessons that reach the prompt, for %s', (_name, [files, file]) => {
     for (const tool of Object.values(TOOLS)) {
       const dir = scratch(Object.fromEntries(Object.entries(files).map(([path, text]) => [path, save(text)])));
       expect(apply(dir, [proposal('Use "cursors": # always', 'api'), proposal('Two', 'api')], tool)).toEqual([
@@ -293,14 +293,14 @@ describe('a line that the catalog has', () => {
   });
 });
 
-it('names a line that has no place in the catalog, and patches the others', () => {
+it('warns about a line that has no target in the catalog, and patches the others', () => {
   const dir = scratch({ 'api/SKILL.md': skillMd('api') });
   const { proposals, warnings } = buildCatalogPatch(dir, [proposal('A.', 'gone'), proposal('B.', 'api')]);
   expect(proposals.map(({ file }) => file)).toEqual([undefined, 'api/SKILL.md']);
   expect(warnings).toEqual([expect.stringContaining(`${dir} lacks the skill "gone" and the agent "writer".`)]);
 });
 
-it("leaves a skill as it was that shares the other's text by an alias", () => {
+it("does not change a skill that shares the patched skill's text through a YAML alias", () => {
   const dir = scratch(LAYOUTS['a list with an alias']![0]);
   apply(dir, [proposal('Lesson.', 'api')]);
   expect(bodyIn(loadCatalogFolder(dir), 'web')).toBe('OLD');

@@ -6,6 +6,7 @@ import { ContentStore } from '../../core/catalog/load/content-store.ts';
 import { walkFolder } from '../../core/catalog/load/folder.ts';
 import { splitMarkdown } from '../../core/catalog/load/frontmatter.ts';
 import { findDefinitions, loadCatalogTree, type CatalogDefinitions } from '../../core/catalog/load/load.ts';
+import { sumBy } from '../../core/collections.ts';
 import { distinctIds } from '../../core/feedback/scores.ts';
 import { formatDiagnostic, InputError, isErrorDiagnostic, type Diagnostic } from '../../core/parse/diagnostics.ts';
 import { SKILL_CHARS } from '../../core/prompt/budget.ts';
@@ -31,11 +32,13 @@ export interface CatalogPatch {
   warnings: string[];
 }
 
+type PatchContext = { definitions: CatalogDefinitions; edits: PendingEdits };
+
 /** Builds a patch that adds the proposals to a catalog folder. Throws an `InputError` for an invalid folder. */
 export function buildCatalogPatch(dir: string, all: readonly CatalogProposal[]): CatalogPatch {
   const tree = walkFolder(dir);
   const catalog = loadCatalogTree(tree);
-  const defined = findDefinitions(tree, new ContentStore(tree));
+  const definitions = findDefinitions(tree, new ContentStore(tree));
   const edits = new PendingEdits(dir, tree);
   const warnings = catalog.problems.filter(isErrorDiagnostic).map(formatDiagnostic);
 
@@ -43,7 +46,7 @@ export function buildCatalogPatch(dir: string, all: readonly CatalogProposal[]):
     const errors = new Set<string>();
     for (const target of listPatchTargets(proposal, catalog, edits)) {
       try {
-        const file = writeProposal(proposal, target, defined, edits);
+        const file = writeProposal(proposal, target, { definitions, edits });
         for (const message of errors) warnings.push(`${message} The line ${proposal.id} goes to ${file} instead.`);
         return { ...proposal, file };
       } catch (error) {
@@ -77,11 +80,8 @@ function filterUnapplied(catalog: Catalog, proposals: readonly CatalogProposal[]
   });
 }
 
-function describeMissingTargets(
-  { step, subject: { attached, read, agent }, reviewer = agent }: CatalogProposal,
-  dir: string,
-): string {
-  const wanted = [...attached, ...read].map((id) => `the skill "${id}"`);
+function describeMissingTargets({ step, subject, reviewer = subject.agent }: CatalogProposal, dir: string): string {
+  const wanted = [...subject.attached, ...subject.read].map((id) => `the skill "${id}"`);
   if (reviewer !== undefined) wanted.push(`the agent "${reviewer}"`);
   return wanted.length > 0 ? `${dir} lacks ${wanted.join(' and ')}.` : `step "${step}" has no skill and no agent.`;
 }
@@ -126,12 +126,8 @@ function listPatchTargets(proposal: CatalogProposal, catalog: Catalog, edits: Pe
   const checklists = files([...common, ...attached.map((skill) => findExistingFile(skill, CHECKLIST, edits))]);
   if (reviewer === subject.agent) return [...checklists, ...bodies, ...backstory];
   // A step's `reviewer` gets the checklists of that step's skills, but never their bodies.
-  return [
-    ...checklists,
-    ...files(attached.map((skill) => chooseNewFilePath(skill, CHECKLIST))),
-    ...backstory,
-    ...bodies,
-  ];
+  const newChecklists = files(attached.map((skill) => chooseNewFilePath(skill, CHECKLIST)));
+  return [...checklists, ...newChecklists, ...backstory, ...bodies];
 }
 
 /** A lessons file is created only for a skill that already has a `resources/` folder. */
@@ -141,11 +137,11 @@ function findLessonsFile(skill: Skill, edits: PendingEdits): string | false | un
 
 /** A resource file is loaded only if it fits whole after all the bodies. */
 function fitsInPrompt({ text }: CatalogProposal, attached: readonly Skill[], edits: PendingEdits): boolean {
-  const sizes = attached.map((skill) => {
+  const size = sumBy(attached, (skill) => {
     const lessons = findExistingFile(skill, LESSONS, edits);
     return skill.body.bytes + (lessons === undefined ? 0 : edits.size(lessons)) + MARGIN;
   });
-  return sizes.reduce((sum, size) => sum + size, text.length) <= SKILL_CHARS.defaultValue;
+  return size + text.length <= SKILL_CHARS.defaultValue;
 }
 
 function findExistingFile({ folder }: Skill, name: string, edits: PendingEdits): string | undefined {
@@ -163,20 +159,15 @@ function hasResources({ folder = '', files }: Skill): boolean {
 }
 
 /** Returns the edited file's path. Throws an `InputError` if the target can't be edited. */
-function writeProposal(
-  proposal: CatalogProposal,
-  target: PatchTarget,
-  defined: CatalogDefinitions,
-  edits: PendingEdits,
-): string {
+function writeProposal(proposal: CatalogProposal, target: PatchTarget, { definitions, edits }: PatchContext): string {
   switch (target.kind) {
     case 'file':
       edits.write(target.path, insertProposal(edits.read(target.path), proposal, 'end'));
       return target.path;
     case 'body':
-      return writeInBody(proposal, target.skill, defined, edits);
+      return writeInBody(proposal, target.skill, { definitions, edits });
     case 'backstory': {
-      const path = defined.agents.find(({ entry }) => entry.id === target.agent)?.path ?? '';
+      const path = definitions.agents.find(({ entry }) => entry.id === target.agent)?.path ?? '';
       const field: YamlEntryField = { entry: { kind: 'agent', id: target.agent }, key: 'backstory' };
       setField(edits, path, field, insertProposal(readTextField(edits, path, field), proposal, 'end'));
       return path;
@@ -185,14 +176,9 @@ function writeProposal(
 }
 
 /** A body that gets truncated takes the line at its start. `inject.max_chars` is raised so that nothing is lost. */
-function writeInBody(
-  proposal: CatalogProposal,
-  skill: Skill,
-  { parsedSkills }: CatalogDefinitions,
-  edits: PendingEdits,
-): string {
+function writeInBody(proposal: CatalogProposal, skill: Skill, { definitions, edits }: PatchContext): string {
   const { id, source, inject } = skill;
-  const bodyPath = parsedSkills.find((parsed) => parsed.skill.id === id && parsed.path === source)?.bodyPath;
+  const bodyPath = definitions.parsedSkills.find((each) => each.skill.id === id && each.path === source)?.bodyPath;
   const entry = { kind: 'skill', id } as const;
   const inline: YamlEntryField = { entry, within: 'content', key: 'body' };
   const { head, body } =
@@ -252,16 +238,14 @@ function findRetroTags(text: string): string[] {
   return Array.from(text.matchAll(TAG), ([, id = '']) => id);
 }
 
-/**
- * Appends the proposal to the list under its heading, and adds the heading if it is missing. With `start`, an existing
- * heading is used only if it is on the first line.
- */
+/** Appends the proposal to the list under its heading, and adds the heading if it is missing. */
 function insertProposal(text: string, { id, kind, text: words }: CatalogProposal, at: 'start' | 'end'): string {
   const [heading, bullet] =
     kind === 'lesson' ? ['## Lessons from past runs', '-'] : ['## Checks from past reviews', '- [ ]'];
   const item = `${bullet} ${escapeProposalText(words)} (retro ${id})`;
   const lines = text.split('\n');
   const list = findListUnder(heading, text);
+  // At the start, an existing heading is used only if it is on the first line.
   if (list && (at === 'end' || list.heading === 0)) {
     const last = lines.slice(0, list.end).findLastIndex((line) => line.trim() !== '');
     return lines.toSpliced(last + 1, 0, item, ...(last === lines.length - 1 ? [''] : [])).join('\n');

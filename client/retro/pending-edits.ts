@@ -87,10 +87,7 @@ function findRepositoryRoot(folder: string): string | undefined {
 
 const BOM = '\uFEFF';
 
-/**
- * Restores the original's byte-order mark and the ending of each unchanged line, which `decodeText` normalized. New
- * lines get the ending of the first line.
- */
+/** Restores the byte-order mark and line endings that `decodeText` removed. New lines end as the first one does. */
 function restoreLineEndings(original: string, edited: string): string {
   const mark = original.startsWith(BOM) ? BOM : '';
   const lines = original.slice(mark.length).split(/(?<=\n|\r(?!\n))/);

@@ -35,9 +35,8 @@ export interface CatalogProposal {
 }
 
 export function findPromptOwners(run: Run, { debtEvents, accuracyEvents }: RunScores): Map<string, PromptOwner> {
-  const states = distinctIds([...debtEvents, ...accuracyEvents].map(({ step }) => step)).flatMap(
-    (id) => run.steps.get(id) ?? [],
-  );
+  const ids = distinctIds([...debtEvents, ...accuracyEvents].map(({ step }) => step));
+  const states = ids.flatMap((id) => run.steps.get(id) ?? []);
   return new Map(states.map((state) => [state.step.spec.id, toPromptOwner(findResponsibleStep(run, state))]));
 }
 
@@ -48,10 +47,7 @@ function toPromptOwner(state: StepState): PromptOwner {
 }
 
 /** Returns the runs' lessons, oldest first, followed by the proposals from reviewers' events, without duplicates. */
-export function buildProposals(
-  runs: readonly RunScoresWithOwners[],
-  accuracies: readonly ReviewerAccuracy[],
-): CatalogProposal[] {
+export function buildProposals(runs: RunScoresWithOwners[], reviewers: ReviewerAccuracy[]): CatalogProposal[] {
   const byName = new Map(runs.map((run) => [run.name, run]));
   const proposals = new Map<string, CatalogProposal>();
   const propose = (line: Omit<CatalogProposal, 'id' | 'subject'>): void => {
@@ -66,7 +62,7 @@ export function buildProposals(
       propose({ kind: 'lesson', text: formatLesson(event), run: name, step: event.step });
     }
   }
-  for (const accuracy of accuracies) {
+  for (const accuracy of reviewers) {
     for (const { kind, from, notePrefix, fallback } of FROM_REVIEWS.filter((rule) => accuracy[rule.kind])) {
       for (const { run, step, note, reviewer } of accuracy.events.filter(({ event }) => event === from)) {
         propose({ kind, text: note?.trim() ? `${notePrefix}: ${note}` : fallback, run, step, reviewer });
@@ -77,10 +73,7 @@ export function buildProposals(
 }
 
 /** Text for the model: a prefix for a person's note, and a fallback for when there is no note. */
-interface Wording {
-  notePrefix: string;
-  fallback: string;
-}
+type Wording = { notePrefix: string; fallback: string };
 
 const FROM_REVIEWS: readonly (Wording & { kind: 'checklist' | 'pattern'; from: AccuracyKind })[] = [
   {

@@ -1,15 +1,5 @@
-import {
-  isAlias,
-  isMap,
-  isNode,
-  isScalar,
-  parseAllDocuments,
-  Scalar,
-  visit,
-  type Document,
-  type Node,
-  type YAMLMap,
-} from 'yaml';
+import { isAlias, isMap, isNode, isScalar, parseAllDocuments, Scalar, visit } from 'yaml';
+import type { Document, Node, YAMLMap } from 'yaml';
 
 /** A field of a skill or agent entry, such as `content.body`. */
 export interface YamlEntryField {
@@ -18,16 +8,12 @@ export interface YamlEntryField {
   key: string;
 }
 
-/** Returns the field's value, or undefined if it is absent. */
 export function readYamlField(yaml: string, field: YamlEntryField): unknown {
   const found = findFieldMap(yaml, field);
   return (found?.map.toJS(found.document) as Record<string, unknown> | undefined)?.[field.key];
 }
 
-/**
- * Returns the file with one value changed and every other character preserved. Text is written as a `|` block where
- * possible. Returns undefined if the entry has no map of its own to hold the field.
- */
+/** Changes one value and nothing else, as a `|` block if possible. Undefined if the entry has no map to hold it. */
 export function setYamlField(yaml: string, field: YamlEntryField, value: string | number): string | undefined {
   const map = findFieldMap(yaml, field)?.map;
   if (!map) return undefined;
@@ -41,21 +27,18 @@ export function setYamlField(yaml: string, field: YamlEntryField, value: string 
 }
 
 /** Returns undefined if the file has a YAML error. */
-function findFieldMap(
-  yaml: string,
-  { entry, within }: YamlEntryField,
-): { map: YAMLMap; document: Document } | undefined {
+function findFieldMap(yaml: string, field: YamlEntryField): { map: YAMLMap; document: Document } | undefined {
   const documents = parseAllDocuments(yaml, { merge: true });
   if (documents.some(({ errors }) => errors.length > 0)) return undefined;
   for (const document of documents) {
     let found: YAMLMap | undefined;
     visit(document, {
       Map(_, map) {
-        if (isEntry(map, document, entry)) found ??= map;
+        if (isEntry(map, document, field.entry)) found ??= map;
       },
     });
     if (!found) continue;
-    const inner = within === undefined ? found : found.get(within, true);
+    const inner = field.within === undefined ? found : found.get(field.within, true);
     const map = isAlias(inner) ? inner.resolve(document) : inner;
     return isMap(map) ? { map, document } : undefined;
   }
@@ -76,9 +59,8 @@ function listReplacements(yaml: string, map: YAMLMap, node: Node, value: string 
   const own = isScalar(node) && node.type === Scalar.BLOCK_LITERAL && /^(.*)\n(?: *\n)*( +)\S/.exec(old);
   const kept = own && typeof value === 'string' ? [formatBlockScalar(own[1] ?? '', own[2] ?? '', value)] : [];
   const gap = yaml[start - 1] === ':' && old === '' ? ' ' : '';
-  return [...kept, ...listSpellings(yaml, map, value)].map(
-    (spelt) => yaml.slice(0, start) + gap + spelt + yaml.slice(start + old.length),
-  );
+  const [before, after] = [yaml.slice(0, start), yaml.slice(start + old.length)];
+  return [...kept, ...listSpellings(yaml, map, value)].map((text) => before + gap + text + after);
 }
 
 /** Returns candidate texts with the field added after the map's last one. */
@@ -87,7 +69,7 @@ function listAdditions(yaml: string, map: YAMLMap, key: string, value: string | 
   const end = yaml.slice(0, (isNode(last) && last.range?.[1]) || 0).trimEnd().length;
   const at = map.flow ? end : `${yaml}\n`.indexOf('\n', end);
   const opening = map.flow ? `, "${key}": ` : `\n${findIndent(yaml, map)}${key}: `;
-  return listSpellings(yaml, map, value).map((spelt) => yaml.slice(0, at) + opening + spelt + yaml.slice(at));
+  return listSpellings(yaml, map, value).map((text) => yaml.slice(0, at) + opening + text + yaml.slice(at));
 }
 
 function listSpellings(yaml: string, map: YAMLMap, value: string | number): string[] {

@@ -1,16 +1,7 @@
 import { z } from 'zod';
 
-export const agentTypes = [
-  'openai',
-  'anthropic',
-  'ollama',
-  'huggingface',
-  'vllm',
-  'jetstream',
-  'crewai',
-  'echo',
-  'command',
-] as const;
+const apiTypes = ['openai', 'anthropic', 'ollama', 'huggingface', 'vllm', 'jetstream'] as const;
+export const agentTypes = [...apiTypes, 'crewai', 'echo', 'command'] as const;
 
 const perMinute = z.int().min(1, 'give a whole number from 1').optional();
 
@@ -40,6 +31,9 @@ export const priceSchema = z.strictObject({
 
 export type Price = z.infer<typeof priceSchema>;
 
+const tokenLimit = z.int().positive().optional();
+const envName = z.string().regex(/^[A-Za-z_]\w*$/, "give the variable's name, such as MY_API_KEY, and not the key");
+
 /** An agent as a Workflow declares it. A catalog's provider entries are converted to the same shape. */
 export const agentSchema = z.strictObject({
   id: z.string().min(1).max(128).describe('The name by which steps choose this agent.'),
@@ -54,24 +48,16 @@ export const agentSchema = z.strictObject({
     .describe("For the type command: a coding agent's command line. It gets the prompt on standard input."),
   model: z.string().min(1).optional().describe("The model's name at its provider. The default is gpt-4o-mini."),
   baseUrl: z.string().min(1).optional().describe("The provider's address, with or without /v1."),
-  apiKeyEnv: z
-    .string()
-    .regex(/^[A-Za-z_]\w*$/, "give the variable's name, such as MY_API_KEY, and not the key")
-    .optional()
-    .describe("The variable that holds the key, in place of the type's usual one."),
+  apiKeyEnv: envName.optional().describe("The variable that holds the key, in place of the type's usual one."),
   role: z.string().optional().describe('Who the agent is. Part of the system prompt.'),
   goal: z.string().optional().describe('What the agent aims for. Part of the system prompt.'),
   backstory: z.string().optional().describe('How the agent works. Part of the system prompt.'),
   plannerHint: z.string().optional().describe('Tells the planner when to choose this agent.'),
   temperature: z.number().min(0).max(2).optional().describe("The sampling temperature. The default is the provider's."),
-  maxOutputTokens: z.int().positive().optional().describe('The most tokens that one reply may have.'),
-  contextWindow: z
-    .int()
-    .positive()
-    .optional()
-    .describe(
-      "The model's context window in tokens, which caps skill text and sets off hand-offs. The default is a known model's.",
-    ),
+  maxOutputTokens: tokenLimit.describe('The most tokens that one reply may have.'),
+  contextWindow: tokenLimit.describe(
+    "The model's context window in tokens, which caps skill text and sets off hand-offs. The default is a known model's.",
+  ),
   price: priceSchema.optional().describe("Dollars a million tokens. The default is a known model's list price."),
   rateLimit: rateLimitSchema.optional().describe("A limit on the model's calls, across the namespace's runs."),
   fallback: z.string().min(1).optional().describe('The id of the agent that takes over when the provider stays down.'),

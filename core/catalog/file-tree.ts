@@ -1,3 +1,4 @@
+import { getOrCreate } from '../collections.ts';
 import type { Diagnostic } from '../parse/diagnostics.ts';
 
 export type CatalogEntryKind = 'skills' | 'agents' | 'mcpServers' | 'tools';
@@ -57,4 +58,13 @@ export function listAncestorFolders(path: string): string[] {
   const folders: string[] = [];
   for (let at = path; at !== ''; at = parentFolder(at)) folders.push(parentFolder(at));
   return folders;
+}
+
+/** Maps each folder to all the files below it. */
+export function groupFilesByAncestor(paths: Iterable<string>): Map<string, string[]> {
+  const files = new Map<string, string[]>();
+  for (const path of paths) {
+    for (const folder of listAncestorFolders(path)) getOrCreate(files, folder, () => []).push(path);
+  }
+  return files;
 }

@@ -23,10 +23,7 @@ export type SkillUse = z.infer<typeof skillUseSchema>;
 export type UnreadSkills = z.infer<typeof unreadSkillsSchema>;
 
 /** The fingerprint is computed as agentic-orchestration computes it, so that records are comparable. */
-export function buildSkillUse(
-  skills: readonly Pick<Skill, 'id' | 'digest'>[],
-  mcpIds: readonly string[] = [],
-): SkillUse {
+export function buildSkillUse(skills: Pick<Skill, 'id' | 'digest'>[], mcpIds: readonly string[] = []): SkillUse {
   const digests = new Map(skills.map(({ id, digest }) => [id, digest]));
   const ids = sortByCodePoint(digests.keys());
   return {

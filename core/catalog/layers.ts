@@ -1,12 +1,5 @@
-import {
-  qualifySkillId,
-  withQualifiedId,
-  type Catalog,
-  type CatalogAgent,
-  type FileRef,
-  type McpServer,
-  type Skill,
-} from './catalog.ts';
+import { qualifySkillId, withQualifiedId } from './catalog.ts';
+import type { Catalog, CatalogAgent, FileRef, McpServer, Skill } from './catalog.ts';
 import { parseNotLoaded, type EntryNoun } from './errors.ts';
 
 /** Merges catalog layers. An entry in a later layer overrides an earlier one with the same id. */
@@ -57,10 +50,8 @@ function replaceSkill(skill: Skill, replaced: Skill): Skill[] {
     return [inheritRouting(skill, replaced)];
   }
   const duplicates = `the skill "${skill.id}" is in two plugins. The one in "${skill.plugin}" is used; name the other "${qualifySkillId(replaced)}".`;
-  return [
-    { ...withQualifiedId(replaced), duplicates: undefined },
-    { ...skill, duplicates: skill.duplicates ?? duplicates },
-  ];
+  const renamed = { ...withQualifiedId(replaced), duplicates: undefined };
+  return [renamed, { ...skill, duplicates: skill.duplicates ?? duplicates }];
 }
 
 /** A `SKILL.md` has no routing or planner fields, so it inherits those of the skill that it overrides. */

@@ -53,7 +53,6 @@ export function findRootedPaths(text: string): RootedPath[] {
   });
 }
 
-/** A skill's location in its library. */
 export interface SkillLocation {
   id: string;
   folder?: string;
@@ -67,10 +66,8 @@ export function listRootedTargets({ root, prefix, path, isPartial }: RootedPath,
   // The catalog root may be the `skills/` folder itself, or a single skill in it.
   const amongSkills = (rest: string): string[] => {
     const [name = '', ...below] = rest.split('/');
-    const isOwn = name === id || name === baseName(folder);
-    return name === ''
-      ? []
-      : [...(isOwn ? [posix.join(folder, ...below)] : []), posix.join(parentFolder(folder), rest)];
+    const own = name === id || name === baseName(folder) ? [posix.join(folder, ...below)] : [];
+    return name === '' ? [] : [...own, posix.join(parentFolder(folder), rest)];
   };
   const targets = {
     skill: () => [posix.join(folder, known)],
@@ -80,20 +77,16 @@ export function listRootedTargets({ root, prefix, path, isPartial }: RootedPath,
     ],
     skills: () => {
       const written = /(?:plugins\/[^/]+\/)?skills$/.exec(prefix)?.[0] ?? '';
-      const fromAbove =
-        known === '' ? [] : listAncestorFolders(folder).map((above) => posix.join(above, written, known));
+      const fromAbove = known ? listAncestorFolders(folder).map((above) => posix.join(above, written, known)) : [];
       return written === 'skills' ? [...amongSkills(known), ...fromAbove] : [...fromAbove, ...amongSkills(known)];
     },
   }[root]();
-  return targets
-    .map((target) => target.replace(/^\.$|^\.\/$|\/$/, ''))
-    .filter((target) => !/^(\.\.(\/|$)|\/)/.test(target));
+  return targets.map((path) => path.replace(/^\.$|^\.\/$|\/$/, '')).filter((path) => !/^(\.\.(\/|$)|\/)/.test(path));
 }
 
 /** Matches a `../` path in a link, in backticks or in a script. Inside angle brackets it may have spaces. */
 const PARENT_PATH = /(?<=<)\.\.\/[^>\n#]+|(?:\.\.\/)+[^\s`'"()<>[\]{}|,;:*#?\\]+/g;
 
-/** Returns the `../` paths in a file. */
 export function findParentPaths(content: Uint8Array): string[] {
   const bytes = Buffer.from(content.buffer, content.byteOffset, content.length);
   if (!bytes.includes('../') || bytes.includes(0)) return [];

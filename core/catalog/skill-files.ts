@@ -1,13 +1,11 @@
 import { posix } from 'node:path';
 import { unescape } from 'node:querystring';
 import { sha256Hex } from '../digest.ts';
-import { InputError } from '../parse/diagnostics.ts';
-import { decodeText } from '../parse/document.ts';
+import { tryDecodeText } from '../text.ts';
 import type { Catalog, FileRef, Skill } from './catalog.ts';
 import { isInFolder, listAncestorFolders, parentFolder } from './file-tree.ts';
 import { findRootedPaths, listRootedTargets } from './path-references.ts';
 
-/** A file that a skill may read. */
 export interface SkillFile {
   /** Relative to the library's root, so it is the same for every skill that shares the file. */
   path: string;
@@ -53,13 +51,7 @@ export function toSkillRelativePath(skill: Skill, path: string): string {
 /** Returns the file's text, or undefined if it is binary. */
 export function readSkillText(catalog: Catalog, file: SkillFile): string | undefined {
   const bytes = catalog.read(file.ref);
-  if (bytes.includes(0)) return undefined;
-  try {
-    return decodeText(bytes, file.name);
-  } catch (error) {
-    if (error instanceof InputError) return undefined;
-    throw error;
-  }
+  return bytes.includes(0) ? undefined : tryDecodeText(bytes);
 }
 
 /** Like `readSkillText`, but rewrites paths in Markdown, since the model follows it as instructions. */
@@ -68,7 +60,6 @@ export function readSkillTextForModel(catalog: Catalog, skill: Skill, file: Skil
   return text !== undefined && /\.md$/i.test(file.path) ? withPathsOnDisk(text, skill) : text;
 }
 
-/** Finds the file or folder at a library path. */
 export function findSkillPath(files: readonly SkillFile[], libraryPath: string): SkillPathMatch | undefined {
   const path = posix.join(libraryPath, '.');
   const file = files.find((candidate) => candidate.path === path);
@@ -86,18 +77,13 @@ export function resolveSkillLink(skill: Skill, files: readonly SkillFile[], link
   const shared = sharedFolder === undefined ? [] : [posix.dirname(sharedFolder), sharedFolder];
   const usual = [folder, posix.join(folder, 'resources'), ...shared, ''];
   const referring = [...new Set(files.map(({ path }) => posix.dirname(path)))];
+  const findAt = (path: string): SkillPathMatch | [] => findSkillPath(files, path) ?? [];
   const foundFrom = (bases: readonly string[], path: string): SkillPathMatch[] =>
-    [...new Set(bases.map((base) => posix.join(base || '.', path, '.')))].flatMap(
-      (at) => findSkillPath(files, at) ?? [],
-    );
-
+    [...new Set(bases.map((base) => posix.join(base || '.', path, '.')))].flatMap(findAt);
   const [rooted] = findRootedPaths(link);
-  const exact = [
-    toLibraryPath(link, skill) ?? [],
-    rooted?.text === link ? listRootedTargets(rooted, skill) : [],
-  ].flat();
-  const [known] = exact.flatMap((path) => findSkillPath(files, path) ?? []);
-  if (known) return [known];
+  const rootedTargets = rooted?.text === link ? listRootedTargets(rooted, skill) : [];
+  const [exact] = [toLibraryPath(link, skill) ?? [], rootedTargets].flat().flatMap(findAt);
+  if (exact) return [exact];
   for (const path of listLinkSpellings(link)) {
     const [first] = foundFrom(usual, path);
     const found = first ? [first] : foundFrom(referring, path);

@@ -16,21 +16,17 @@ export function isContainerTool(id: string): boolean {
 }
 
 const textMap = z.record(z.string(), z.string());
+const programSchema = z.string().regex(/\S/, 'it is blank; name a program');
+const urlSchema = z.string().regex(/^(https?:\/\/\S|\$\{)/, 'start it with http://, https:// or a ${VAR}');
 
 export const mcpStdioSchema = z.strictObject({
-  command: z
-    .string()
-    .regex(/\S/, 'it is blank; name a program')
-    .describe('The program. It runs in the tool container.'),
+  command: programSchema.describe('The program. It runs in the tool container.'),
   args: z.array(z.string()).optional().describe('Its arguments. Each ${VAR} is filled when the step runs.'),
   env: textMap.optional().describe('Its variables. Each ${VAR} in a value is filled when the step runs.'),
 });
 
 export const mcpHttpSchema = z.strictObject({
-  url: z
-    .string()
-    .regex(/^(https?:\/\/\S|\$\{)/, 'start it with http://, https:// or a ${VAR}')
-    .describe("The server's address. Each ${VAR} is filled when the step runs."),
+  url: urlSchema.describe("The server's address. Each ${VAR} is filled when the step runs."),
   headers: textMap.optional().describe('Sent with every request. Each ${VAR} in a value is filled when the step runs.'),
 });
 

@@ -33,12 +33,8 @@ const ADVICE: Record<DebtKind, string> = {
   blocked: '',
 };
 
-export function draftLesson({
-  name,
-  debt,
-  debtEvents,
-}: Pick<RunScores, 'name' | 'debt' | 'debtEvents'>): Lesson | undefined {
-  const costly = debtEvents.filter(({ points }) => points > 0);
+export function draftLesson(run: Pick<RunScores, 'name' | 'debt' | 'debtEvents'>): Lesson | undefined {
+  const costly = run.debtEvents.filter(({ points }) => points > 0);
   let sum = 0;
   const crossing = costly.find(({ points }) => (sum += points) >= LESSON_AT);
   const [worst] = groupDebtBy('step', costly);
@@ -46,8 +42,8 @@ export function draftLesson({
   const byKind = new Map<DebtKind, number>();
   for (const { event, points } of costly) byKind.set(event, (byKind.get(event) ?? 0) + points);
   return {
-    run: name,
-    points: debt,
+    run: run.name,
+    points: run.debt,
     at: crossing.at,
     step: worst.id,
     agent: worst.events[0]?.agent,

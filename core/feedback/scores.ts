@@ -1,3 +1,4 @@
+import { groupBy, sumBy } from '../collections.ts';
 import { sumPoints, type AccuracyEvent, type AccuracyKind, type DebtEvent } from '../run/debt.ts';
 import type { Run } from '../run/run.ts';
 
@@ -32,21 +33,12 @@ export function computeRunScores(name: string, run: Run): RunScores {
   };
 }
 
-interface DebtGroup {
-  id: string;
-  points: number;
-  events: DebtEvent[];
-}
+type DebtGroup = { id: string; points: number; events: DebtEvent[] };
 
 /** Groups debt events by step or by agent, highest debt first. */
 export function groupDebtBy(key: 'step' | 'agent', events: Iterable<DebtEvent>): DebtGroup[] {
-  const groups = new Map<string, DebtEvent[]>();
-  for (const event of events) {
-    const id = event[key];
-    if (id !== undefined) (groups.get(id) ?? groups.set(id, []).get(id))?.push(event);
-  }
-  return [...groups]
-    .map(([id, grouped]) => ({ id, points: sumPoints(grouped), events: grouped }))
+  return [...groupBy(events, (event) => event[key])]
+    .flatMap(([id, grouped]) => (id === undefined ? [] : { id, points: sumPoints(grouped), events: grouped }))
     .sort((a, b) => b.points - a.points);
 }
 
@@ -78,18 +70,14 @@ export function rankAgentsByDebt(runs: readonly RunScores[]): AgentDebt[] {
 }
 
 export function computeAgentDebt(agent: string, runs: readonly RunScores[]): AgentDebt {
-  const agentRuns = sortOldestFirst(runs.filter(({ agents }) => agents.includes(agent))).map(
-    ({ name, finished, debtEvents }) => ({
-      name,
-      finished,
-      points: sumPoints(debtEvents.filter((event) => event.agent === agent)),
-    }),
-  );
+  const joined = sortOldestFirst(runs.filter(({ agents }) => agents.includes(agent)));
+  const sumOwn = (events: DebtEvent[]): number => sumPoints(events.filter((event) => event.agent === agent));
+  const agentRuns = joined.map(({ name, finished, debtEvents }) => ({ name, finished, points: sumOwn(debtEvents) }));
   const settled = agentRuns.filter(({ finished, points }) => finished || points >= FLAG_AT);
   const streak = settled.length - 1 - settled.findLastIndex(({ points }) => points < FLAG_AT);
   return {
     agent,
-    points: agentRuns.reduce((sum, { points }) => sum + points, 0),
+    points: sumBy(agentRuns, ({ points }) => points),
     runs: agentRuns.map(({ name, points }) => ({ name, points })),
     streak,
     flagged: streak >= FLAG_RUNS,

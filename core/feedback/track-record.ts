@@ -17,6 +17,9 @@ const MAX_IDS_PER_FINGERPRINT = 8;
 /** The fraction of a fingerprint's steps that must have succeeded without dispute. */
 const MIN_SUCCESS_RATE = 0.75;
 
+const COUNTS = ['steps', 'succeeded', 'disputed', 'retries'] as const;
+const ZERO_COUNTS = { steps: 0, succeeded: 0, disputed: 0, retries: 0 };
+
 /** Returns what a finished run adds to the track record: the totals of its most used sets of skills. */
 export function computeFingerprintStats(run: Run): FingerprintStats[] | undefined {
   if (!run.finished) return undefined;
@@ -43,22 +46,14 @@ function smoothedSuccessRate({ steps, succeeded, disputed, retries }: Fingerprin
 /** Sorted by fingerprint, so that the result does not depend on the order of the runs. */
 function sumByFingerprint(stats: readonly FingerprintStats[]): FingerprintStats[] {
   const sums = new Map<string, FingerprintStats>();
-  for (const { fingerprint, skills, mcpProviders, steps, succeeded, disputed, retries } of stats) {
-    const sum = sums.get(fingerprint);
-    sums.set(fingerprint, {
-      fingerprint,
-      skills,
-      mcpProviders,
-      steps: steps + (sum?.steps ?? 0),
-      succeeded: succeeded + (sum?.succeeded ?? 0),
-      disputed: disputed + (sum?.disputed ?? 0),
-      retries: retries + (sum?.retries ?? 0),
-    });
+  for (const { fingerprint, skills, mcpProviders, ...counts } of stats) {
+    const sum = { fingerprint, skills, mcpProviders, ...ZERO_COUNTS };
+    for (const key of COUNTS) sum[key] = counts[key] + (sums.get(fingerprint)?.[key] ?? 0);
+    sums.set(fingerprint, sum);
   }
   return [...sums.values()].sort((a, b) => compareText(a.fingerprint, b.fingerprint));
 }
 
-/** Totals over a set of steps. */
 export interface StepTotals {
   steps: number;
   succeeded: number;
@@ -75,26 +70,14 @@ export interface ScoredStep extends StepTotals {
   mcpProviders: string[];
 }
 
-export const emptyStepTotals = (): StepTotals => ({
-  steps: 0,
-  succeeded: 0,
-  disputed: 0,
-  retries: 0,
-  usage: createEmptyUsage(),
-});
+export const emptyStepTotals = (): StepTotals => ({ ...ZERO_COUNTS, usage: createEmptyUsage() });
 
-export function addStepTotals(sum: StepTotals, { steps, succeeded, disputed, retries, usage }: StepTotals): void {
-  sum.steps += steps;
-  sum.succeeded += succeeded;
-  sum.disputed += disputed;
-  sum.retries += retries;
+export function addStepTotals(sum: StepTotals, { usage, ...counts }: StepTotals): void {
+  for (const key of COUNTS) sum[key] += counts[key];
   addUsage(sum.usage, { ...usage, model: '', usd: usage.usd ?? undefined });
 }
 
-/**
- * Counts only steps with an attempt. That excludes reused and skipped steps, those rejected before they started, and
- * fans, whose items count instead.
- */
+/** Omits steps with no attempt: reused, skipped or rejected before they started, and fans, whose items count. */
 export function listScoredSteps(run: Run): ScoredStep[] {
   const mistakes = [...run.tally.debtEvents].filter(({ event, source }) => isMistake(event) && source !== 'run');
   const blamed = new Set(mistakes.map(({ step }) => findResponsibleStep(run, getStep(run, step))));

@@ -59,7 +59,7 @@ it.each([
   expect(applied(server.dir, await combined(run))).toEqual(files);
 });
 
-it('has no trace of what a later step undid, and each file once', async () => {
+it('omits what a later step undid, and lists each file once', async () => {
   const { run } = await runOn(project);
   await run.step('a', `sed -i '2s/$/ a/; 20s/$/ a/' text; echo x > scratch; rm latin*`);
   await run.step('b', String.raw`sed -i '2s/ a$//; 21s/$/ b/' text; rm scratch; git checkout -q latin\ 1`, {

@@ -1,5 +1,6 @@
 // Combines steps' patches into one without the repository, which a client that reads a run may be unable to reach. It
 // makes the same merges as a worker, using only the lines that the patches show.
+import { getOrCreate } from '../collections.ts';
 import { compareText } from '../text.ts';
 import {
   applyHunks,
@@ -13,22 +14,16 @@ import {
   type TrackedLine,
 } from './patch.ts';
 import { formatRawPath, type RawPath } from './paths.ts';
-import {
-  listPatchSources,
-  parseStoredSnapshot,
-  planReplay,
-  type AncestorStep,
-  type MergeOperation,
-} from './replay-plan.ts';
+import { listPatchSources, parseStoredSnapshot, planReplay } from './replay-plan.ts';
+import type { AncestorStep, MergeOperation } from './replay-plan.ts';
 
 /** The files that differ from the pinned commit. */
 type Tree = ReadonlyMap<TrackedFile, FileVersion>;
 
 export class PatchConflictError extends Error {
   constructor(path: RawPath | undefined) {
-    super(
-      `parallel steps changed the same lines of ${formatRawPath(path ?? '')}, or both changed it and it is not UTF-8 text`,
-    );
+    const file = formatRawPath(path ?? '');
+    super(`parallel steps changed the same lines of ${file}, or both changed it and it is not UTF-8 text`);
   }
 }
 
@@ -131,15 +126,12 @@ class FileTracker {
   }
 
   #getPinned(path: RawPath): TrackedFile {
-    const file = this.#pinned.get(path) ?? new TrackedFile(path);
-    this.#pinned.set(path, file);
-    return file;
+    return getOrCreate(this.#pinned, path, () => new TrackedFile(path));
   }
 
   #getCreated(section: PatchSection, tree: Tree): TrackedFile {
     const path = section.to ?? '';
-    const created = this.#created.get(path) ?? [];
-    this.#created.set(path, created);
+    const created = getOrCreate(this.#created, path, () => []);
     const earlier = [this.#pinned.get(path) ?? [], created].flat().find((file) => {
       const version = tree.get(file) ?? file.original;
       return version.path === undefined && (version === file.original || file.canRecreate(version, section));
@@ -207,18 +199,13 @@ class TrackedFile {
     const byMode = pick((a, b) => (a.mode ?? this.#mode) === (b.mode ?? this.#mode));
     const byContent = pick((a, b) => isSameContent(a.content, b.content));
     if (!byPath || !byMode) return undefined;
-    if (byContent) return { path: byPath.path, mode: byMode.mode, content: byContent.content };
-    if (byPath.path === undefined || [base, ours, theirs].some(({ content }) => content.opaque.length > 0))
-      return undefined;
-    const lines = mergeLines(
-      this.#allLines(base.content),
-      this.#allLines(ours.content),
-      this.#allLines(theirs.content),
-      isStrict,
-    );
-    return (
-      lines && { path: byPath.path, mode: byMode.mode, content: { lines, covered: this.#lines.length, opaque: [] } }
-    );
+    const merged = { path: byPath.path, mode: byMode.mode };
+    if (byContent) return { ...merged, content: byContent.content };
+    const isBinary = [base, ours, theirs].some(({ content }) => content.opaque.length > 0);
+    if (merged.path === undefined || isBinary) return undefined;
+    const toLines = ({ content }: FileVersion): TrackedLine[] => this.#allLines(content);
+    const lines = mergeLines(toLines(base), toLines(ours), toLines(theirs), isStrict);
+    return lines && { ...merged, content: { lines, covered: this.#lines.length, opaque: [] } };
   }
 
   /** Formats the changes from the original for `git apply`. A binary file may need several sections. */

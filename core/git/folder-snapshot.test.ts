@@ -23,7 +23,7 @@ async function copyOf(dir: string, env: Environment = {}) {
 const commitAll = 'git init -q; git add -Af; git commit -qm First';
 const fingerprint = (dir: string) => [filesIn(dir), filesIn(join(dir, '.git')), sh(dir, 'ls -lRA --full-time .')];
 
-it('copies a plain folder exactly, less what it ignores', async () => {
+it('copies a plain folder exactly, except for ignored files', async () => {
   const dir = scratch({ '.gitignore': 'out/\n', 'out/x': 'x', '.gitattributes': '* text\n', 'dos.txt': 'a\r\n' });
   sh(dir, String.raw`ln -s dos.txt link; echo x > "$(printf 'caf\351')"; : > tool; chmod +x tool`);
   const { 'out/x': _, ...kept } = filesIn(dir);
@@ -108,7 +108,7 @@ it('copies the files of submodules and nested repositories', async () => {
   expect((await copyOf(dir)).files).toEqual({ 'module/a': 'a', 'module/.gitignore': 'x\n', 'nested/b': 'b' });
 });
 
-it('refuses what is no folder', async () => {
+it('rejects a path that is not a folder', async () => {
   await expect(copyOf(join(scratch({ file: '' }), 'file'))).rejects.toThrow('there is no such folder');
 });
 

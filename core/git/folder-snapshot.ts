@@ -28,6 +28,8 @@ import { GitRepository } from './repository.ts';
 /** Matches an entry of `git ls-files --eol` for a file whose CRLF git converts to LF. */
 const NORMALIZED = /^i\/(?:lf +w\/(?:crlf|mixed) | +w\/(?:crlf|mixed) +attr\/text)[^\t]*\t(.*)/s;
 
+const LIST_FILES = ['ls-files', '-z', '--cached', '--others', '--exclude-standard'];
+
 export interface FolderSnapshot {
   commit: string;
   warnings: string[];
@@ -56,12 +58,8 @@ export async function snapshotFolder(
   }
   try {
     const repository = new GitRepository(bareRepo, { env });
-    return await commitFolder(realpathSync(dir), {
-      repository,
-      env: toUserGitEnvironment(env),
-      secretsDir,
-      warnings: [],
-    });
+    const context = { repository, env: toUserGitEnvironment(env), secretsDir, warnings: [] };
+    return await commitFolder(realpathSync(dir), context);
   } catch (error) {
     if (error instanceof GitMissingError) throw InputError.at(dir, error.message);
     if (error instanceof GitError) throw InputError.at(dir, `can't be copied: ${error.detail}`);
@@ -70,15 +68,12 @@ export async function snapshotFolder(
 }
 
 async function commitFolder(root: string, context: SnapshotContext): Promise<FolderSnapshot> {
-  const { repository, warnings } = context;
+  const { repository, env, secretsDir, warnings } = context;
   const prefix = await findRepositoryPrefix(root, context);
   // A folder that its repository ignores entirely is copied as a plain folder.
-  const isIgnored =
-    Boolean(prefix) && (await queryGit(root, ['check-ignore', '-q', '.'], context.env, [1])).status === 0;
+  const isIgnored = Boolean(prefix) && (await queryGit(root, ['check-ignore', '-q', '.'], env, [1])).status === 0;
   const isInRepository = prefix !== undefined && !isIgnored;
-  const leftOut = [repository.dir, context.secretsDir ?? []]
-    .flat()
-    .map((dir) => toRawPath(relative(root, realpathSync(dir))));
+  const leftOut = [repository.dir, secretsDir ?? []].flat().map((dir) => toRawPath(relative(root, realpathSync(dir))));
   const listed = await listFiles(root, isInRepository, context);
   const files = listed.filter((path) => !leftOut.some((dir) => isUnderPrefix(path, dir)));
   const { stderr } = await repository.run(['update-index', '--add', '-z', '--stdin'], {
@@ -88,12 +83,12 @@ async function commitFolder(root: string, context: SnapshotContext): Promise<Fol
     config: ['core.bigFileThreshold=1'],
   });
   warnings.push(...parseGitMessages(stderr).map((line) => `In ${root}: ${line}`));
-  const rules = await collectOuterRules(root, isInRepository ? prefix : undefined, context);
+  const rules = await collectOuterRules(root, isInRepository ? prefix : undefined, env);
   const message = formatSnapshotMessage({ rules, prefix });
   const commit = await repository.commit(await repository.line(['write-tree']), [], message);
   await repository.run(['update-ref', 'HEAD', commit]);
   rmSync(join(repository.dir, 'index'), { force: true });
-  const converted = prefix === undefined ? [] : await findConvertedFiles(root, files, context);
+  const converted = prefix === undefined ? [] : await findConvertedFiles(root, files, env);
   if (converted.length > 0) {
     const top = resolve(root, relative(`/${prefix}`, '/'));
     warnings.push(
@@ -105,33 +100,19 @@ async function commitFolder(root: string, context: SnapshotContext): Promise<Fol
 }
 
 /** Returns the files that `git apply` would convert before patching. Line endings matter only for binary patches. */
-async function findConvertedFiles(
-  root: string,
-  files: readonly RawPath[],
-  { env }: SnapshotContext,
-): Promise<RawPath[]> {
+async function findConvertedFiles(root: string, files: readonly RawPath[], env: Environment): Promise<RawPath[]> {
   const args = ['check-attr', '-z', '--stdin', 'filter', 'ident', 'working-tree-encoding'];
-  const input = joinNulFields(files);
-  const fields = splitNulFields(
-    (await runGit(args, { cwd: root, env, config: NO_SIDE_EFFECTS_CONFIG, input, accept: [128] })).stdout,
-  );
+  const options = { cwd: root, env, config: NO_SIDE_EFFECTS_CONFIG, input: joinNulFields(files), accept: [128] };
+  const fields = splitNulFields((await runGit(args, options)).stdout);
   const filtered = fields.filter((_, at) => at % 3 === 0 && !['unspecified', 'unset'].includes(fields[at + 2] ?? ''));
-  const ends = await queryGit(
-    root,
-    ['ls-files', '-z', '--eol', '--cached', '--others', '--exclude-standard'],
-    env,
-    [128],
-  );
+  const ends = await queryGit(root, [...LIST_FILES, '--eol'], env, [128]);
   const asBinary = splitNulFields(ends.stdout)
     .flatMap((entry) => NORMALIZED.exec(entry)?.[1] ?? [])
     .filter((path) => statEntry(root, path)?.isFile() && !isUtf8(readFileSync(toDiskPath(root, path))));
   return [...new Set([...filtered, ...asBinary])];
 }
 
-/**
- * Runs git with the user's configuration. Use it only for commands that write nothing and run no program that the
- * repository configures.
- */
+/** Uses the user's configuration, so the command must write nothing and run no program that the repository sets. */
 function queryGit(cwd: string, args: string[], env: Environment, accept?: number[]): Promise<GitOutput> {
   return runGit(args, { cwd, env: { ...env, GIT_OPTIONAL_LOCKS: '0' }, config: NO_SIDE_EFFECTS_CONFIG, accept });
 }
@@ -142,17 +123,12 @@ async function queryGitLine(cwd: string, args: string[], env: Environment): Prom
 
 /** Returns the folder's path in its repository, or undefined if it is not in one. */
 async function findRepositoryPrefix(folder: string, { env, warnings }: SnapshotContext): Promise<string | undefined> {
-  const { stdout, stderr } = await queryGit(
-    folder,
-    ['rev-parse', '--is-inside-work-tree', '--show-prefix'],
-    env,
-    [128],
-  );
+  const args = ['rev-parse', '--is-inside-work-tree', '--show-prefix'];
+  const { stdout, stderr } = await queryGit(folder, args, env, [128]);
   const prefix = /^true\n(.*?)\/?\n$/s.exec(stdout.toString())?.[1];
   if (stderr !== '' && prefix === undefined && !stderr.includes('not a git repository')) {
-    warnings.push(
-      `${folder} is copied as a plain folder, since git can't read its repository: ${parseGitMessages(stderr)[0]}`,
-    );
+    const [reason] = parseGitMessages(stderr);
+    warnings.push(`${folder} is copied as a plain folder, since git can't read its repository: ${reason}`);
   }
   return prefix;
 }
@@ -161,11 +137,7 @@ async function findRepositoryPrefix(folder: string, { env, warnings }: SnapshotC
 async function listFiles(folder: string, inRepository: boolean, context: SnapshotContext): Promise<RawPath[]> {
   const { repository, env, warnings } = context;
   const where = inRepository ? env : { ...env, GIT_DIR: repository.dir, GIT_WORK_TREE: folder };
-  const { stdout, stderr } = await queryGit(
-    folder,
-    ['ls-files', '-z', '--cached', '--others', '--exclude-standard'],
-    where,
-  );
+  const { stdout, stderr } = await queryGit(folder, LIST_FILES, where);
   warnings.push(...parseGitMessages(stderr).map((line) => `In ${folder}: ${line}`));
   const files: RawPath[] = [];
   for (const path of new Set(splitNulFields(stdout).map((listed) => listed.replace(/\/$/, '')))) {
@@ -180,9 +152,8 @@ async function listNestedFiles(folder: string, path: RawPath, context: SnapshotC
   if (!statEntry(folder, `${path}/.git`)) return [];
   const nested = toDiskPath(folder, path).toString();
   if (!statSync(nested, { throwIfNoEntry: false })) {
-    context.warnings.push(
-      `The repository ${formatRawPath(path)} in ${folder} is left out, since its name is not UTF-8.`,
-    );
+    const name = formatRawPath(path);
+    context.warnings.push(`The repository ${name} in ${folder} is left out, since its name is not UTF-8.`);
     return [];
   }
   const files = await listFiles(nested, (await findRepositoryPrefix(nested, context)) === '', context);
@@ -196,19 +167,13 @@ function statEntry(folder: string, path: RawPath): Stats | undefined {
     const isDirect = !path.includes('/') || realpathSync.native(parent, 'buffer').equals(parent);
     return isDirect ? lstatSync(toDiskPath(folder, path)) : undefined;
   } catch (error) {
-    if (['ENOENT', 'ENOTDIR', 'ELOOP'].includes(String(getErrorCode(error)))) return undefined;
-    throw InputError.at(
-      toDiskPath(folder, path).toString(),
-      `can't be read (${String(getErrorCode(error))}). Check its permissions.`,
-    );
+    const code = String(getErrorCode(error));
+    if (['ENOENT', 'ENOTDIR', 'ELOOP'].includes(code)) return undefined;
+    throw InputError.at(toDiskPath(folder, path).toString(), `can't be read (${code}). Check its permissions.`);
   }
 }
 
-async function collectOuterRules(
-  root: string,
-  prefix: string | undefined,
-  { env }: SnapshotContext,
-): Promise<string[]> {
+async function collectOuterRules(root: string, prefix: string | undefined, env: Environment): Promise<string[]> {
   const configHome = env.XDG_CONFIG_HOME || (env.HOME && join(env.HOME, '.config'));
   const userExcludes = await queryGitLine(root, ['config', '--type=path', 'core.excludesFile'], env);
   const files = [
@@ -231,10 +196,7 @@ export interface FolderContext {
   prefix?: string;
 }
 
-/**
- * Formats the commit message of a folder's snapshot. It carries the ignore rules from outside the folder, which no file
- * in the snapshot has, so that a step's build products are ignored as they would be in the folder itself.
- */
+/** The message holds the ignore rules from outside the folder, so that steps ignore what the folder itself would. */
 function formatSnapshotMessage({ rules, prefix }: FolderContext): string {
   return [SUBJECT, '', ...(prefix ? [PREFIX_LINE + JSON.stringify(prefix)] : []), ...rules].join('\n');
 }
@@ -247,10 +209,7 @@ export function parseSnapshotMessage(message: string): FolderContext | undefined
   return { rules: lines.filter((line) => /^[^#]/.test(line)), prefix: prefix && (JSON.parse(prefix) as string) };
 }
 
-/**
- * Returns the ignore rules that apply to the folder `names` below `top`, from `files` and from the folders above it.
- * Later rules win.
- */
+/** Returns the ignore rules for the folder `names` below `top`, from `files` and its ancestors. Later rules win. */
 export function readOuterIgnoreRules(top: string, names: readonly string[], files: readonly string[]): string[] {
   const readRules = (file: string, depth: number): string[] => {
     if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return [];

@@ -76,17 +76,15 @@ export function runGit(args: readonly string[], options: GitOptions): Promise<Gi
       else reject(getErrorCode(error) === 'ENOENT' ? new GitMissingError() : error);
     });
     child.on('close', (status, exitSignal) => {
-      if (status === 0 || (status && accept.includes(status)))
+      if (status !== null && [0, ...accept].includes(status))
         resolve({ status, stdout: Buffer.concat(chunks), stderr });
       else reject(new GitError(args[0] ?? '', stderr || `it ended with ${exitSignal ?? `status ${status}`}.`));
     });
     // If git closes its input early, its exit status has the reason. Only errors from the input source are propagated.
     child.stdin.on('error', () => undefined);
-    if (typeof input === 'string' || input instanceof Uint8Array) child.stdin.end(input);
-    else
-      pipeline(Readable.from(catchSourceErrors(input, stop), { objectMode: false }), child.stdin).catch(
-        () => undefined,
-      );
+    if (typeof input === 'string' || input instanceof Uint8Array) return void child.stdin.end(input);
+    const source = Readable.from(catchSourceErrors(input, stop), { objectMode: false });
+    pipeline(source, child.stdin).catch(() => undefined);
   });
 }
 
@@ -100,10 +98,8 @@ async function* catchSourceErrors<T>(source: AsyncIterable<T>, onError: (error: 
 
 /** Splits git's error output into lines, without prefixes such as `fatal:`. */
 export function parseGitMessages(stderr: string): string[] {
-  return stderr
-    .split(/[\r\n]+/)
-    .map((line) => line.replace(/^(fatal|error|warning): /, '').trim())
-    .filter(Boolean);
+  const lines = stderr.split(/[\r\n]+/);
+  return lines.map((line) => line.replace(/^(fatal|error|warning): /, '').trim()).filter(Boolean);
 }
 
 /** The variables by which a parent git process, as in a hook, would redirect our git to its own repository. */

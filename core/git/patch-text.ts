@@ -1,4 +1,3 @@
-/** One file of a git patch. */
 interface PatchFile {
   /** Control characters stay escaped, so that a name is always one line. */
   path: string;
@@ -7,16 +6,14 @@ interface PatchFile {
 }
 
 export function parsePatchFiles(patch: string): PatchFile[] {
-  return patch
-    .split(/(?:^|\n)diff --git /)
-    .slice(1)
-    .map((file) => {
-      const [header = '', ...rest] = file.split('\n');
-      const renamed = rest.find((line) => line.startsWith('rename to '))?.slice('rename to '.length);
-      const path = renamed ?? parseHeaderPath(header);
-      const first = rest.findIndex((line) => line.startsWith('@@ '));
-      return { path: unquotePath(path), lines: first < 0 ? [] : rest.slice(first) };
-    });
+  const [, ...files] = patch.split(/(?:^|\n)diff --git /);
+  return files.map((file) => {
+    const [header = '', ...rest] = file.split('\n');
+    const renamed = rest.find((line) => line.startsWith('rename to '))?.slice('rename to '.length);
+    const path = renamed ?? parseHeaderPath(header);
+    const first = rest.findIndex((line) => line.startsWith('@@ '));
+    return { path: unquotePath(path), lines: first < 0 ? [] : rest.slice(first) };
+  });
 }
 
 /** Lists each changed file once. A file that changed its type appears twice in a patch. */
@@ -29,9 +26,8 @@ export function listPatchPaths(patch: string): string[] {
   const headers = patch.matchAll(
     /(?:^|\n)diff --git ([^\n]+)(?:\n(?:\w+ mode|similarity) [^\n]+)*(?:\nrename from ([^\n]+)\nrename to ([^\n]+))?/g,
   );
-  return [...headers].flatMap(([, names = '', from, to]) =>
-    (from && to ? [from, to] : [parseHeaderPath(names)]).map(unquotePath),
-  );
+  const paths = [...headers].flatMap(([, names = '', from, to]) => (from && to ? [from, to] : parseHeaderPath(names)));
+  return paths.map(unquotePath);
 }
 
 /** Without a rename, the header has the same name twice. */

@@ -1,4 +1,5 @@
 import { diffArrays } from 'diff';
+import { sumBy } from '../collections.ts';
 import type { RawPath } from './paths.ts';
 
 /** The part of a git patch that changes one file. */
@@ -21,12 +22,9 @@ export const BINARY_PATCH_MARKER = 'GIT binary patch\n';
 /** Git's escapes for the bytes 7 to 13. */
 const ESCAPES = 'abtnvfr';
 
-/** Splits a patch into sections, each with its original text. */
 export function parsePatch(patch: string): (PatchSection & { text: string })[] {
-  return patch
-    .split(/(?<=\n)(?=diff --git )/)
-    .filter(Boolean)
-    .map((text) => ({ ...parseSection(text), text }));
+  const sections = patch.split(/(?<=\n)(?=diff --git )/).filter(Boolean);
+  return sections.map((text) => ({ ...parseSection(text), text }));
 }
 
 function parseSection(text: string): PatchSection {
@@ -99,12 +97,10 @@ export interface TrackedLine {
   text?: string;
 }
 
+type Lines = TrackedLine[];
+
 /** Replaces the lines from `start` up to `end` with `lines`. */
-interface LineEdit {
-  start: number;
-  end: number;
-  lines: TrackedLine[];
-}
+type LineEdit = { start: number; end: number; lines: Lines };
 
 const CONTEXT_LINES = 3;
 /** Diff time is quadratic in the number of edits. A larger change is treated as a rewrite. */
@@ -164,10 +160,8 @@ function findEdits(before: readonly TrackedLine[], after: readonly TrackedLine[]
 /** Drops lines that one step removed and another restored from the edit. */
 function minimizeEdit(before: readonly TrackedLine[], whole: LineEdit): LineEdit[] {
   const comparator = (a: TrackedLine, b: TrackedLine): boolean => a.text === b.text;
-  const changes = diffArrays(before.slice(whole.start, whole.end), whole.lines, {
-    comparator,
-    maxEditLength: MAX_DIFF_EDITS,
-  });
+  const replaced = before.slice(whole.start, whole.end);
+  const changes = diffArrays(replaced, whole.lines, { comparator, maxEditLength: MAX_DIFF_EDITS });
   if (!changes) return [whole];
   const edits: LineEdit[] = [];
   let at = whole.start;
@@ -181,16 +175,8 @@ function minimizeEdit(before: readonly TrackedLine[], whole: LineEdit): LineEdit
   return edits;
 }
 
-/**
- * A three-way merge. Returns undefined if the sides change the same lines differently. With `isStrict`, adjacent
- * changes conflict too, as in git.
- */
-export function mergeLines(
-  base: TrackedLine[],
-  ours: TrackedLine[],
-  theirs: TrackedLine[],
-  isStrict: boolean,
-): TrackedLine[] | undefined {
+/** A three-way merge. Returns undefined for a conflict. With `isStrict`, adjacent changes conflict too, as in git. */
+export function mergeLines(base: Lines, ours: Lines, theirs: Lines, isStrict: boolean): Lines | undefined {
   const all = [...findEdits(base, ours), ...findEdits(base, theirs)];
   const joinText = ({ lines }: LineEdit): string => lines.map(({ text }) => text).join('');
   const edits: LineEdit[] = [];
@@ -227,7 +213,7 @@ export function formatHunks(before: readonly TrackedLine[], after: readonly Trac
         formatRows('-', before.slice(edit.start, edit.end)) +
         formatRows('+', edit.lines),
     );
-    const growth = edits.reduce((sum, edit) => sum + edit.lines.length - (edit.end - edit.start), 0);
+    const growth = sumBy(edits, (edit) => edit.lines.length - (edit.end - edit.start));
     const header = `@@ -${formatRange(start, end - start)} +${formatRange(start + shift, end - start + growth)} @@\n`;
     shift += growth;
     return header + rows.join('') + formatRows(' ', before.slice(last, end));

@@ -1,7 +1,4 @@
-/**
- * A repository path with one character per byte, because file names need not be UTF-8. Use it with git and the file
- * system, and use `formatRawPath` for display.
- */
+/** A repository path with one character per byte, as names need not be UTF-8. Display it with `formatRawPath`. */
 export type RawPath = string;
 
 const PATHS_SHOWN = 10;
@@ -40,12 +37,8 @@ export function isUnderPrefix(path: RawPath, prefix: RawPath): boolean {
 
 /** Returns the paths outside the scope. `src`, `src/` and `./src` are equivalent, and `.` allows everything. */
 export function findPathsOutsideScope(paths: readonly RawPath[], scope: readonly string[]): RawPath[] {
-  const prefixes = scope.map((prefix) =>
-    toRawPath(prefix)
-      .split('/')
-      .filter((name) => name !== '' && name !== '.')
-      .join('/'),
-  );
+  const isName = (segment: string): boolean => segment !== '' && segment !== '.';
+  const prefixes = scope.map((prefix) => toRawPath(prefix).split('/').filter(isName).join('/'));
   return paths.filter((path) => !prefixes.some((prefix) => isUnderPrefix(path, prefix)));
 }
 
@@ -57,9 +50,7 @@ export const NOTES_DIR = '.agents';
 export const PROJECT_SKILLS_DIR = `${NOTES_DIR}/skills`;
 
 export function isNote(path: RawPath, project: readonly RawPath[]): boolean {
-  return (
-    path.startsWith(`${NOTES_DIR}/`) && ![PROJECT_SKILLS_DIR, ...project].some((prefix) => isUnderPrefix(path, prefix))
-  );
+  return path.startsWith(`${NOTES_DIR}/`) && ![PROJECT_SKILLS_DIR, ...project].some((dir) => isUnderPrefix(path, dir));
 }
 
 /** Returns gitignore rules that match the notes. */

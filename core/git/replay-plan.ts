@@ -1,6 +1,7 @@
 // Plans how to rebuild a step's files from the patches of its ancestors. The result depends only on the set of steps,
 // so a snapshot can replace all their patches, and every worker gets the same files whichever snapshots it receives.
 import { z } from 'zod';
+import { getOrCreate } from '../collections.ts';
 import { compareText } from '../text.ts';
 
 /** A finished step. `Text` is a patch, or a reference to one. */
@@ -38,11 +39,7 @@ export type ReplayOperation<Text> = { kind: 'apply'; to: number; sources: PatchS
 /** A bit set. Bit N is the Nth ancestor that changed files. */
 type StepSet = bigint;
 
-interface ChangingStep<Text> {
-  ancestor: AncestorStep<Text>;
-  before: StepSet;
-  after: StepSet;
-}
+type ChangingStep<Text> = { ancestor: AncestorStep<Text>; before: StepSet; after: StepSet };
 
 /** A state of the files, and how to build it. */
 interface TreeState<Text> {
@@ -125,24 +122,16 @@ class ReplayPlanner<Text> {
         continue;
       }
       const sides = checked.has(state) ? () => this.#listSides(state) : undefined;
-      operations.push(
-        state.source
-          ? { kind: 'apply', to: first, sources: [state.source] }
-          : { kind: 'merge', base: first, ours, theirs, sides },
-      );
+      if (state.source) operations.push({ kind: 'apply', to: first, sources: [state.source] });
+      else operations.push({ kind: 'merge', base: first, ours, theirs, sides });
       numbers.set(state, operations.length);
     }
     return operations;
   }
 
   #use(steps: StepSet, heads?: ChangingStep<Text>[]): TreeState<Text> {
-    const key = toKey(steps);
-    let state = this.#states.get(key);
-    if (!state) {
-      state = { steps, inputs: [], uses: 0 };
-      this.#states.set(key, state);
-      if (steps !== 0n) this.#open.push({ state, heads });
-    }
+    const state = getOrCreate(this.#states, toKey(steps), () => ({ steps, inputs: [], uses: 0 }));
+    if (state.uses === 0 && steps !== 0n) this.#open.push({ state, heads });
     state.uses++;
     return state;
   }

@@ -54,10 +54,8 @@ export class GitRepository {
     initGitDirectory(this.dir, '\tbare = true\n', sampleObjectId);
   }
 
-  run(
-    args: readonly string[],
-    { workTree, index = 'index', config = [], ...rest }: GitCommandOptions = {},
-  ): Promise<GitOutput> {
+  run(args: readonly string[], options: GitCommandOptions = {}): Promise<GitOutput> {
+    const { workTree, index = 'index', config = [], ...rest } = options;
     return runGit(args, {
       ...rest,
       cwd: workTree ?? this.dir,
@@ -83,17 +81,8 @@ export class GitRepository {
 
   /** A rename is reported as both its old and its new path. */
   changedPaths(from: string, to: string, ...options: string[]): Promise<RawPath[]> {
-    return this.fields([
-      'diff-tree',
-      '-r',
-      '-z',
-      '--name-only',
-      '--no-renames',
-      '--ignore-submodules=none',
-      ...options,
-      from,
-      to,
-    ]);
+    const flags = ['-r', '-z', '--name-only', '--no-renames', '--ignore-submodules=none'];
+    return this.fields(['diff-tree', ...flags, ...options, from, to]);
   }
 }
 
@@ -112,10 +101,7 @@ export function initGitDirectory(dir: string, config: string, sampleObjectId?: s
 /** Matches a file whose only purpose is to keep an empty folder in git. */
 const PLACEHOLDER = /\/\.(gitkeep|keep|gitignore)$/;
 
-/**
- * Returns the paths in `.agents/` that belong to the project and are not notes: tracked files and their folders.
- * `.agents/skills` always does, and is not listed.
- */
+/** Returns the tracked files and folders in `.agents/`, which are not notes. `.agents/skills` is implied. */
 export async function listProjectAgentPaths(repository: GitRepository, commit: string): Promise<RawPath[]> {
   const tracked = await repository.fields(['ls-tree', '-r', '-z', '--name-only', commit, '--', `${NOTES_DIR}/`]);
   const paths = new Set(tracked.map((path) => (PLACEHOLDER.test(path) ? path : path.split('/', 2).join('/'))));

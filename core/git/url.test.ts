@@ -34,7 +34,7 @@ it.each(['https://me:hunter2@example.com/a', 'https://hunter2@example.com/a', 's
   },
 );
 
-it('takes the names of refs, and no option, refspec or revision', () => {
+it('accepts ref names, and rejects options, refspecs and revisions', () => {
   expect(['main', 'release/1.2', 'refs/pull/7/head', 'größe', 'a1b2c3d'].filter(validateGitRef)).toEqual([]);
   expect(
     ['', '-x', 'a:b', 'a b', 'main~1', 'a..b', 'refs/*', 'a@{1}', 'a/'].filter((ref) => !validateGitRef(ref)),

@@ -1,19 +1,11 @@
-type GitTransport = 'http' | 'ssh' | 'git' | 'file';
-
-const SCHEMES = new Map<string, GitTransport>([
-  ['https', 'http'],
-  ['http', 'http'],
-  ['ssh', 'ssh'],
-  ['git', 'git'],
-  ['file', 'file'],
-]);
+const TRANSPORTS = ['http', 'ssh', 'git', 'file'] as const;
 
 const FORMS = 'Give an https://, http://, ssh:// or git:// URL, or USER@HOST:PATH.';
 
 /** Returns the transport that git would use, or undefined for one that is not allowed, such as a remote helper. */
-export function detectGitTransport(url: string): GitTransport | undefined {
+export function detectGitTransport(url: string): (typeof TRANSPORTS)[number] | undefined {
   const scheme = /^([A-Za-z][A-Za-z0-9+.-]*):\/\//.exec(url)?.[1];
-  if (scheme !== undefined) return SCHEMES.get(scheme);
+  if (scheme !== undefined) return scheme === 'https' ? 'http' : TRANSPORTS.find((name) => name === scheme);
   if (/^[A-Za-z0-9+.-]*::/.test(url)) return undefined;
   return /^[^/]+:/.test(url) ? 'ssh' : 'file';
 }
@@ -38,7 +30,6 @@ export function validateGitUrl(url: string): string | undefined {
 /** Returns what is wrong with a ref, as the end of a sentence. The rules are those of `git check-ref-format`. */
 export function validateGitRef(ref: string): string | undefined {
   const forbidden = /^$|^[-/]|[\p{Cc} ~^:?*[\\]|\.\.|@\{|\/\/|(^|\/)\.|\.lock(\/|$)|[/.]$/u;
-  return forbidden.test(ref)
-    ? `is ${JSON.stringify(ref)}, which is not a valid name for a branch, a tag or a commit.`
-    : undefined;
+  if (!forbidden.test(ref)) return undefined;
+  return `is ${JSON.stringify(ref)}, which is not a valid name for a branch, a tag or a commit.`;
 }

@@ -47,9 +47,8 @@ function toPrice(listed: ModelPrice): Price | undefined {
     const rate = (key: string): number | undefined => {
       const value = listed[key];
       if (typeof value !== 'object') return value;
-      return (
-        value.tiers.toSorted((a, b) => b.start - a.start).find(({ start }) => start <= tokens)?.price ?? value.base
-      );
+      const highestFirst = value.tiers.toSorted((a, b) => b.start - a.start);
+      return highestFirst.find(({ start }) => start <= tokens)?.price ?? value.base;
     };
     const [cachedInput, cacheWrite] = [rate('cache_read_mtok'), rate('cache_write_mtok')];
     return {

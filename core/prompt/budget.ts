@@ -1,5 +1,6 @@
 // Limits how much skill text a prompt gets: a cap in characters, set by environment variable, and a budget in tokens.
 import type { Agent } from '../catalog/agent.ts';
+import { sumBy } from '../collections.ts';
 import { getFirstEnv, type Environment } from '../environment.ts';
 import { formatCount, truncate } from '../text.ts';
 import { countCodePoints, countCodePointsWithin, estimateTokens } from './tokens.ts';
@@ -16,7 +17,7 @@ export function createSkillTokenBudget(agent: Agent, otherTexts: readonly string
   const { id, contextWindow, maxOutputTokens = 0 } = agent;
   if (contextWindow === undefined) return { tokens: Infinity, limit: '' };
   const reply = Math.min(maxOutputTokens, contextWindow / 2);
-  const used = otherTexts.reduce((sum, text) => sum + estimateTokens(text), 0);
+  const used = sumBy(otherTexts, estimateTokens);
   return {
     tokens: Math.max(0, Math.floor((contextWindow - reply - used) / 2)),
     limit: `the contextWindow of agent "${id}" (${formatCount(contextWindow, 'token')})`,
@@ -42,9 +43,8 @@ export class SkillTextBuffer {
   findExceededLimit(block: string): string | undefined {
     const inWindow = countCodePointsWithin(block, this.#budget.tokens);
     if (Math.min(inWindow, this.#charsLeft) >= countCodePoints(block)) return undefined;
-    return inWindow < this.#charsLeft
-      ? this.#budget.limit
-      : `${SKILL_CHARS.name} (${formatCount(this.#cap, 'character')})`;
+    if (inWindow < this.#charsLeft) return this.#budget.limit;
+    return `${SKILL_CHARS.name} (${formatCount(this.#cap, 'character')})`;
   }
 
   /** Returns as much of the block as fits, ending in `…`. Empty if nothing fits. */
@@ -60,23 +60,15 @@ export class SkillTextBuffer {
   }
 }
 
-interface NumberSetting {
-  name: string;
-  defaultValue: number;
-  min: number;
-  max: number;
-}
+type NumberSetting = { name: string; defaultValue: number; min: number; max: number };
 
 export const SKILL_CHARS = { name: 'AGENTIC_SKILLS_MAX_CHARS_PER_TASK', defaultValue: 24_000, min: 1000, max: 100_000 };
 export const PREVIOUS_CHARS = { name: 'AGENTIC_STEP_CONTEXT_CHARS', defaultValue: 4000, min: 500, max: 20_000 };
 export const SHOW_PREVIOUS = 'AGENTIC_STEP_CONTEXT_INJECT';
 
 /** Returns the setting's value, clamped to its range. Warns if the value is not used as written. */
-export function readNumberSetting(
-  { name, defaultValue, min, max }: NumberSetting,
-  env: Environment,
-  warnings: string[],
-): number {
+export function readNumberSetting(setting: NumberSetting, env: Environment, warnings: string[]): number {
+  const { name, defaultValue, min, max } = setting;
   const written = getFirstEnv(env, name);
   if (written === undefined) return defaultValue;
   if (!/^[+-]?\d+(_\d+)*$/.test(written)) {
@@ -100,18 +92,14 @@ export function readBooleanSetting(name: string, env: Environment, warnings: str
 
 const PAGE_CHARS = SKILL_CHARS.defaultValue;
 
-/**
- * Splits text into pages without losing any. A page takes at most a quarter of the context window, and ends at a line
- * break if one is near.
- */
+/** Splits text into pages of at most a quarter of the context window. A page ends at a line break if one is near. */
 export function paginate(text: string, contextWindow = Infinity): string[] {
   const pages: string[] = [];
   for (let start = 0; start < text.length;) {
     const ahead = text.slice(start, start + 2 * PAGE_CHARS);
     const points = Math.max(1, Math.min(PAGE_CHARS, countCodePointsWithin(ahead, contextWindow / 4)));
-    const full = Array.from(ahead.slice(0, 2 * points))
-      .slice(0, points)
-      .join('');
+    const characters = Array.from(ahead.slice(0, 2 * points));
+    const full = characters.slice(0, points).join('');
     const lineEnd = full.lastIndexOf('\n') + 1;
     const isLast = start + full.length === text.length;
     const page = !isLast && lineEnd > full.length / 2 ? full.slice(0, lineEnd) : full;

@@ -60,7 +60,7 @@ describe('injection', () => {
     ['task_description', false, true],
     ['backstory', true, false],
     ['both', true, true],
-  ])('puts a skill aimed at %s there', (target, inSystem, inTask) => {
+  ])('injects a skill with the target %s there', (target, inSystem, inTask) => {
     const { prompt } = compose(entry('a', 'Alpha.', { inject: { target } }), {
       skills: ['a'],
       agent: { role: 'Poet' },
@@ -130,7 +130,7 @@ describe('gates', () => {
   it.each<PromptOptions>([
     { skills: ['gated', 'open'], routed: [{ id: 'gated', why: 'it fits' }] },
     { skills: ['open'], skillsOnDemand: ['gated'] },
-  ])('leaves out with a warning one that no person named: %j', (options) => {
+  ])('omits, with a warning, a gated skill that was not named explicitly: %j', (options) => {
     const { prompt, skills, readable, warnings } = compose(files, options);
     expect(prompt.system + prompt.user).not.toMatch(/Hidden|gated/);
     expect([toIds(skills), readable]).toEqual([['open'], []]);
@@ -263,7 +263,7 @@ describe('outputs of dependencies', () => {
 });
 
 describe('skills on demand', () => {
-  it('lists names and descriptions in the system prompt, less the skills that are attached', () => {
+  it('lists names and descriptions in the system prompt, except for attached skills', () => {
     const files = { ...folder('a'), ...folder('b', 'Beta.', '|\n  Two\n  lines.'), ...entry('c', 'Gamma.') };
     const { prompt, skills, readable } = compose(files, { skills: ['a'], skillsOnDemand: ['a', 'b', 'c', 'b'] });
     expect(prompt.system).toMatch(/^## Skills on demand\n.*read_skill.*\n- b: Two lines\.\n- c: Does c\.$/);

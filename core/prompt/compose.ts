@@ -8,14 +8,8 @@ import { formatCount } from '../text.ts';
 import { createSkillTokenBudget, readNumberSetting, SKILL_CHARS, SkillTextBuffer } from './budget.ts';
 import { resolveAgentTask, selectSkillAccess, type PromptInput, type PromptReport, type SkillAccess } from './input.ts';
 import { formatOutputSections } from './outputs.ts';
-import {
-  formatFileList,
-  formatPointerBlock,
-  loadResources,
-  resourceKey,
-  selectResources,
-  type SkillResource,
-} from './resources.ts';
+import { formatFileList, formatPointerBlock, loadResources, resourceKey, selectResources } from './resources.ts';
+import type { SkillResource } from './resources.ts';
 import { buildSituation } from './rules.ts';
 import {
   formatClosingSections,
@@ -72,11 +66,11 @@ export function composePrompt(input: PromptInput): ComposedPrompt {
 
   // Put the skill text first, so that providers can cache the prefix. Workflows and entries from agentic-orchestration
   // keep that tool's order, with the task first.
-  const skillsLead =
+  const skillsFirst =
     task.work.dependencyOutputs === 'Whole' &&
     taskSkills !== '' &&
     attachedSkills.every(({ format, inject }) => format === 'SKILL.md' || inject.target === 'backstory');
-  const opening = skillsLead ? [taskSkills, `## Task\n${task.description}`] : [task.description, taskSkills];
+  const opening = skillsFirst ? [taskSkills, `## Task\n${task.description}`] : [task.description, taskSkills];
   const prompt: Prompt = {
     system: joinSections([persona, formatAttachedSkills(buffers.backstory.blocks), onDemandList]),
     user: joinSections([...opening, item, ...outputs, ...closing]),
@@ -103,21 +97,14 @@ function formatAttachedSkills(blocks: readonly string[]): string {
 const LIST_CHARS = 600;
 
 /** Lists the skill's files that are neither loaded nor already listed. `_shared/` is large, so it only gets a count. */
-function listOtherFiles(
-  catalog: Catalog,
-  skill: Skill,
-  resources: readonly SkillResource[],
-  access: SkillAccess,
-): string[] {
-  const known = new Set(resources.map(resourceKey));
+function listOtherFiles(catalog: Catalog, skill: Skill, selected: SkillResource[], access: SkillAccess): string[] {
+  const known = new Set(selected.map(resourceKey));
   const others = listSkillResources(catalog, skill).filter((file) => !known.has(resourceKey({ skill, file })));
   const isShared = (path: string): boolean => path.startsWith(`${skill.sharedFolder ?? ''}/`);
   const own = others.filter(({ path }) => !isShared(path)).map(({ name }) => name);
   const shared = others.length - own.length;
-  const folders = [
-    ...formatFileList(own, LIST_CHARS),
-    ...(shared > 0 ? [`_shared/: ${formatCount(shared, 'file')}`] : []),
-  ];
+  const folders = formatFileList(own, LIST_CHARS);
+  if (shared > 0) folders.push(`_shared/: ${formatCount(shared, 'file')}`);
   return folders.length > 0 ? [`- Read if needed, from ${access.formatBase(skill)}: ${folders.join('; ')}`] : [];
 }
 

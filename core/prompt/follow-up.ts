@@ -39,19 +39,12 @@ export function composeFollowUp(
   const opened = onDemand.filter((skill) => reads.some(({ id }) => id === skill.id));
   const skills = [...attached.map(({ skill }) => skill), ...opened];
   const alreadyRead = new Set(skills.flatMap((skill) => listFilesRead(catalog, skill, reads)));
-  const earlier = new Map(
-    selectResources(catalog, skills, before).map((resource) => [resourceKey(resource), resource]),
-  );
+  const wasLater = new Map(selectResources(catalog, skills, before).map((each) => [resourceKey(each), each.later]));
   const added = selectResources(catalog, skills, now).filter(
-    (resource) =>
-      earlier.get(resourceKey(resource))?.later !== resource.later && !alreadyRead.has(resourceKey(resource)),
+    (resource) => wasLater.get(resourceKey(resource)) !== resource.later && !alreadyRead.has(resourceKey(resource)),
   );
-
-  const budget = createSkillTokenBudget(task.agent, [
-    prompt.system,
-    prompt.user,
-    JSON.stringify(conversation.messages),
-  ]);
+  const otherTexts = [prompt.system, prompt.user, JSON.stringify(conversation.messages)];
+  const budget = createSkillTokenBudget(task.agent, otherTexts);
   const buffer = new SkillTextBuffer(readNumberSetting(SKILL_CHARS, input.env, report.warnings), budget);
   const pointers = formatPointerBlock(TOOL_ACCESS, loadResources(catalog, added, buffer, report));
   const blocks = [...buffer.blocks, pointers].filter(Boolean);

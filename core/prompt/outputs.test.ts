@@ -21,7 +21,7 @@ describe('an item', () => {
     expect(prompt.user).toMatch(/^\{topic\} T\n\n---\n## Acceptance.*- a\.ts$/s);
   });
 
-  it('is shown whole where the description does not place it', () => {
+  it('is shown whole if the description has no placeholder for it', () => {
     expect(compose({ item }).prompt.user).toBe(`Say hello.\n\n---\n## The item to work on\n${item}`);
   });
 
@@ -90,7 +90,7 @@ describe('outputs that do not fit', () => {
     expect(compose({ dependencies, agent: { contextWindow: 100_000 } }).prompt.user).toContain(long);
   });
 
-  it('send a coding agent to its context file', () => {
+  it('point a coding agent to its context file', () => {
     const { prompt } = compose({ dependencies, agent: { type: 'command', command: 'cat', contextWindow: 4000 } });
     expect([prompt.user.includes('$SKILLWAVE_CONTEXT'), prompt.user.includes('read_output')]).toEqual([true, false]);
   });

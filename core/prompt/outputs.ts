@@ -1,4 +1,5 @@
 import type { Agent } from '../catalog/agent.ts';
+import { sumBy } from '../collections.ts';
 import { MiB } from '../limits.ts';
 import { isRecord } from '../parse/json.ts';
 import type { DependencyOutput } from '../run/assignment.ts';
@@ -13,10 +14,7 @@ const MESSAGE_CHARS = 2000;
 const MAX_OUTPUT_CHARS = 16 * MiB;
 const ASSUMED_WINDOW = 128_000;
 
-/**
- * Formats the results of the step's dependencies. If they don't fit in the context window beside `otherTexts`, the
- * longest outputs are replaced by hand-offs.
- */
+/** Formats the dependencies' results. If they don't fit beside `otherTexts`, the longest become hand-offs. */
 export function formatOutputSections(
   input: PromptInput,
   task: AgentTask,
@@ -26,8 +24,9 @@ export function formatOutputSections(
   const succeeded = input.dependencies.filter(({ phase }) => phase === undefined);
   const pendingWarnings: string[] = [];
   const isPrevious = task.work.dependencyOutputs === 'Previous';
-  const tooLong = !isPrevious && succeeded.reduce((sum, { output }) => sum + output.length, 0) > MAX_OUTPUT_CHARS;
-  const budget = computeOutputBudget(input, task, otherTexts, tooLong ? ASSUMED_WINDOW : undefined);
+  const tooLong = !isPrevious && sumBy(succeeded, ({ output }) => output.length) > MAX_OUTPUT_CHARS;
+  const { contextWindow = tooLong ? ASSUMED_WINDOW : undefined } = task.agent;
+  const budget = computeOutputBudget(input, { ...task.agent, contextWindow }, otherTexts);
   if (!tooLong) {
     const sections = isPrevious
       ? [
@@ -35,25 +34,21 @@ export function formatOutputSections(
           ...input.dependencies.filter(({ phase }) => phase).map(formatDependency),
         ]
       : input.dependencies.map(formatDependency);
-    if (budget === Infinity || sumTokens(sections) <= budget) {
+    if (budget === Infinity || sumBy(sections, estimateTokens) <= budget) {
       warnings.push(...pendingWarnings);
       return { sections, handedOff: [] };
     }
   }
 
   // Leave half of the budget for the pages that the model will read with `read_output`.
-  const share = computeFairShare(
-    succeeded.map(({ output }) => estimateTokens(output)),
-    budget / 2,
-  );
+  const costs = succeeded.map(({ output }) => estimateTokens(output));
+  const share = computeFairShare(costs, budget / 2);
   const handedOff: string[] = [];
   const fitted = input.dependencies.map((dependency) => {
     const { id, phase } = dependency;
     const whole = formatDependency(dependency);
-    const short =
-      phase || estimateTokens(dependency.output) <= share
-        ? whole
-        : formatOutputHandOff(dependency, share, task.agent, input.listChangedFiles?.(id) ?? []);
+    if (phase || estimateTokens(dependency.output) <= share) return whole;
+    const short = formatHandOff(dependency, share, task.agent, input.listChangedFiles?.(id) ?? []);
     if (short.length >= whole.length) return whole;
     handedOff.push(id);
     warnings.push(
@@ -72,22 +67,13 @@ function formatDependency({ id, output, phase, message }: DependencyOutput): str
   return `${heading}\nIt has no output.${why && ` ${why}`}`;
 }
 
-function sumTokens(texts: readonly string[]): number {
-  return texts.reduce((sum, text) => sum + estimateTokens(text), 0);
-}
-
 /** Reserves part of the context window for the reply, and more for the later turns of a step with tools. */
-function computeOutputBudget(
-  { step: { spec } }: PromptInput,
-  { agent }: AgentTask,
-  otherTexts: readonly string[],
-  assumed?: number,
-): number {
-  const { contextWindow = assumed, maxOutputTokens = 0 } = agent;
+function computeOutputBudget({ step: { spec } }: PromptInput, agent: Agent, otherTexts: readonly string[]): number {
+  const { contextWindow, maxOutputTokens = 0 } = agent;
   if (contextWindow === undefined) return Infinity;
   const hasTools = spec.tools.length + spec.mcpProviders.length + spec.skillsOnDemand.length > 0;
   const kept = hasTools ? contextWindow / 2 : Math.min(Math.max(maxOutputTokens, contextWindow / 4), contextWindow / 2);
-  return Math.max(0, contextWindow - kept - sumTokens(otherTexts));
+  return Math.max(0, contextWindow - kept - sumBy(otherTexts, estimateTokens));
 }
 
 function formatPreviousOutputs({ dependencies, env }: PromptInput, warnings: string[]): string[] {
@@ -118,12 +104,7 @@ const HAND_OFF_OVERHEAD_TOKENS = 80;
  * Summarizes an output that does not fit, in about `tokens` tokens: its size, the changed files, an outline, and its
  * start and end. No model is involved, so the hand-off is free and is the same on every attempt.
  */
-function formatOutputHandOff(
-  { id, output, json }: DependencyOutput,
-  tokens: number,
-  reader: Agent,
-  files: readonly string[],
-): string {
+function formatHandOff({ id, output, json }: DependencyOutput, tokens: number, reader: Agent, files: string[]): string {
   const budget = Math.max(0, tokens - HAND_OFF_OVERHEAD_TOKENS);
   const where =
     reader.type === 'command'
@@ -151,10 +132,8 @@ function formatListWithin(entries: readonly string[], tokens: number): string {
 }
 
 function listHeadings(text: string): string[] {
-  return Array.from(
-    text.matchAll(/^#{1,3} +(\S.*)/gm),
-    ({ 1: title = '', index }) => `${truncate(title, 100)} (from character ${index + 1})`,
-  );
+  const headings = [...text.matchAll(/^#{1,3} +(\S.*)/gm)];
+  return headings.map(({ 1: title = '', index }) => `${truncate(title, 100)} (from character ${index + 1})`);
 }
 
 function outlineJson(json: string): string[] {

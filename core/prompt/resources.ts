@@ -10,13 +10,13 @@ import {
   type SkillFile,
   type SkillPathMatch,
 } from '../catalog/skill-files.ts';
-import { formatCount } from '../text.ts';
+import { groupBy, sumBy } from '../collections.ts';
+import { compareText, formatCount } from '../text.ts';
 import type { SkillTextBuffer } from './budget.ts';
 import type { PromptReport, SkillAccess } from './input.ts';
 import { resourceRules, TASK_TYPE, type ResourceRule, type StepSituation } from './rules.ts';
 import { countCodePoints } from './tokens.ts';
 
-/** A skill's resource file that a rule has selected. */
 export interface SkillResource {
   skill: Skill;
   file: SkillFile;
@@ -68,14 +68,11 @@ function findRuleFiles(
   if (paths !== TASK_TYPE) return paths.flatMap(at).map((file) => ({ file, detail: '' }));
 
   const [map] = at('_shared/core/context-loading.md');
-  return findLinksForTask((map && readSkillText(catalog, map)) ?? '', skill.id, situation.task).flatMap(
-    ({ link, type }) => {
-      const found = resolveSkillLink(skill, files, link);
-      return found.length === 1
-        ? flattenMatch(found[0]).map((file) => ({ file, detail: ` of the type "${type}"` }))
-        : [];
-    },
-  );
+  const links = findLinksForTask((map && readSkillText(catalog, map)) ?? '', skill.id, situation.task);
+  return links.flatMap(({ link, type }) => {
+    const [found, ambiguous] = resolveSkillLink(skill, files, link);
+    return ambiguous ? [] : flattenMatch(found).map((file) => ({ file, detail: ` of the type "${type}"` }));
+  });
 }
 
 function listCandidatePaths({ folder = '', sharedFolder }: Skill, path: string): string[] {
@@ -124,18 +121,15 @@ export function loadResources(
   return [...new Set(resources.map(({ skill }) => skill))].flatMap((skill) => {
     const now = overflow.filter((resource) => resource.skill === skill);
     const later = resources.filter((resource) => resource.skill === skill && resource.later);
+    const base = report.access.formatBase(skill);
+    const lines: string[] = [];
     if (now[0]) {
-      const files = `${formatCount(now.length, 'file')} of skill "${skill.id}"`;
-      report.warnings.push(
-        `${now[0].limit} leaves no room for ${files}, named ${report.access.purpose}: ${formatNames(now)}.`,
-      );
+      const files = `${formatCount(now.length, 'file')} of skill "${skill.id}", named ${report.access.purpose}`;
+      report.warnings.push(`${now[0].limit} leaves no room for ${files}: ${formatNames(now)}.`);
+      lines.push(`- Read now, from ${base}: ${formatNames(now)}`);
     }
-    return [
-      ...(now.length > 0 ? [`- Read now, from ${report.access.formatBase(skill)}: ${formatNames(now)}`] : []),
-      ...(later.length > 0
-        ? [`- Read before you finish, from ${report.access.formatBase(skill)}: ${formatNames(later)}`]
-        : []),
-    ];
+    if (later.length > 0) lines.push(`- Read before you finish, from ${base}: ${formatNames(later)}`);
+    return lines;
   });
 }
 
@@ -151,37 +145,26 @@ export function formatPointerBlock({ howToLoad }: SkillAccess, lines: readonly s
   return lines.length > 0 ? `## More to load ${howToLoad}\n\n${lines.join('\n')}` : '';
 }
 
-/**
- * Lists file names, one folder per line as in `resources/: a.md, b.md`, in about `max` characters. To fit, the longest
- * lines are first replaced by counts, and then the last lines are dropped.
- */
+/** Lists names as `folder/: a, b` in about `max` characters. Long lines become counts, then the last are dropped. */
 export function formatFileList(names: readonly string[], max: number): string[] {
-  const folders = new Map<string, string[]>();
-  for (const name of names.toSorted()) {
-    const folder = `${posix.dirname(name)}/`;
-    const files = folders.get(folder) ?? [];
-    files.push(posix.basename(name));
-    folders.set(folder, files);
-  }
-  const lines = [...folders]
-    .toSorted(([a], [b]) => (a < b ? -1 : 1))
+  const folders = [...groupBy(names.toSorted(), (name) => `${posix.dirname(name)}/`)];
+  const lines = folders
+    .sort(([a], [b]) => compareText(a, b))
     .map(([folder, files]) => ({
-      text: `${folder}: ${files.join(', ')}`,
-      brief: `${folder}: ${formatCount(files.length, 'file')}`,
+      text: `${folder}: ${files.map((name) => posix.basename(name)).join(', ')}`,
+      short: `${folder}: ${formatCount(files.length, 'file')}`,
     }));
-
-  let size = lines.reduce((sum, { text }) => sum + text.length, 0);
+  let size = sumBy(lines, ({ text }) => text.length);
   for (const line of lines.toSorted((a, b) => b.text.length - a.text.length)) {
     if (size <= max) break;
-    if (line.brief.length >= line.text.length) continue;
-    size -= line.text.length - line.brief.length;
-    line.text = line.brief;
+    if (line.short.length >= line.text.length) continue;
+    size -= line.text.length - line.short.length;
+    line.text = line.short;
   }
   const shown = lines.map(({ text }) => text);
   while (size > max && shown.length > 1) size -= shown.pop()?.length ?? 0;
-  return shown.length < lines.length
-    ? [...shown, `and ${formatCount(lines.length - shown.length, 'more folder')}`]
-    : shown;
+  const dropped = lines.length - shown.length;
+  return dropped > 0 ? [...shown, `and ${formatCount(dropped, 'more folder')}`] : shown;
 }
 
 /** One row of a library's table that maps task types to files. */
@@ -253,15 +236,11 @@ function parseSkillRows(map: string, skillId: string): TaskTypeRow[] {
   return rows;
 }
 
-/**
- * Whether each word of the id, optionally without its prefix, starts the heading's word: `Developer Workflow Expert`
- * names `oma-dev-workflow`.
- */
+/** Whether the heading spells out the id, whose prefix is optional: `Developer Workflow Expert`, `oma-dev-workflow`. */
 function namesSkill(heading: string, skillId: string): boolean {
   const named = splitWords(heading).filter((word) => !['agent', 'expert', 'specialist', 'skill'].includes(word));
   const id = splitWords(skillId);
-  return [id, id.slice(1)].some(
-    (words) =>
-      words.length > 0 && words.length === named.length && words.every((word, at) => named[at]?.startsWith(word)),
-  );
+  const matches = (words: string[]): boolean =>
+    words.length > 0 && words.length === named.length && words.every((word, at) => named[at]?.startsWith(word));
+  return matches(id) || matches(id.slice(1));
 }

@@ -42,10 +42,8 @@ export function composeReviewerPrompt(
     `## The markers\n${findings}`,
     `## Your verdict\n${REVIEW_VERDICT_FORMAT}`,
   ];
-  const buffer = new SkillTextBuffer(
-    readNumberSetting(SKILL_CHARS, input.env, []),
-    createSkillTokenBudget(reviewer, [system, ...sections]),
-  );
+  const budget = createSkillTokenBudget(reviewer, [system, ...sections]);
+  const buffer = new SkillTextBuffer(readNumberSetting(SKILL_CHARS, input.env, []), budget);
   const skills = attached.map(({ skill }) => skill);
   const resources = selectResources(input.catalog, skills, buildSituation(input, task), reviewerResourceRules);
   const pointers = formatPointerBlock(TOOL_ACCESS, loadResources(input.catalog, resources, buffer, report));

@@ -35,6 +35,6 @@ it.each([
   expect(judge(task)).toMatchObject({ verifies, reviews });
 });
 
-it('judges the task with its inputs filled in', () => {
+it('classifies the task with its inputs filled in', () => {
   expect(judge('{topic}', { topic: 'Rewrite the entire service' }).complexity).toBe('complex');
 });

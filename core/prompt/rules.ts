@@ -32,6 +32,7 @@ export interface ResourceRule {
 
 const fromMedium: ResourceRule['when'] = ({ complexity }) => complexity !== 'simple' && `${complexity} task`;
 const complex: ResourceRule['when'] = ({ complexity }) => complexity === 'complex' && 'complex task';
+const complexCheck: ResourceRule['when'] = (now) => complex(now) && 'verifying a complex task';
 const afterError: ResourceRule['when'] = (now) =>
   now.failedAttempts > 0 ? 'retry' : now.hasFailedCall && 'a call failed';
 const notVerifying: ResourceRule['laterIf'] = ({ verifies }) => !verifies;
@@ -50,11 +51,7 @@ export const resourceRules: readonly ResourceRule[] = [
   { files: ['checklist.md'], when: () => 'verifying', laterIf: notVerifying },
   { files: ['examples.md', 'examples/'], when: fromMedium },
   { files: ['tech-stack.md', 'stack/tech-stack.md', 'snippets.md', 'stack/snippets.md'], when: complex },
-  {
-    files: ['_shared/core/common-checklist.md'],
-    when: (now) => complex(now) && 'verifying a complex task',
-    laterIf: notVerifying,
-  },
+  { files: ['_shared/core/common-checklist.md'], when: complexCheck, laterIf: notVerifying },
   { files: ['_shared/core/lessons-learned.md'], when: afterError },
   { files: ['_shared/conditional/quality-score.md'], when: (now) => now.reviews && 'reviewing' },
   { files: ['_shared/conditional/experiment-ledger.md'], when: (now) => now.failedAttempts >= 1 && 'retry' },
@@ -65,7 +62,7 @@ export const resourceRules: readonly ResourceRule[] = [
 export const reviewerResourceRules: readonly ResourceRule[] = [
   { files: ['_shared/conditional/quality-score.md'], when: () => 'reviewing' },
   { files: ['checklist.md'], when: () => 'verifying' },
-  { files: ['_shared/core/common-checklist.md'], when: (now) => complex(now) && 'verifying a complex task' },
+  { files: ['_shared/core/common-checklist.md'], when: complexCheck },
   { files: ['_shared/conditional/experiment-ledger.md'], when: (now) => now.failedAttempts >= 1 && 'retry' },
 ];
 
@@ -143,8 +140,7 @@ const PROGRAM = /(?:^|\/)(claude|codex|gemini|qwen)(?:-code|-cli)?(?:\.[cm]?js|\
 /** Returns the first known coding agent in a command line, ignoring variable assignments and model names. */
 export function detectVendor(command: string): string | undefined {
   const words = command.split(/[\s"';&|()]+/);
-  const programs = words.filter(
-    (word, at) => !word.includes('=') && !/^(-m|--model|--provider|cd)$/.test(words[at - 1] ?? ''),
-  );
+  const isOptionValue = (at: number): boolean => /^(-m|--model|--provider|cd)$/.test(words[at - 1] ?? '');
+  const programs = words.filter((word, at) => !word.includes('=') && !isOptionValue(at));
   return programs.map((word) => PROGRAM.exec(word)?.[1]).find(Boolean);
 }

@@ -17,9 +17,8 @@ import { resolveAgentTask, type AgentTask, type PromptInput } from './input.ts';
 
 /** Formats the agent's role, goal and backstory for the system prompt. Empty if it has none. */
 export function formatPersona(agent: Agent, inputs: Readonly<Record<string, string>>): string {
-  const [role, goal, backstory] = [agent.role, agent.goal, agent.backstory].map((text) =>
-    fillInputs(text?.trim() ?? '', inputs),
-  );
+  const fill = (text = ''): string => fillInputs(text.trim(), inputs);
+  const [role, goal, backstory] = [agent.role, agent.goal, agent.backstory].map(fill);
   return [role && `Your role: ${role}`, goal && `Your goal: ${goal}`, backstory].filter(Boolean).join('\n\n');
 }
 
@@ -77,21 +76,17 @@ function formatCriteria({ work, inputs }: AgentTask): string[] {
 }
 
 /** Mentions only what the step has a tool for. */
-export function formatWorkspaceSection(
-  { spec, scope, toolContainer }: Step,
-  { agent }: AgentTask,
-  withFiles: readonly Skill[],
-): string {
+export function formatWorkspaceSection(step: Step, { agent }: AgentTask, withFiles: readonly Skill[]): string {
+  const { spec, scope, toolContainer } = step;
   const hasShell = agent.type === 'command' || spec.tools.includes('shell');
-  const hasFiles = hasShell || spec.tools.includes('read') || spec.tools.includes('edit');
-  const mayChange =
-    hasShell || spec.tools.includes('edit') || (toolContainer !== undefined && spec.mcpProviders.length > 0);
+  const canEdit = hasShell || spec.tools.includes('edit');
+  const hasFiles = canEdit || spec.tools.includes('read');
+  const mayChange = canEdit || (toolContainer !== undefined && spec.mcpProviders.length > 0);
+  const skillDirs = withFiles.map(skillDirPath).join(', ');
   const lines = [
     hasFiles && 'Your files are in the current directory. Give paths relative to it.',
     mayChange && scope && formatScopeLine(scope),
-    hasShell &&
-      withFiles.length > 0 &&
-      `The files and scripts of your skills are in ${withFiles.map(skillDirPath).join(', ')}.`,
+    hasShell && skillDirs && `The files and scripts of your skills are in ${skillDirs}.`,
     ...(hasShell ? withFiles.map(formatSkillsFolderLine) : []),
   ].filter(Boolean);
   return lines.length > 0 ? `## Workspace\n${lines.join('\n')}` : '';

@@ -19,10 +19,7 @@ export class GatedSkillError extends Error {
   }
 }
 
-interface AttachedSkill {
-  skill: Skill;
-  why: string;
-}
+type AttachedSkill = { skill: Skill; why: string };
 
 /** Returns the step's skills whose gates are met, deduplicated and in their listed order. */
 export function selectUsableSkills(
@@ -125,22 +122,14 @@ export function injectSkillBodies(
       skill.format === 'SKILL.md' || (!isImported && isDefaultCap(limit));
     const body = renderSkillBody(catalog, skill, env);
     report.warnings.push(...body.warnings);
+    const source = { skill, text: body.text, staysReadable };
     const targets: Target[] = skill.inject.target === 'both' ? ['backstory', 'task'] : [skill.inject.target];
     const placed = targets.map((target) => {
-      const { state, chars, isReadable } = injectBody(
-        { skill, text: body.text, staysReadable },
-        buffers[target],
-        target,
-        report,
-      );
+      const { state, chars, isReadable } = injectBody(source, buffers[target], target, report);
       if (isReadable && !injected.truncated.includes(skill)) injected.truncated.push(skill);
       const where = skill.inject.target === 'task' ? '' : `; in the ${target}`;
-      report.loaded.push({
-        skill: skill.id,
-        why: why + where,
-        chars,
-        state: state === 'whole' && body.isCut ? 'cut' : state,
-      });
+      const shown = state === 'whole' && body.isCut ? 'cut' : state;
+      report.loaded.push({ skill: skill.id, why: why + where, chars, state: shown });
       return state;
     });
     if (placed.includes('whole') || placed.includes('cut')) injected.skills.push(skill);
@@ -183,10 +172,7 @@ function injectBody(
 /** Keeps ten skills plus the tool definition under 1,500 tokens. A shorter list gets the budget of ten. */
 const TOKENS_PER_SKILL = 135;
 
-/**
- * Lists the names and descriptions of the skills on demand, and charges them to `budget`. If the list is too long, the
- * longest descriptions are truncated first. Every name is always shown.
- */
+/** Lists every skill on demand, and charges the list to `budget`. To fit, the longest descriptions are truncated. */
 export function formatOnDemandSection(skills: readonly Skill[], budget: TokenBudget, report: PromptReport): string {
   if (skills.length === 0) return '';
   const entries = skills.map((skill) => ({
@@ -197,12 +183,12 @@ export function formatOnDemandSection(skills: readonly Skill[], budget: TokenBud
   const allowance = TOKENS_PER_SKILL * Math.max(10, skills.length);
   const names = estimateTokens(entries.map(({ name }) => `- ${name}: \n`).join(''));
   const costs = entries.map(({ whole }) => estimateTokens(whole));
-  const each = computeFairShare(costs, Math.min(allowance, budget.tokens) - names);
+  const cap = computeFairShare(costs, Math.min(allowance, budget.tokens) - names);
 
   const cut: string[] = [];
   const lines = entries.map(({ id, name, whole }) => {
-    const shown =
-      estimateTokens(whole) <= each ? whole : truncate(whole, Math.max(1, countCodePointsWithin(whole, each - 1)));
+    const fits = estimateTokens(whole) <= cap;
+    const shown = fits ? whole : truncate(whole, Math.max(1, countCodePointsWithin(whole, cap - 1)));
     if (shown !== whole) cut.push(`"${id}"`);
     const why = shown === whole ? 'on demand' : 'on demand; its description is cut';
     report.loaded.push({ skill: id, why, chars: countCodePoints(shown), state: 'listed' });

@@ -44,10 +44,8 @@ export function takeHeadTokens(text: string, tokens: number): string {
 export function takeTailTokens(text: string, tokens: number): string {
   // No character costs less than a tenth of a token, which bounds the suffix.
   const points = Array.from(text.slice(Math.max(0, text.length - 10 * tokens - 2))).reverse();
-  return points
-    .slice(0, countCodePointsWithin(points.join(''), tokens))
-    .reverse()
-    .join('');
+  const fitting = countCodePointsWithin(points.join(''), tokens);
+  return points.slice(0, fitting).reverse().join('');
 }
 
 /** The character caps count code points, not UTF-16 code units. */

@@ -1,4 +1,5 @@
-import { readCatalogText, type Catalog, type FileRef, type Skill } from '../catalog/catalog.ts';
+import { readCatalogText, type Catalog, type Skill } from '../catalog/catalog.ts';
+import { getOrCreate } from '../collections.ts';
 
 /** The searchable text of a catalog entry. Each list holds lines or phrases, and word pairs never span two of them. */
 export interface SearchProfile {
@@ -82,17 +83,11 @@ function parseTitle(line: string): { text: string; depth: number } | undefined {
 export function createTableReader(catalog: Catalog): (skill: Skill) => string[] {
   const tables = new Map<string, Map<string, string[]>>();
   return (skill) => {
-    const file = findRoutingTable(catalog, skill);
-    if (!file) return [];
-    const table = tables.get(file.digest) ?? readTable(readCatalogText(catalog, file));
-    tables.set(file.digest, table);
-    return table.get(skill.id) ?? [];
+    if (skill.sharedFolder === undefined) return [];
+    const file = catalog.libraries.get(skill.library)?.get(`${skill.sharedFolder}/core/skill-routing.md`);
+    const table = file && getOrCreate(tables, file.digest, () => readTable(readCatalogText(catalog, file)));
+    return table?.get(skill.id) ?? [];
   };
-}
-
-function findRoutingTable(catalog: Catalog, skill: Skill): FileRef | undefined {
-  if (skill.sharedFolder === undefined) return undefined;
-  return catalog.libraries.get(skill.library)?.get(`${skill.sharedFolder}/core/skill-routing.md`);
 }
 
 /** The file is prose for a model. A row is used if its first cell lists phrases and its second is one name. */
@@ -102,9 +97,8 @@ function readTable(markdown: string): Map<string, string[]> {
     const [first, second] = line.trim().replace(/^\|/, '').split('|');
     const name = second?.replaceAll(/[*`]/g, '').trim();
     if (!first || !name || /\s/.test(name)) continue;
-    const known = phrases.get(name) ?? [];
+    const known = getOrCreate(phrases, name, () => []);
     for (const phrase of first.split(/[,、，]/)) known.push(phrase.trim());
-    phrases.set(name, known);
   }
   return phrases;
 }

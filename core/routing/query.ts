@@ -1,8 +1,6 @@
 import type { SearchIndex } from './search-index.ts';
-import { GENERIC_WORDS } from './vocabulary.ts';
-import type { Vocabulary } from './vocabulary.ts';
-import { toPairTerm, toSearchTerm } from './words.ts';
-import type { Word } from './words.ts';
+import { GENERIC_WORDS, type Vocabulary } from './vocabulary.ts';
+import { toPairTerm, toSearchTerm, type Word, type WordReader } from './words.ts';
 
 /** A term that may stand for what the user typed, with a certainty from 0 to 1. */
 export interface TermVariant {
@@ -23,7 +21,7 @@ export interface QueryPhrase {
 
 export interface SearchQuery {
   phrases: QueryPhrase[];
-  /** How much of the task's meaning each distinct term carries. */
+  /** How much each distinct term contributes to the task's meaning. */
   termWeights: Map<string, number>;
   /** The terms that could appear in any task. */
   generic: ReadonlySet<string>;
@@ -33,11 +31,9 @@ const CERTAINTY = { same: 0.95, alike: 0.55, implies: 0.65, compound: 0.9, typo:
 const PAIR_WEIGHT = 0.4;
 const GENERIC = { weight: 0.3, meaning: 0.15 };
 
-export function createQueryParser(
-  index: SearchIndex,
-  vocabulary: Vocabulary,
-  readWords: (text: string) => Word[],
-): (task: string) => SearchQuery {
+type QueryParser = (task: string) => SearchQuery;
+
+export function createQueryParser(index: SearchIndex, vocabulary: Vocabulary, readWords: WordReader): QueryParser {
   const related = indexVocabulary(vocabulary, readWords);
   const generic = new Set(readWords(GENERIC_WORDS).map(({ term }) => term));
   const isKnown = (term: string): boolean => index.hits(term).length > 0;
@@ -51,18 +47,13 @@ export function createQueryParser(
   const toPairPhrases = (first: Word, second: Word): QueryPhrase[] => {
     const pair = toPairTerm(first.term, second.term);
     const joined = first.text + second.text;
-    const phrase = {
-      // Two pieces of one long word each have the whole word as their text.
-      text: first.text === second.text ? first.text : `${first.text} ${second.text}`,
-      covers: [first.term, second.term],
-    };
-    const asOne = [
-      { term: toSearchTerm(joined), as: joined, certainty: CERTAINTY.compound },
-      ...(related.get(pair) ?? []),
-    ];
+    // Two pieces of one long word each have the whole word as their text.
+    const text = first.text === second.text ? first.text : `${first.text} ${second.text}`;
+    const covers = [first.term, second.term];
+    const compound = { term: toSearchTerm(joined), as: joined, certainty: CERTAINTY.compound };
     return [
-      { ...phrase, weight: PAIR_WEIGHT, variants: [{ term: pair, certainty: 1 }] },
-      { ...phrase, weight: 1, variants: asOne },
+      { text, covers, weight: PAIR_WEIGHT, variants: [{ term: pair, certainty: 1 }] },
+      { text, covers, weight: 1, variants: [compound, ...(related.get(pair) ?? [])] },
     ];
   };
 
@@ -74,32 +65,21 @@ export function createQueryParser(
       const first = words[at - 1];
       if (first) pairs.set(toPairTerm(first.term, second.term), [first, second]);
     }
-    return {
-      phrases: [
-        ...Array.from(distinct.values(), toWordPhrase),
-        ...[...pairs.values()].flatMap((pair) => toPairPhrases(...pair)),
-      ],
-      termWeights: new Map(
-        Array.from(distinct, ([term, { share }]) => [term, generic.has(term) ? GENERIC.meaning : share]),
-      ),
-      generic,
-    };
+    const pairPhrases = [...pairs.values()].flatMap((pair) => toPairPhrases(...pair));
+    const weigh = ({ term, share }: Word): number => (generic.has(term) ? GENERIC.meaning : share);
+    const termWeights = new Map(Array.from(distinct, ([term, word]) => [term, weigh(word)]));
+    return { phrases: [...Array.from(distinct.values(), toWordPhrase), ...pairPhrases], termWeights, generic };
   };
 }
 
 /** Maps each term or term pair of the vocabulary to its variants. */
-function indexVocabulary(vocabulary: Vocabulary, readWords: (text: string) => Word[]): Map<string, TermVariant[]> {
+function indexVocabulary(vocabulary: Vocabulary, readWords: WordReader): Map<string, TermVariant[]> {
   const related = new Map<string, TermVariant[]>();
   const phrases = (list: string): { term: string; as: string }[] =>
-    list
-      .split(',')
-      .map((phrase) => ({
-        as: phrase.trim(),
-        term: readWords(phrase)
-          .map((word) => word.term)
-          .join(' '),
-      }))
-      .filter(({ term }) => term !== '');
+    list.split(',').flatMap((phrase) => {
+      const terms = readWords(phrase).map(({ term }) => term);
+      return terms.length > 0 ? { as: phrase.trim(), term: terms.join(' ') } : [];
+    });
   for (const kind of ['same', 'alike', 'implies'] as const) {
     for (const line of vocabulary[kind].split('\n')) {
       const [from = '', to = from] = line.split('>');
@@ -131,9 +111,8 @@ function findTypoFixes(text: string, index: SearchIndex): TermVariant[] {
     toSearchTerm(text.slice(0, at + 1) + text.charAt(at + 2) + text.charAt(at + 1) + text.slice(at + 3)),
   );
   // A short word is one edit away from too many others, such as bread and break.
-  const edited = [text, toSearchTerm(text)].flatMap((form) =>
-    form.length < 6 ? [] : index.near(form, form.length < 8 ? 1 : 2),
-  );
+  const forms = [text, toSearchTerm(text)].filter((form) => form.length >= 6);
+  const edited = forms.flatMap((form) => index.near(form, form.length < 8 ? 1 : 2));
   return [...new Set([...swapped.flatMap((term) => index.near(term, 0)), ...edited])]
     .filter(({ term }) => term[0] === text[0] && term.length > 3)
     .map(({ term, text: as }) => ({ term, as, certainty: CERTAINTY.typo }));

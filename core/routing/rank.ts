@@ -1,11 +1,11 @@
+import { getOrCreate, sumBy } from '../collections.ts';
 import { runToCompletion, type SlicedWork } from '../slices.ts';
 import type { SearchProfile } from './profile.ts';
 import { createQueryParser, type QueryPhrase, type SearchQuery, type TermVariant } from './query.ts';
-import { buildSearchIndex, type SearchField, type SearchIndex } from './search-index.ts';
+import { buildSearchIndex, FIELD_INFO, type SearchField, type SearchIndex } from './search-index.ts';
 import { softwareVocabulary, type Vocabulary } from './vocabulary.ts';
-import { createWordReader, type Word } from './words.ts';
+import { createWordReader, type WordReader } from './words.ts';
 
-/** A match of one query phrase in one profile. */
 export interface PhraseMatch {
   phrase: QueryPhrase;
   variant: TermVariant;
@@ -13,7 +13,6 @@ export interface PhraseMatch {
   score: number;
 }
 
-/** The matches between a task and one profile. */
 interface ProfileMatches {
   id: string;
   /** Highest score first. */
@@ -44,13 +43,10 @@ export function createRanker(profiles: readonly SearchProfile[]): Ranker {
   return runToCompletion(buildRankerInSlices(profiles));
 }
 
-export function* buildRankerInSlices(
-  profiles: readonly SearchProfile[],
-  vocabulary: Vocabulary = softwareVocabulary,
-): SlicedWork<Ranker> {
+export function* buildRankerInSlices(profiles: readonly SearchProfile[], vocabulary?: Vocabulary): SlicedWork<Ranker> {
   const readWords = createWordReader();
   const index = yield* buildSearchIndex(profiles, readWords);
-  const parseQuery = createQueryParser(index, vocabulary, readWords);
+  const parseQuery = createQueryParser(index, vocabulary ?? softwareVocabulary, readWords);
   const keywords = new Map(profiles.map((profile) => [profile.id, profile.keywords]));
 
   return (wholeTask) => {
@@ -61,19 +57,16 @@ export function* buildRankerInSlices(
     const matchesTask = createKeywordMatcher(task, readWords);
     const words = [...matches.values()].flat().filter(({ phrase }) => phrase.covers.length === 1);
     const scoreProfile = createScorer(query, new Set(words.flatMap(({ phrase }) => phrase.covers)), profiles.length);
-    return Array.from(matches, ([id, found]) =>
-      scoreProfile({
-        id,
-        matches: found.sort((a, b) => b.score - a.score),
-        keyword: keywords.get(id)?.find(matchesTask),
-        against: against.get(id) ?? [],
-      }),
-    ).sort((a, b) => b.score - a.score || (a.id < b.id ? -1 : 1));
+    return Array.from(matches, ([id, found]) => {
+      found.sort((a, b) => b.score - a.score);
+      const keyword = keywords.get(id)?.find(matchesTask);
+      return scoreProfile({ id, matches: found, keyword, against: against.get(id) ?? [] });
+    }).sort((a, b) => b.score - a.score || (a.id < b.id ? -1 : 1));
   };
 }
 
 /** A task matches a keyword if it has the same words in sequence, in any inflection. */
-function createKeywordMatcher(task: string, readWords: (text: string) => Word[]): (keyword: string) => boolean {
+function createKeywordMatcher(task: string, readWords: WordReader): (keyword: string) => boolean {
   const toTerms = (text: string): string[] => readWords(text).map(({ term }) => term);
   const terms = ` ${toTerms(task).join(' ')} `;
   return (keyword) => {
@@ -97,7 +90,7 @@ function findMatches(query: SearchQuery, index: SearchIndex): Map<string, Phrase
         if (score > (best.get(id)?.score ?? 0)) best.set(id, { phrase, variant, field, score });
       }
     }
-    for (const [id, match] of best) append(matches, id, match);
+    for (const [id, match] of best) getOrCreate(matches, id, () => []).push(match);
   }
   return matches;
 }
@@ -108,27 +101,12 @@ function findAgainst(query: SearchQuery, index: SearchIndex): Map<string, QueryP
   for (const phrase of query.phrases) {
     if (phrase.covers.every((term) => query.generic.has(term))) continue;
     const sure = phrase.variants.filter(({ certainty }) => certainty >= 0.9);
-    for (const id of new Set(sure.flatMap(({ term }) => index.avoiding(term)))) append(against, id, phrase);
+    const ids = new Set(sure.flatMap(({ term }) => index.avoiding(term)));
+    for (const id of ids) getOrCreate(against, id, () => []).push(phrase);
   }
   return against;
 }
 
-function append<T>(lists: Map<string, T[]>, key: string, item: T): void {
-  const list = lists.get(key);
-  if (list) list.push(item);
-  else lists.set(key, [item]);
-}
-
-/** How strongly a match in each field shows that the profile is about the word. */
-const FIELD_CONFIDENCE: Record<SearchField, number> = {
-  id: 1,
-  keywords: 1,
-  table: 1,
-  description: 1,
-  usage: 0.7,
-  theme: 0.6,
-  body: 0.3,
-};
 /** A word that only other profiles have still shows that the task is within the catalog's domain. */
 const CONFIDENCE_ELSEWHERE = 0.25;
 /** Any long text gathers many weak matches, so together they count as one word at most. */
@@ -140,47 +118,35 @@ const AVOID_PENALTY = 0.6;
 const SHORT_TASK_WORDS = 6;
 const KEYWORD_BOOST = 1.5;
 
-const sum = (numbers: Iterable<number>): number => [...numbers].reduce((total, number) => total + number, 0);
-
 /**
  * BM25 scores grow with the catalog, so no fixed threshold can tell that nothing fits. Fit is instead measured by how
- * many of the task's words a profile covers. `known` has the task's terms that occur in any profile.
+ * many of the task's words a profile covers. `known` has the task's terms that occur in any of `count` profiles.
  */
-function createScorer(
-  query: SearchQuery,
-  known: ReadonlySet<string>,
-  profiles: number,
-): (found: ProfileMatches) => RankedProfile {
+function createScorer(query: SearchQuery, known: Set<string>, count: number): (found: ProfileMatches) => RankedProfile {
   const weigh = (term: string): number => query.termWeights.get(term) ?? 0;
-  const totalWeight = sum(query.termWeights.values());
+  const totalWeight = sumBy(query.termWeights.keys(), weigh);
   // With more profiles, a chance match is more likely. This is 0 for three profiles, and 1 for 180 or more.
-  const crowding = Math.min(1, Math.max(0, Math.log(profiles / 3) / Math.log(60)));
+  const crowding = Math.min(1, Math.max(0, Math.log(count / 3) / Math.log(60)));
   // A long task has many words besides its subject, so the required fraction falls as the task grows.
   const needed = Math.min(0.8 * totalWeight, (0.48 + 0.47 * Math.sqrt(crowding)) * Math.sqrt(totalWeight));
 
   return (found) => {
     const confidences = new Map(Array.from(known, (term) => [term, CONFIDENCE_ELSEWHERE]));
     for (const { phrase, variant, field } of found.matches) {
-      const confidence = FIELD_CONFIDENCE[field] * variant.certainty ** CERTAINTY_EXPONENT;
+      const confidence = FIELD_INFO[field].confidence * variant.certainty ** CERTAINTY_EXPONENT;
       for (const term of phrase.covers) confidences.set(term, Math.max(confidences.get(term) ?? 0, confidence));
     }
-    const covered = sum(Array.from(confidences, ([term, confidence]) => confidence * weigh(term)));
-    const weak = sum(
-      Array.from(confidences, ([term, confidence]) => (confidence <= WEAK_CONFIDENCE ? confidence * weigh(term) : 0)),
-    );
+    const covered = sumBy(confidences, ([term, confidence]) => confidence * weigh(term));
+    const weak = sumBy(confidences, ([term, value]) => (value <= WEAK_CONFIDENCE ? value * weigh(term) : 0));
     const firm = covered - weak + Math.min(weak, crowding);
-    const avoided = sum(Array.from(new Set(found.against.flatMap(({ covers }) => covers)), weigh));
+    const avoided = sumBy(new Set(found.against.flatMap(({ covers }) => covers)), weigh);
     const namesSubject = found.matches.some(
       ({ phrase, field }) => field !== 'body' && phrase.covers.some((term) => !query.generic.has(term)),
     );
     const isTriggered = found.keyword !== undefined;
     const penalty = AVOID_PENALTY ** (avoided * Math.min(1, SHORT_TASK_WORDS / totalWeight));
-    const relevance = sum(found.matches.map(({ score }) => score)) * (covered / totalWeight);
-    return {
-      ...found,
-      namesSubject,
-      score: relevance * penalty * (isTriggered ? KEYWORD_BOOST : 1),
-      fits: isTriggered ? avoided <= covered : namesSubject && firm - avoided / 2 >= needed,
-    };
+    const relevance = sumBy(found.matches, ({ score }) => score) * (covered / totalWeight);
+    const fits = isTriggered ? avoided <= covered : namesSubject && firm - avoided / 2 >= needed;
+    return { ...found, namesSubject, score: relevance * penalty * (isTriggered ? KEYWORD_BOOST : 1), fits };
   };
 }

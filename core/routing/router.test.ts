@@ -45,7 +45,7 @@ describe('the words that users type', () => {
     ['서버에 배포를 자동화해줘', 'ko'],
     ['ช่วยแปลเอกสารนี้หน่อย', 'th'],
     ['明天北京的天气怎么样', undefined],
-  ])('routes %s, which has no spaces or carries particles', (task, id) => {
+  ])('routes %s, which has no spaces or has attached particles', (task, id) => {
     const skills = [
       skillMdFile('zh', '数据库查询优化和索引设计'),
       skillMdFile('ja', '画面のデザインとレイアウトを作成する'),
@@ -59,7 +59,7 @@ describe('the words that users type', () => {
     expect(route('deploy to k8s')[0]?.why).toBe('"deploy", "k8s" (as kubernetes) in its description');
   });
 
-  it('takes any text, and ids such as constructor', () => {
+  it('accepts any text, and ids such as constructor', () => {
     const router = createSkillRouter(
       catalogOf(...team, skillMdFile('constructor', 'Explains __proto__ and toString.')),
     );
@@ -78,11 +78,11 @@ describe('where nothing fits', () => {
     (task) => expect(route(task)).toEqual([]),
   );
 
-  it('does not take a passing mention in a body for a subject', () => {
+  it('does not treat a passing mention in a body as its subject', () => {
     expect(route('zeppelin', skillMdFile('travel', 'Books trips.', 'Never by zeppelin.'))).toEqual([]);
   });
 
-  it('tells fit from no fit among the three shipped skills', () => {
+  it("distinguishes tasks that fit the three shipped skills from those that don't", () => {
     const router = createSkillRouter(loadCatalogFolder(`${repository}/config`));
     expect(ids(router.choose('cut a patch release'))).toEqual(['release_process']);
     expect(router.route('write a haiku about the sea')).toEqual([]);
@@ -134,12 +134,12 @@ describe("an author's own words", () => {
     ].join('\n'),
   };
 
-  it("follows the rows of its library's routing table that can be read", () => {
+  it("uses the parsable rows of its library's routing table", () => {
     expect(route('VAT return', table)).toMatchObject([{ id: 'ledger', why: expect.stringContaining('routing table') }]);
     expect([route('VAT return'), route('gardening', table), route('sailing', table)]).toEqual([[], [], []]);
   });
 
-  it('routes alike in a pod that mounts only the bodies', () => {
+  it('routes the same way in a pod that mounts only the bodies', () => {
     const catalog = catalogOf(...team, table);
     const { pin, parts } = takeCatalogSnapshot(catalog, 'all');
     const mounted = listRequiredParts(pin, 'bodies');

@@ -5,7 +5,7 @@ import type { Environment } from '../environment.ts';
 import { runToCompletion, type SlicedWork } from '../slices.ts';
 import { buildSearchProfile, createTableReader, type SearchProfile } from './profile.ts';
 import { buildRankerInSlices, type PhraseMatch, type RankedProfile } from './rank.ts';
-import { searchFields, SUBJECT_FIELDS, type SearchField } from './search-index.ts';
+import { FIELD_INFO, searchFields, SUBJECT_FIELDS } from './search-index.ts';
 import type { Vocabulary } from './vocabulary.ts';
 
 export interface SkillMatch {
@@ -60,12 +60,7 @@ export function* buildRouterInSlices(
       const likeliest = [...selectFitting(ranked), ...ranked, ...skills];
       return [...new Set(likeliest.map(({ id }) => id))].slice(0, max);
     },
-    related: (task) =>
-      new Set(
-        rank(task)
-          .filter((found) => found.namesSubject)
-          .map(({ id }) => id),
-      ),
+    related: (task) => new Set(rank(task).flatMap(({ id, namesSubject }) => (namesSubject ? id : []))),
   };
 }
 
@@ -101,10 +96,9 @@ export function predictRouting(catalog: Catalog, task: string, env: Environment 
 function selectFitting(ranked: readonly RankedProfile[]): RankedProfile[] {
   const best = ranked.find(({ fits }) => fits);
   if (!best) return [];
-  return ranked.filter(
-    ({ score, namesSubject, keyword, fits }) =>
-      (fits && keyword !== undefined) || (namesSubject && score >= best.score * MIN_LISTED_RATIO),
-  );
+  const minScore = best.score * MIN_LISTED_RATIO;
+  const isTriggered = ({ fits, keyword }: RankedProfile): boolean => fits && keyword !== undefined;
+  return ranked.filter((each) => isTriggered(each) || (each.namesSubject && each.score >= minScore));
 }
 
 function selectComplementary(listed: readonly RankedProfile[]): RankedProfile[] {
@@ -131,16 +125,6 @@ function toMatch(ranked: RankedProfile): SkillMatch {
   return { id: ranked.id, score: Number(ranked.score.toPrecision(4)), why: explainMatch(ranked) };
 }
 
-const FIELD_LABELS: Record<SearchField, string> = {
-  id: 'its id',
-  keywords: 'its keywords',
-  table: "its library's routing table",
-  description: 'its description',
-  usage: 'its headings or uses',
-  theme: 'its body, often',
-  body: 'its body',
-};
-
 const WORDS_SHOWN = 6;
 
 /** Returns text such as `"k8s" (as kubernetes) in its description; "ingress" in its body`. */
@@ -154,7 +138,7 @@ function explainMatch({ keyword, matches, against }: RankedProfile): string {
   const shown = distinct.slice(0, WORDS_SHOWN);
   const reasons = searchFields.flatMap((field) => {
     const words = new Set(shown.filter((match) => match.field === field).map(quote));
-    return words.size > 0 ? [`${[...words].join(', ')} in ${FIELD_LABELS[field]}`] : [];
+    return words.size > 0 ? [`${[...words].join(', ')} in ${FIELD_INFO[field].label}`] : [];
   });
   if (keyword !== undefined) reasons.unshift(`the task holds its keyword "${keyword}"`);
   const avoided = [...new Set(against.map(({ text }) => `"${text}"`))].slice(0, WORDS_SHOWN);

@@ -1,8 +1,7 @@
 import MiniSearch from 'minisearch';
 import type { SlicedWork } from '../slices.ts';
 import type { SearchProfile } from './profile.ts';
-import { termsWithPairs } from './words.ts';
-import type { Word } from './words.ts';
+import { termsWithPairs, type Word, type WordReader } from './words.ts';
 
 /** The most significant first. `theme` holds the words that a body repeats often. */
 export const searchFields = ['id', 'keywords', 'table', 'description', 'usage', 'theme', 'body'] as const;
@@ -11,19 +10,21 @@ export type SearchField = (typeof searchFields)[number];
 /** The fields that state what a profile is about. */
 export const SUBJECT_FIELDS: readonly SearchField[] = ['id', 'keywords', 'table', 'description'];
 
-const BOOST: Record<SearchField, number> = {
-  id: 1,
-  keywords: 2,
-  table: 1.5,
-  description: 2,
-  usage: 0.6,
-  theme: 0.2,
-  body: 1,
+/** `boost` weighs a match in the ranking. `confidence` is how strongly it shows that the profile is about the word. */
+export const FIELD_INFO: Record<SearchField, { boost: number; confidence: number; label: string }> = {
+  id: { boost: 1, confidence: 1, label: 'its id' },
+  keywords: { boost: 2, confidence: 1, label: 'its keywords' },
+  table: { boost: 1.5, confidence: 1, label: "its library's routing table" },
+  description: { boost: 2, confidence: 1, label: 'its description' },
+  usage: { boost: 0.6, confidence: 0.7, label: 'its headings or uses' },
+  theme: { boost: 0.2, confidence: 0.6, label: 'its body, often' },
+  body: { boost: 1, confidence: 0.3, label: 'its body' },
 };
+
+const BOOST = Object.fromEntries(searchFields.map((field) => [field, FIELD_INFO[field].boost]));
 const BM25 = { k: 1.5, b: 0.6, d: 0 };
 const THEME_FROM_MENTIONS = 4;
 
-/** A match of one term in one profile. */
 interface SearchHit {
   id: string;
   score: number;
@@ -42,10 +43,7 @@ export interface SearchIndex {
 type Document = Record<SearchField | 'avoid', string[]> & { key: string };
 
 /** Builds a BM25 index. It is queried one term at a time, so that the caller can weigh and explain each match. */
-export function* buildSearchIndex(
-  profiles: readonly SearchProfile[],
-  readWords: (text: string) => Word[],
-): SlicedWork<SearchIndex> {
+export function* buildSearchIndex(profiles: readonly SearchProfile[], readWords: WordReader): SlicedWork<SearchIndex> {
   const index = new MiniSearch<Document>({
     idField: 'key',
     fields: [...searchFields, 'avoid'],
@@ -64,14 +62,12 @@ export function* buildSearchIndex(
 
   const idsWith = (term: string, among: readonly string[]): string[] =>
     index.search(term, { fields: [...among] }).map(({ id }) => String(id));
-  const search = (term: string): SearchHit[] =>
-    index.search(term, { fields: [...searchFields], boost: BOOST }).map(({ id, score, match }) => {
-      const found = Object.values(match).flat();
-      return { id: String(id), score, field: searchFields.find((field) => found.includes(field)) ?? 'body' };
-    });
-
   return {
-    hits: search,
+    hits: (term) =>
+      index.search(term, { fields: [...searchFields], boost: BOOST }).map(({ id, score, match }) => {
+        const found = Object.values(match).flat();
+        return { id: String(id), score, field: searchFields.find((field) => found.includes(field)) ?? 'body' };
+      }),
     avoiding(term) {
       const avoiders = idsWith(term, ['avoid']);
       const about = new Set(avoiders.length > 0 ? idsWith(term, SUBJECT_FIELDS) : []);
@@ -84,7 +80,7 @@ export function* buildSearchIndex(
   };
 }
 
-function toDocument(profile: SearchProfile, readWords: (text: string) => Word[]): Document {
+function toDocument(profile: SearchProfile, readWords: WordReader): Document {
   const toTerms = (lines: readonly string[]): string[] => lines.flatMap((line) => termsWithPairs(readWords(line)));
   const body = readWords(profile.body.join('\n')).map(({ term }) => term);
   const mentions = new Map<string, number>();

@@ -1,5 +1,6 @@
 import { stem } from 'porter2';
 import { eng, jpn, kor, rus, tha, zho } from 'stopword';
+import { getOrCreate } from '../collections.ts';
 
 /** A word that is not a stop word. */
 export interface Word {
@@ -50,15 +51,13 @@ const SPELLED_OUT: readonly [RegExp, string][] = [
   [/\bgo(?= (?:code|service|program|module|server|app|project|package)s?\b)|(?<=\bin )go\b/g, 'golang'],
 ];
 
+export type WordReader = (text: string) => Word[];
+
 /** Returns a tokenizer that drops stop words and bare numbers. It caches the words that it has seen. */
-export function createWordReader(): (text: string) => Word[] {
+export function createWordReader(): WordReader {
   const seen = new Map<string, Word[]>();
   let segmenter: Intl.Segmenter | undefined;
-  const getWords = (text: string): Word[] => {
-    const words = seen.get(text) ?? toWords(text);
-    seen.set(text, words);
-    return words;
-  };
+  const getWords = (text: string): Word[] => getOrCreate(seen, text, toWords);
   return (text) => {
     const plain = normalize(text);
     if (!NOT_ASCII_LETTER.test(plain)) return (plain.match(ASCII_RUN) ?? []).flatMap(getWords);
@@ -92,14 +91,10 @@ function normalize(text: string): string {
 /** Stems one lower-case word. British and American spellings give the same term. */
 export function toSearchTerm(word: string): string {
   if (!/^[a-z]+$/.test(word)) return word;
-  return stem(
-    word
-      .replace(/(?<=.{3})([iy])s(e|es|ed|er|ing|ation|ations)$/, '$1z$2')
-      .replace(/(?<=.{3})our(s|ed|ing|ite|al)?$/, 'or$1'),
-  );
+  const withZ = word.replace(/(?<=.{3})([iy])s(e|es|ed|er|ing|ation|ations)$/, '$1z$2');
+  return stem(withZ.replace(/(?<=.{3})our(s|ed|ing|ite|al)?$/, 'or$1'));
 }
 
-/** Returns the term for two adjacent words. */
 export function toPairTerm(first: string, second: string): string {
   return `${first} ${second}`;
 }

@@ -1,6 +1,7 @@
 import { unescape } from 'node:querystring';
 import MarkdownIt from 'markdown-it';
-import { errorAt, warningAt, type Diagnostic, type SourceLocation } from '../../parse/diagnostics.ts';
+import { groupBy } from '../../collections.ts';
+import { errorAt, warningAt, type Diagnostic } from '../../parse/diagnostics.ts';
 import { didYouMean } from '../../text.ts';
 import { readCatalogText, type Catalog, type Skill } from '../catalog.ts';
 import { baseName, isInFolder, parentFolder, type FileTree } from '../file-tree.ts';
@@ -15,7 +16,6 @@ interface MarkdownFile {
   isBody: boolean;
 }
 
-/** A relative path that a Markdown text refers to. */
 interface MarkdownReference {
   path: string;
   /** Zero-based. */
@@ -24,11 +24,7 @@ interface MarkdownReference {
   kind: 'link' | 'mention';
 }
 
-interface LinkContext {
-  tree: FileTree;
-  skill: Skill;
-  files: readonly SkillFile[];
-}
+type LinkContext = { tree: FileTree; skill: Skill; files: readonly SkillFile[] };
 
 /** The folders where skills usually keep their files. Other paths in backticks mostly refer to the user's project. */
 const SKILL_PATH = /^(?:\.\/)?(?:resources|references|assets)\/|(?:^|\/)_shared\/|^\.\.\/.*\.md$/;
@@ -37,42 +33,27 @@ const MENTION_MESSAGE =
   "looks like one of the skill's files, and is not among them. This is a guess from the backticks: ignore it if the path is only an example.";
 
 /** A broken link is an error in a body, and a warning in a resource, which may be a template. */
-export function checkSkillLinks(
-  tree: FileTree,
-  catalog: Catalog,
-  bodyLines: ReadonlyMap<string, number>,
-): Diagnostic[] {
-  const readReferences = createReferenceReader();
+export function checkSkillLinks(tree: FileTree, catalog: Catalog, bodyLines: Map<string, number>): Diagnostic[] {
+  const parser = new MarkdownIt({ html: true });
   const checked = new Set<string>();
   return [...catalog.skills.values()].flatMap((skill) => {
-    const files = listSkillFiles(catalog, skill);
-    const resources = listMarkdownFiles(catalog, skill, files, checked);
+    const context = { tree, skill, files: listSkillFiles(catalog, skill) };
+    const resources = listMarkdownFiles(catalog, context, checked);
     const body = { path: skill.source, text: readCatalogText(catalog, skill.body), firstLine: bodyLines.get(skill.id) };
     return [{ ...body, isBody: true }, ...resources].flatMap((source) =>
-      dedupeReferences(readReferences(source.text)).flatMap((reference) =>
-        checkReference(reference, source, { tree, skill, files }),
-      ),
+      dedupeReferences(findReferences(parser, source.text)).flatMap((found) => checkReference(found, source, context)),
     );
   });
 }
 
 /** Keeps the first link to each path, or the first mention if nothing links to it. */
 function dedupeReferences(references: readonly MarkdownReference[]): MarkdownReference[] {
-  const first = new Map<string, MarkdownReference>();
-  for (const reference of references) {
-    const known = first.get(reference.path);
-    if (!known || (known.kind === 'mention' && reference.kind === 'link')) first.set(reference.path, reference);
-  }
-  return [...first.values()];
+  const byPath = groupBy(references, ({ path }) => path);
+  return Array.from(byPath.values(), (group) => group.find(({ kind }) => kind === 'link') ?? group[0]);
 }
 
 /** Returns the skill's own Markdown files, and the shared ones that are not yet in `checked`. */
-function listMarkdownFiles(
-  catalog: Catalog,
-  skill: Skill,
-  files: readonly SkillFile[],
-  checked: Set<string>,
-): MarkdownFile[] {
+function listMarkdownFiles(catalog: Catalog, { skill, files }: LinkContext, checked: Set<string>): MarkdownFile[] {
   const own = new Set(skill.files);
   return files.flatMap((file) => {
     const { path, ref } = file;
@@ -83,25 +64,19 @@ function listMarkdownFiles(
   });
 }
 
-function checkReference(
-  { path, line, kind }: MarkdownReference,
-  source: MarkdownFile,
-  { tree, skill, files }: LinkContext,
-): Diagnostic[] {
+function checkReference({ path, line, kind }: MarkdownReference, source: MarkdownFile, at: LinkContext): Diagnostic[] {
+  const { tree, skill, files } = at;
   // A shared file refers to files that any skill may have, so its paths are not checked against this skill.
   const isShared = !source.isBody && !skill.files.includes(source.path);
-  if (kind === 'mention' && (isShared || !SKILL_PATH.test(path) || resolveSkillLink(skill, files, path).length > 0))
-    return [];
-  if (/^(?:\.\/)?(?:\.\w+\/)?skills\//.test(path) && resolveSkillLink(skill, files, path).length > 0) return [];
+  const resolves = (): boolean => resolveSkillLink(skill, files, path).length > 0;
+  if (kind === 'mention' && (isShared || !SKILL_PATH.test(path) || resolves())) return [];
+  if (/^(?:\.\/)?(?:\.\w+\/)?skills\//.test(path) && resolves()) return [];
   const targets = listLinkTargets(path, source.path, skill.folder ?? parentFolder(source.path));
   if (targets.some((target) => findSkillPath(files, target))) return [];
   const exists = targets.some((target) => !target.startsWith('..') && tree.exists(target));
   if (exists && isShared) return [];
 
-  const location: SourceLocation = {
-    path: source.path,
-    line: source.firstLine === undefined ? undefined : source.firstLine + line,
-  };
+  const location = { path: source.path, line: source.firstLine === undefined ? undefined : source.firstLine + line };
   const typed = unescape(path);
   const siblings = files.filter((file) => parentFolder(file.path) === parentFolder(targets[0] ?? ''));
   const names = siblings.map((file) => baseName(file.path));
@@ -125,29 +100,26 @@ const FILE_PATH = /^(?:[\w.-]+\/)+[\w.-]+\.\w{1,5}$/;
 const EXAMPLE = /\b(?:e\.g\.|for (?:example|instance)|examples?\W{0,2}:|such as)/i;
 
 /** Paths in code blocks are treated as examples and skipped. */
-function createReferenceReader(): (markdown: string) => MarkdownReference[] {
-  const parser = new MarkdownIt({ html: true });
-  return (markdown) => {
-    const references: MarkdownReference[] = [];
-    let line = 0;
-    for (const block of parser.parse(markdown, {})) {
-      // A table cell has no line number, so it uses its row's.
-      line = block.map?.[0] ?? line;
-      let isExample = false;
-      for (const token of block.children ?? []) {
-        if (token.type === 'text') {
-          const sentences = token.content.split(/(?<!e\.g)\.(?:\s|$)/i);
-          isExample = EXAMPLE.test(sentences.at(-1) ?? '') || (isExample && sentences.length === 1);
-        }
-        if (token.type === 'softbreak' || token.type === 'hardbreak') line += 1;
-        const target = token.attrGet('href') ?? token.attrGet('src');
-        if (target !== null && !NOT_A_FILE.test(target)) {
-          references.push({ path: target.replace(/[#?].*/, ''), line, kind: 'link' });
-        } else if (token.type === 'code_inline' && !isExample && FILE_PATH.test(token.content)) {
-          references.push({ path: token.content, line, kind: 'mention' });
-        }
+function findReferences(parser: MarkdownIt, markdown: string): MarkdownReference[] {
+  const references: MarkdownReference[] = [];
+  let line = 0;
+  for (const block of parser.parse(markdown, {})) {
+    // A table cell has no line number, so it uses its row's.
+    line = block.map?.[0] ?? line;
+    let isExample = false;
+    for (const token of block.children ?? []) {
+      if (token.type === 'text') {
+        const sentences = token.content.split(/(?<!e\.g)\.(?:\s|$)/i);
+        isExample = EXAMPLE.test(sentences.at(-1) ?? '') || (isExample && sentences.length === 1);
+      }
+      if (token.type === 'softbreak' || token.type === 'hardbreak') line += 1;
+      const target = token.attrGet('href') ?? token.attrGet('src');
+      if (target !== null && !NOT_A_FILE.test(target)) {
+        references.push({ path: target.replace(/[#?].*/, ''), line, kind: 'link' });
+      } else if (token.type === 'code_inline' && !isExample && FILE_PATH.test(token.content)) {
+        references.push({ path: token.content, line, kind: 'mention' });
       }
     }
-    return references;
-  };
+  }
+  return references;
 }

@@ -91,7 +91,7 @@ it('warns of descriptions that differ only in wording', () => {
   expect(said(found)).toEqual([expect.stringMatching(/^warning: b\/SKILL.md: .*"b" and "a" are too alike/)]);
 });
 
-it('gives the cost of each layer, and none for binary files', () => {
+it('gives the cost of each part of a skill, and none for binary files', () => {
   const [body, resource, shared] = ['Do this. '.repeat(10).trim(), 'Detail. '.repeat(50), 'Common. '.repeat(90)];
   const files = {
     'a/SKILL.md': skillMd('a', body),

@@ -1,3 +1,4 @@
+import { getOrCreate, sumBy } from '../../collections.ts';
 import { warningAt, type Diagnostic } from '../../parse/diagnostics.ts';
 import { SKILL_CHARS } from '../../prompt/budget.ts';
 import { countCodePoints, estimateTokens } from '../../prompt/tokens.ts';
@@ -53,12 +54,8 @@ export function lintTree(tree: FileTree, catalog: Catalog, lowerLayerIds?: Skill
     ...skills.flatMap((skill) => checkBody(catalog, skill)),
     ...checkSkillLinks(tree, catalog, new Map(skillMds.map(({ id, markdown }) => [id, markdown.bodyLine]))),
     ...checkSimilarDescriptions(skills),
-  ];
-  return {
-    problems: problems.sort(compareLocations),
-    costs: estimateSkillCosts(catalog),
-    isEmpty: isCatalogEmpty(catalog),
-  };
+  ].sort(compareLocations);
+  return { problems, costs: estimateSkillCosts(catalog), isEmpty: isCatalogEmpty(catalog) };
 }
 
 /** The body size that the Agent Skills specification recommends. */
@@ -95,10 +92,9 @@ export function checkSimilarDescriptions(all: readonly Skill[]): Diagnostic[] {
   for (const [skill, vector] of buildTermVectors(skills)) {
     const cosines = new Map<Skill, number>();
     for (const [term, weight] of vector) {
-      const postings = earlier.get(term) ?? [];
+      const postings = getOrCreate(earlier, term, () => []);
       for (const [other, otherWeight] of postings) cosines.set(other, (cosines.get(other) ?? 0) + weight * otherWeight);
       postings.push([skill, weight]);
-      earlier.set(term, postings);
     }
     const [nearest] = [...cosines].filter(([, cosine]) => cosine >= MAX_SIMILARITY).sort(([, a], [, b]) => b - a);
     if (!nearest) continue;
@@ -111,38 +107,31 @@ export function checkSimilarDescriptions(all: readonly Skill[]): Diagnostic[] {
 
 function buildTermVectors(skills: readonly Skill[]): [Skill, [term: string, weight: number][]][] {
   const readWords = createWordReader();
-  const described = skills.map((skill) => ({
-    skill,
-    terms: new Set(readWords(skill.description).map(({ term }) => term)),
-  }));
+  const readTerms = ({ description }: Skill): string[] => [...new Set(readWords(description).map(({ term }) => term))];
+  const described = skills.map((skill) => ({ skill, terms: readTerms(skill) }));
   const frequency = new Map<string, number>();
-  for (const term of described.flatMap(({ terms }) => [...terms])) frequency.set(term, (frequency.get(term) ?? 0) + 1);
+  for (const term of described.flatMap(({ terms }) => terms)) frequency.set(term, (frequency.get(term) ?? 0) + 1);
   // Smoothed, so that terms that two skills share still have weight in a small catalog.
   const rarity = (term: string): number => 1 + Math.log((skills.length + 10) / ((frequency.get(term) ?? 0) + 10));
   return described.map(({ skill, terms }) => {
-    const length = Math.sqrt([...terms].reduce((sum, term) => sum + rarity(term) ** 2, 0));
-    return [skill, [...terms].map((term) => [term, rarity(term) / length])];
+    const length = Math.sqrt(sumBy(terms, (term) => rarity(term) ** 2));
+    return [skill, terms.map((term) => [term, rarity(term) / length])];
   });
 }
 
 export function estimateSkillCosts(catalog: Catalog): SkillTokenCost[] {
   const known = new Map<string, number>();
-  const estimateFileTokens = (file: SkillFile): number => {
-    const tokens = known.get(file.ref.digest) ?? estimateTokens(readSkillText(catalog, file) ?? '');
-    known.set(file.ref.digest, tokens);
-    return tokens;
-  };
+  const estimateFile = (file: SkillFile): number =>
+    getOrCreate(known, file.ref.digest, () => estimateTokens(readSkillText(catalog, file) ?? ''));
   return [...catalog.skills.values()].map((skill) => {
     const own = new Set(skill.files);
     const files = listSkillFiles(catalog, skill).filter(({ ref }) => ref.digest !== skill.body.digest);
-    const sum = (isOwn: boolean): number =>
-      files.filter(({ path }) => own.has(path) === isOwn).reduce((total, file) => total + estimateFileTokens(file), 0);
     return {
       id: skill.id,
       listing: estimateTokens(`${skill.id}: ${skill.description}`),
       body: estimateTokens(readCatalogText(catalog, skill.body)),
-      resources: sum(true),
-      shared: sum(false),
+      resources: sumBy(files, (file) => (own.has(file.path) ? estimateFile(file) : 0)),
+      shared: sumBy(files, (file) => (own.has(file.path) ? 0 : estimateFile(file))),
     };
   });
 }

@@ -8,43 +8,26 @@ import { parseFrontmatter, type MarkdownParts } from '../load/frontmatter.ts';
 const MAX_LENGTHS = { name: 64, description: 1024, compatibility: 500 };
 const NAME = /^[\p{Ll}\p{Lo}\p{Nd}]+(-[\p{Ll}\p{Lo}\p{Nd}]+)*$/u;
 
-/** The specification's fields, plus `disable-model-invocation`, which Skillwave also honours. */
-const FIELDS = [
-  'name',
-  'description',
-  'license',
-  'compatibility',
-  'metadata',
-  'allowed-tools',
-  'disable-model-invocation',
-];
+const SPECIFIED_FIELDS = ['name', 'description', 'license', 'compatibility', 'metadata', 'allowed-tools'];
+const KNOWN_FIELDS = [...SPECIFIED_FIELDS, 'disable-model-invocation'];
 
-interface Field {
-  value: unknown;
-  location: SourceLocation;
-}
+type Field = { value: unknown; location: SourceLocation };
 
-/**
- * Checks a `SKILL.md` against the Agent Skills specification. An override is exempt from the rule on name characters,
- * because it must keep the id that it replaces.
- */
+/** Checks a `SKILL.md` against the Agent Skills specification. */
 export function checkSpecification(
   { frontmatter }: MarkdownParts,
   path: string,
   folderName: string,
   isOverride: boolean,
 ): Diagnostic[] {
-  if (!frontmatter) {
-    return [
-      errorAt({ path }, 'has no frontmatter. Start it with a name and a description between two lines of "---".'),
-    ];
-  }
+  const hint = 'Start it with a name and a description between two lines of "---".';
+  if (!frontmatter) return [errorAt({ path }, `has no frontmatter. ${hint}`)];
   const { fields, warnings } = parseFrontmatter(frontmatter, path);
   const field = (key: string): Field => ({
     value: fields.get(key)?.value ?? undefined,
     location: { path, line: fields.get(key)?.line ?? frontmatter.line },
   });
-  const unknown = [...fields.keys()].filter((key) => !FIELDS.includes(key));
+  const unknown = [...fields.keys()].filter((key) => !KNOWN_FIELDS.includes(key));
   return [
     ...(baseName(path) === 'SKILL.md' ? [] : [warningAt({ path }, 'other tools may miss it. Rename it to SKILL.md.')]),
     ...warnings,
@@ -52,7 +35,7 @@ export function checkSpecification(
     ...checkName(field('name'), folderName, isOverride),
     ...checkShapes(field('metadata'), field('allowed-tools')),
     ...unknown.map((key) => {
-      const fix = didYouMean(key, FIELDS) || ' Move it under metadata.';
+      const fix = didYouMean(key, KNOWN_FIELDS) || ' Move it under metadata.';
       return warningAt(field(key).location, `the field "${key}" is not in the specification, and is ignored.${fix}`);
     }),
   ];
@@ -69,20 +52,13 @@ function checkText(key: string, { value, location }: Field, max: number): Diagno
   return [errorAt(location, `the ${key} has ${formatCount(length, 'character')}, and may have ${limit}. Shorten it.`)];
 }
 
+/** An override is exempt from the rule on characters, because it must keep the id that it replaces. */
 function checkName({ value: name, location }: Field, folderName: string, isOverride: boolean): Diagnostic[] {
   if (typeof name !== 'string' || !name.trim()) return [];
-  const problems: Diagnostic[] = [];
-  if (!isOverride && !NAME.test(name)) {
-    problems.push(
-      errorAt(location, `the name "${name}" may hold only lower-case letters, digits and single inner hyphens.`),
-    );
-  }
-  if (name.normalize() !== folderName.normalize()) {
-    problems.push(
-      errorAt(location, `the name "${name}" does not match its folder, "${folderName}". Rename one of them.`),
-    );
-  }
-  return problems;
+  return [
+    !isOverride && !NAME.test(name) && 'may hold only lower-case letters, digits and single inner hyphens.',
+    name.normalize() !== folderName.normalize() && `does not match its folder, "${folderName}". Rename one of them.`,
+  ].flatMap((problem) => (problem ? errorAt(location, `the name "${name}" ${problem}`) : []));
 }
 
 function checkShapes(metadata: Field, tools: Field): Diagnostic[] {
@@ -91,9 +67,8 @@ function checkShapes(metadata: Field, tools: Field): Diagnostic[] {
     problems.push(errorAt(metadata.location, 'metadata must be a map. Indent its "key: value" lines below it.'));
   }
   if (tools.value !== undefined && typeof tools.value !== 'string') {
-    problems.push(
-      warningAt(tools.location, 'the specification writes allowed-tools as one line, with spaces between.'),
-    );
+    const message = 'the specification writes allowed-tools as one line, with spaces between.';
+    problems.push(warningAt(tools.location, message));
   }
   return problems;
 }

@@ -1,3 +1,4 @@
+import { getOrCreate } from '../../collections.ts';
 import { sha256Hex } from '../../digest.ts';
 import { formatBytes, limits } from '../../limits.ts';
 import { InputError, warningAt } from '../../parse/diagnostics.ts';
@@ -86,12 +87,11 @@ export class ContentStore {
       const message = 'may hold keys, so it is left out. If it holds none, end its name in ".example".';
       throw new InputError([warningAt({ path: this.#tree.locate(path) }, message)]);
     }
-    const known = this.#measured.get(file.real);
-    if (known) return known;
-    const measured = { path, ...file.stat() };
-    this.#measured.set(file.real, measured);
-    this.#measuredBytes += measured.bytes;
-    return measured;
+    return getOrCreate(this.#measured, file.real, () => {
+      const stats = file.stat();
+      this.#measuredBytes += stats.bytes;
+      return { path, ...stats };
+    });
   }
 
   #checkLimit(): void {

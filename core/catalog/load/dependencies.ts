@@ -1,8 +1,10 @@
 // Finds the files outside a skill's folder that the skill needs, and the paths that it references but that don't exist.
 import { posix } from 'node:path';
+import { getOrCreate, sumBy } from '../../collections.ts';
 import { formatBytes, MiB } from '../../limits.ts';
 import { unwrapInputError } from '../errors.ts';
-import { isInFolder, joinFolder, listAncestorFolders, parentFolder, type FileTree } from '../file-tree.ts';
+import { groupFilesByAncestor, isInFolder, joinFolder, listAncestorFolders, parentFolder } from '../file-tree.ts';
+import type { FileTree } from '../file-tree.ts';
 import {
   findParentPaths,
   findRootedPaths,
@@ -17,6 +19,7 @@ import { isSkillMd } from './skill-md.ts';
 
 /** A script's whole folder is included, so a data folder could otherwise push the catalog over its limit. */
 const MAX_FOLDER_BYTES = 4 * MiB;
+const FOLDER_TOO_LARGE = `(over ${formatBytes(MAX_FOLDER_BYTES)}, so only the files that the skill names are taken)`;
 
 const SCRIPT = /\.(?:py|sh|bash|zsh|[cm]?[jt]s|rb|pl|php|ps1|lua|r)$|(?:^|\/)(?:scripts|bin)\/[^./]+$/i;
 
@@ -66,9 +69,9 @@ export class DependencyFinder {
   }
 
   find(skill: DependentSkill): SkillDependencies {
-    const mayHaveDependencies =
-      skill.body || [...skill.files, ...skill.shared].some((path) => mentionsPaths(this.#getMentions(path)));
-    return mayHaveDependencies ? this.#search(skill) : { paths: new Set(), missing: [], usesPluginRoot: false };
+    const hasMentions = (path: string): boolean => mentionsPaths(this.#getMentions(path));
+    if (skill.body || skill.files.some(hasMentions) || skill.shared.some(hasMentions)) return this.#search(skill);
+    return { paths: new Set(), missing: [], usesPluginRoot: false };
   }
 
   #search(skill: DependentSkill): SkillDependencies {
@@ -89,15 +92,12 @@ export class DependencyFinder {
       if (takenFolders.has(path) || isInFolder(folder, path) || !this.#isFolder(path)) return;
       takenFolders.add(path);
       if (this.#measureFolder(path) <= MAX_FOLDER_BYTES) this.#listFiles(path).forEach(takeFile);
-      else
-        missing.add(
-          `${path}/ (over ${formatBytes(MAX_FOLDER_BYTES)}, so only the files that the skill names are taken)`,
-        );
+      else missing.add(`${path}/ ${FOLDER_TOO_LARGE}`);
     };
     const takeNamedFolders = (base: string, mentions: Mentions): void => {
       for (const name of mentions.folderNames()) if (name !== 'skills') takeFolder(joinFolder(base, name));
     };
-    /** A script brings what it may import: its own folder, and the sibling folders that it names. */
+    /** With a script, also include what it may import: its own folder, and the sibling folders that it names. */
     const take = (path: string): void => {
       if (!this.#tree.files.has(path)) return takeFolder(path);
       if (own.has(path)) return undefined;
@@ -109,9 +109,7 @@ export class DependencyFinder {
       const [top = '', below] = posix.relative(`/${base}`, `/${path}`).split('/');
       if (below !== undefined) takeFolder(joinFolder(base, top));
       else
-        this.#listFiles(base)
-          .filter((each) => parentFolder(each) === base && SCRIPT.test(each))
-          .forEach(takeFile);
+        for (const each of this.#listFiles(base)) if (parentFolder(each) === base && SCRIPT.test(each)) takeFile(each);
       return takeNamedFolders(base, this.#getMentions(path));
     };
 
@@ -164,9 +162,7 @@ export class DependencyFinder {
   }
 
   #getMentions(path: string): Mentions {
-    const mentions = this.#mentions.get(path) ?? findMentions(this.#read(path));
-    this.#mentions.set(path, mentions);
-    return mentions;
+    return getOrCreate(this.#mentions, path, () => findMentions(this.#read(path)));
   }
 
   #isFolder(path: string): boolean {
@@ -174,21 +170,12 @@ export class DependencyFinder {
   }
 
   #listFiles(folder: string): readonly string[] {
-    if (!this.#folders) {
-      this.#folders = new Map();
-      for (const path of this.#tree.files.keys()) {
-        for (const above of listAncestorFolders(path)) {
-          const files = this.#folders.get(above) ?? [];
-          this.#folders.set(above, files);
-          files.push(path);
-        }
-      }
-    }
+    this.#folders ??= groupFilesByAncestor(this.#tree.files.keys());
     return this.#folders.get(folder) ?? [];
   }
 
   #measureFolder(folder: string): number {
-    const sizeOfFile = (path: string): number => {
+    const measureFile = (path: string): number => {
       try {
         return this.#tree.files.get(path)?.stat().bytes ?? 0;
       } catch (error) {
@@ -197,9 +184,7 @@ export class DependencyFinder {
         return 0;
       }
     };
-    const size = this.#sizes.get(folder) ?? this.#listFiles(folder).reduce((sum, path) => sum + sizeOfFile(path), 0);
-    this.#sizes.set(folder, size);
-    return size;
+    return getOrCreate(this.#sizes, folder, () => sumBy(this.#listFiles(folder), measureFile));
   }
 }
 

@@ -37,7 +37,7 @@ function pushed(catalog: Catalog) {
   return readConfigMaps(maps.slice(-1), new Map(maps.map((map) => [map.metadata.name, map])));
 }
 
-describe('of skills with one name', () => {
+describe('among skills with the same name', () => {
   it.each([
     ['skills/a', 'docs/ja-JP/skills/a', '.cursor/skills/a'],
     ['skills/a', '.agents/skills/a', '.claude/skills/a', 'examples/a', 'a'],
@@ -95,7 +95,7 @@ describe('of skills with one name', () => {
   });
 });
 
-describe("two plugins' skills of one name", () => {
+describe('skills with the same name in two plugins', () => {
   const files = {
     ...skillsAt('plugins/one/skills/a', 'plugins/dir/skills/a'),
     'plugins/dir/.claude-plugin/plugin.json': manifest('two'),
@@ -111,7 +111,7 @@ describe("two plugins' skills of one name", () => {
     }
   });
 
-  it('leave the plain name to the first, and the run says how to name the other', () => {
+  it('resolve the plain name to the first, and the run says how to name the other', () => {
     expect(start(catalogOf(files), { skills: ['a'] })).toEqual({
       bodies: ['plugins/dir/skills/a'],
       warnings: [expect.stringContaining('name it "one:a"')],
@@ -146,7 +146,7 @@ describe("two plugins' skills of one name", () => {
 describe('an override', () => {
   const shipped = loadCatalogFolder(join(repository, 'config'));
 
-  it('by a SKILL.md is routed as the shipped skill was', () => {
+  it('by a SKILL.md inherits the routing of the shipped skill', () => {
     const { description } = shipped.skills.get('pr_review')!;
     const own = catalogOf({ 'pr_review/SKILL.md': skillMd('pr_review', bodyIn(shipped, 'pr_review'), description) });
     const route = (catalog: Catalog) => createSkillRouter(catalog).route('look at this merge request');
@@ -167,7 +167,7 @@ describe('an override', () => {
     ['ours.yaml', 'agent_providers:\n  - id: x\nagent_skills:\n  - id: y\n  - { id: pr_review, content: [', 'utf8'],
     ['ours.yaml', 'id: y\ncontent: {body: Y}\n---\nid: pr_review\ncontent: [', 'utf8'],
   ] as const)(
-    'in %s that does not load is an error, and is known by the id in its text: %j, %s',
+    'in %s that fails to load is an error, identified by the id in its text: %j, %s',
     (path, text, encoding) => {
       const root = scratch({ [path]: '' });
       writeFileSync(join(root, path), text, encoding);

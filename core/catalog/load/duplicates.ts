@@ -1,11 +1,12 @@
 // Chooses among several definitions with the same id, and reports the others.
+import { groupBy } from '../../collections.ts';
 import { errorAt, warningAt, type Diagnostic } from '../../parse/diagnostics.ts';
 import { compareText } from '../../text.ts';
 import { qualifySkillId, withQualifiedId } from '../catalog.ts';
 import { parseNotLoaded, type EntryNoun } from '../errors.ts';
 import { parentFolder, type FileTree } from '../file-tree.ts';
-import type { DefinitionSite } from './entry.ts';
-import type { Plugin } from './plugins.ts';
+import type { Definition, DefinitionSite } from './entry.ts';
+import type { Plugin, PluginFinder } from './plugins.ts';
 import type { SkillWithFiles } from './resources.ts';
 
 /** Precedence by where a definition is located. The lowest rank wins. */
@@ -23,20 +24,12 @@ const OTHERS_SHOWN = 3;
 export function dedupeEntries<T extends { id: string }>(
   tree: FileTree,
   noun: EntryNoun,
-  all: readonly (DefinitionSite & { entry: T })[],
+  all: readonly Definition<T>[],
 ): { kept: Map<string, T>; problems: Diagnostic[] } {
-  const groups = groupById(
-    tree,
-    all,
-    ({ entry }) => entry.id,
-    ({ path }) => rankPath(path),
-  );
-  return {
-    kept: new Map(groups.map(([{ entry }]) => [entry.id, entry])),
-    problems: groups.flatMap(([used, ...others]) =>
-      others.map((other) => duplicateError(noun, used.entry.id, used, other)),
-    ),
-  };
+  const rank = ({ path }: DefinitionSite): number => rankPath(path);
+  const groups = groupById(tree, all, ({ entry }) => entry.id, rank);
+  const problems = groups.flatMap(([used, ...rest]) => rest.map((other) => toError(noun, used.entry.id, used, other)));
+  return { kept: new Map(groups.map(([{ entry }]) => [entry.id, entry])), problems };
 }
 
 /**
@@ -47,7 +40,7 @@ export function dedupeSkills(
   tree: FileTree,
   all: readonly SkillWithFiles[],
   failures: readonly Diagnostic[],
-  findPlugin: (folder: string) => Plugin,
+  findPlugin: PluginFinder,
 ): { kept: SkillWithFiles[]; problems: Diagnostic[] } {
   const rankAt = (path: string, id: string): number => rankPath(path, findPlugin(parentFolder(path)), id);
   const rank = ({ path, skill }: SkillWithFiles): number => rankAt(path, skill.id);
@@ -79,7 +72,7 @@ export function dedupeSkills(
         return `${formatSite(other)} (name it "${qualifySkillId(other.skill)}")`;
       }
       if (rank(other) === rank(used) && (rank(used) === RANK.own || rank(used) === RANK.elsewhere))
-        problems.push(duplicateError('skill', id, used, other));
+        problems.push(toError('skill', id, used, other));
       return formatSite(other);
     });
     if (others.length === 0) {
@@ -103,26 +96,16 @@ function groupById<T extends DefinitionSite>(
   getId: (item: T) => string,
   rank: (item: T) => number,
 ): [T, ...T[]][] {
-  const groups = new Map<string, [T, ...T[]]>();
-  for (const item of all.toSorted((a, b) => compareText(a.path, b.path))) {
-    const group = groups.get(getId(item));
-    if (group) group.push(item);
-    else groups.set(getId(item), [item]);
-  }
-  return [...groups.values()].map((group) => {
+  const byPath = (a: T, b: T): number => compareText(a.path, b.path);
+  return Array.from(groupBy(all.toSorted(byPath), getId).values(), (group) => {
     if (group.length === 1) return group;
-    const paths = new Map<string | undefined, string>();
-    for (const { path } of group) {
-      const file = tree.files.get(path);
-      if (!paths.has(file?.real) || file?.linked === false) paths.set(file?.real, path);
-    }
-    // A file gets the best rank of any path to it, since `skills/a` may be a link to `.agents/skills/a`.
-    const ranks = new Map<string | undefined, number>();
-    const getRealPath = ({ path }: T): string | undefined => tree.files.get(path)?.real;
-    for (const item of group)
-      ranks.set(getRealPath(item), Math.min(rank(item), ranks.get(getRealPath(item)) ?? Infinity));
-    const distinct = group.filter((item) => paths.get(getRealPath(item)) === item.path);
-    return distinct.sort((a, b) => (ranks.get(getRealPath(a)) ?? 0) - (ranks.get(getRealPath(b)) ?? 0)) as [T, ...T[]];
+    const ranked = [...groupBy(group, ({ path }) => tree.files.get(path)?.real).values()].flatMap((sameFile) => {
+      const target = sameFile.findLast(({ path }) => tree.files.get(path)?.linked === false) ?? sameFile[0];
+      // A file gets the best rank of any path to it, since `skills/a` may be a link to `.agents/skills/a`.
+      const best = sameFile.reduce((min, item) => Math.min(min, rank(item)), Infinity);
+      return sameFile.filter(({ path }) => path === target.path).map((item) => ({ item, best }));
+    });
+    return ranked.sort((a, b) => a.best - b.best || byPath(a.item, b.item)).map(({ item }) => item) as [T, ...T[]];
   });
 }
 
@@ -130,12 +113,9 @@ function groupById<T extends DefinitionSite>(
 function rankPath(path: string, plugin?: Plugin, id?: string): number {
   const folders = path.split('/').slice(0, -1);
   const pluginAt = plugin?.hasManifest ? plugin.root.split('/').filter(Boolean).length - 1 : -1;
-  const names = folders.filter(
-    (_, at) => at !== pluginAt && !/^(?:plugins|skills)$/.test(folders[at - 1] ?? '') && at < folders.length - 1,
-  );
-  const localeAt = folders.findIndex(
-    (name, at) => name !== id && isForeignLocale(name) && at !== pluginAt && folders[at - 1] !== 'plugins',
-  );
+  const isPlugin = (at: number): boolean => at === pluginAt || folders[at - 1] === 'plugins';
+  const names = folders.slice(0, -1).filter((_, at) => !isPlugin(at) && folders[at - 1] !== 'skills');
+  const localeAt = folders.findIndex((name, at) => name !== id && isForeignLocale(name) && !isPlugin(at));
   const isBelowSkills = localeAt >= 0 && folders.slice(0, localeAt).some((name) => /^(?:agent_)?skills$/.test(name));
   if ((localeAt >= 0 && !isBelowSkills) || names.some((name) => TRANSLATIONS.test(name))) return RANK.translation;
   const added = isBelowSkills ? MAY_BE_TRANSLATION : 0;
@@ -155,7 +135,7 @@ function isForeignLocale(name: string): boolean {
 
 const formatSite = ({ location }: DefinitionSite): string => [location.path, location.line].filter(Boolean).join(':');
 
-function duplicateError(noun: EntryNoun, id: string, used: DefinitionSite, other: DefinitionSite): Diagnostic {
+function toError(noun: EntryNoun, id: string, used: DefinitionSite, other: DefinitionSite): Diagnostic {
   const message = `the ${noun} "${id}" is defined twice; the one in ${formatSite(used)} is used. Rename or remove one.`;
   return errorAt(other.location, message);
 }

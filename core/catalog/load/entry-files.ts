@@ -8,12 +8,7 @@ import type { ContentStore } from './content-store.ts';
 import { checkUnknownFields, readLossily, selectField } from './entry.ts';
 import type { EntryDocument } from './skill-entry.ts';
 
-const NOUNS: Record<CatalogEntryKind, EntryNoun> = {
-  skills: 'skill',
-  agents: 'agent',
-  mcpServers: 'MCP server',
-  tools: 'tool',
-};
+const NOUNS = { skills: 'skill', agents: 'agent', mcpServers: 'MCP server', tools: 'tool' } as const;
 
 /** The names of a catalog's section folders. They are also the keys of the lists in a combined YAML file. */
 const SECTIONS = new Map<string, CatalogEntryKind>([
@@ -23,7 +18,6 @@ const SECTIONS = new Map<string, CatalogEntryKind>([
   ['agent_tools', 'tools'],
 ]);
 
-/** The entries in one YAML file. */
 export interface EntryFile extends Record<CatalogEntryKind, EntryDocument[]> {
   path: string;
   /** False if only the file's location suggests that it holds entries. It may then be a skill's resource. */
@@ -31,15 +25,11 @@ export interface EntryFile extends Record<CatalogEntryKind, EntryDocument[]> {
   problems: Diagnostic[];
 }
 
-/** Parses every YAML file that may hold entries, except the skill resources that `isResource` identifies. */
-export function readEntryFiles(
-  tree: FileTree,
-  store: ContentStore,
-  isResource: (path: string) => boolean,
-): EntryFile[] {
+/** Parses every YAML file that may hold entries, except those to `skip`, which are skills' resources. */
+export function readEntryFiles(tree: FileTree, store: ContentStore, skip: (path: string) => boolean): EntryFile[] {
   const rootKind = tree.layout === 'catalog' || tree.layout === 'keys' ? undefined : tree.layout;
   if (tree.only !== undefined) return [readEntryFile(tree, store, tree.only, rootKind)];
-  const paths = [...tree.files.keys()].filter((path) => isYaml(path) && !isIgnoredName(path) && !isResource(path));
+  const paths = [...tree.files.keys()].filter((path) => /\.ya?ml$/i.test(path) && !isIgnoredName(path) && !skip(path));
   return paths.flatMap((path) => {
     const kind = rootKind ?? findSectionKind(path);
     if (kind || tree.layout === 'keys') return [readEntryFile(tree, store, path, kind)];
@@ -49,10 +39,6 @@ export function readEntryFiles(
 
 export function findSectionKind(path: string): CatalogEntryKind | undefined {
   return path.includes('/') ? SECTIONS.get(path.slice(0, path.indexOf('/'))) : undefined;
-}
-
-function isYaml(path: string): boolean {
-  return /\.ya?ml$/i.test(path);
 }
 
 /** A file named readme or index holds no entries, nor does any path with a component that starts with `_`. */
@@ -67,7 +53,7 @@ function readIfEntries(tree: FileTree, store: ContentStore, path: string): Entry
     if (!file || file.stat().bytes > limits.catalogBytes) return [];
     const keys = findTopLevelKeys(readLossily(tree, path));
     const isEntries = [...SECTIONS.keys()].some((name) => keys.has(name)) || inferKind(keys) !== undefined;
-    if (isEntries) return [readEntryFile(tree, store, path, undefined)];
+    if (isEntries) return [readEntryFile(tree, store, path)];
     // A file that can't be decoded may still hold entries, so it gets a warning.
     if (keys.size === 0) decodeText(file.read(), tree.locate(path));
     return [];
@@ -88,11 +74,8 @@ function inferKind(keys: ReadonlySet<string>): CatalogEntryKind | undefined {
   const hasAny = (...names: string[]): boolean => names.some((name) => keys.has(name));
   if (!keys.has('id')) return keys.has('content') && hasAny('inject', 'user_goal_keywords') ? 'skills' : undefined;
   if (hasAny('content', 'inject')) return 'skills';
-  if (
-    hasAny('stdio', 'streamable_http') ||
-    (hasAny('ref', 'refs') && hasAny('planner_hint', 'good_for', 'capabilities'))
-  )
-    return 'mcpServers';
+  if (hasAny('stdio', 'streamable_http')) return 'mcpServers';
+  if (hasAny('ref', 'refs') && hasAny('planner_hint', 'good_for', 'capabilities')) return 'mcpServers';
   if (hasAny('role', 'backstory', 'planner_hint') && hasAny('model', 'type')) return 'agents';
   return hasAny('user_goal_keywords', 'match_keywords', 'good_for', 'planner_hint') ? 'skills' : undefined;
 }
@@ -101,12 +84,7 @@ function emptyFile(path: string): EntryFile {
   return { path, recognized: false, skills: [], agents: [], mcpServers: [], tools: [], problems: [] };
 }
 
-function readEntryFile(
-  tree: FileTree,
-  store: ContentStore,
-  path: string,
-  kind: CatalogEntryKind | undefined,
-): EntryFile {
+function readEntryFile(tree: FileTree, store: ContentStore, path: string, kind?: CatalogEntryKind): EntryFile {
   const file = emptyFile(path);
   try {
     const documents = readDocuments(store.text(path), tree.locate(path));
@@ -126,9 +104,8 @@ function readEntryFile(
 
 /** Finds the ids in a file that does not parse: the top-level ids or, if there are none, those in its lists. */
 function findIds(text: string, kind: CatalogEntryKind): [EntryNoun, string][] {
-  const pattern = /^id:/m.test(text)
-    ? /^()id: *["']?([\w.-]+)/gm
-    : /^(\w+):|^ *(?:- +)?(?:\{ *)?"?id"?: *["']?([\w.-]+)/gm;
+  const listed = /^(\w+):|^ *(?:- +)?(?:\{ *)?"?id"?: *["']?([\w.-]+)/gm;
+  const pattern = /^id:/m.test(text) ? /^()id: *["']?([\w.-]+)/gm : listed;
   let current = kind;
   return [...text.matchAll(pattern)].flatMap(([, key = '', id]): [EntryNoun, string][] => {
     current = SECTIONS.get(key) ?? current;
@@ -150,10 +127,8 @@ function addEntry(file: EntryFile, document: InputDocument, kind: CatalogEntryKi
   const keys = new Set(isRecord(document.value) ? Object.keys(document.value) : []);
   const inferred = inferKind(keys);
   file.recognized ||= inferred !== undefined || (!kind && keys.has('id'));
-  file[kind ?? inferred ?? (keys.has('model') || keys.has('type') ? 'agents' : 'skills')].push({
-    document,
-    path: file.path,
-  });
+  const fallback = keys.has('model') || keys.has('type') ? 'agents' : 'skills';
+  file[kind ?? inferred ?? fallback].push({ document, path: file.path });
 }
 
 function addLists(file: EntryFile, document: InputDocument, lists: UnknownRecord): void {
@@ -161,12 +136,9 @@ function addLists(file: EntryFile, document: InputDocument, lists: UnknownRecord
   for (const problem of checkUnknownFields(document, [...SECTIONS.keys()])) file.problems.push(problem);
   for (const [name, kind] of SECTIONS) {
     if (!lists[name]) continue;
-    const location = document.locate([name], 'key');
-    if (!Array.isArray(lists[name])) {
-      file.problems.push(errorAt(location, `${name} must be a list. Start each entry with "- id: ...".`));
-    } else {
-      for (const item of listItems(selectField(document, [name]))) file[kind].push({ document: item, path: file.path });
-    }
+    const message = `${name} must be a list. Start each entry with "- id: ...".`;
+    if (!Array.isArray(lists[name])) file.problems.push(errorAt(document.locate([name], 'key'), message));
+    for (const item of listItems(selectField(document, [name]))) file[kind].push({ document: item, path: file.path });
   }
 }
 

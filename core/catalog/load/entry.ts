@@ -43,6 +43,11 @@ export interface DefinitionSite {
   location: SourceLocation;
 }
 
+export type Definition<T> = DefinitionSite & { entry: T };
+
+/** `entry` is absent if it failed to load. */
+export type EntryResult<T> = { entry?: T; problems: Diagnostic[] };
+
 /** A skill as parsed from its defining file. Its other files are known only after every skill has been parsed. */
 export interface ParsedSkill extends DefinitionSite {
   skill: Omit<Skill, 'digest' | 'library' | 'folder' | 'files' | 'sharedFiles' | 'sharedFolder'>;
@@ -50,7 +55,6 @@ export interface ParsedSkill extends DefinitionSite {
   bodyPath?: string;
 }
 
-/** The file that defines an entry. */
 export interface SourceFile {
   source: string;
   /** Checks one path of `required_files`. */
@@ -87,11 +91,8 @@ export function selectField(document: InputDocument, field: FieldPath): InputDoc
 /** Entries are shared with other tools, so an unknown field is only a warning. */
 export function checkUnknownFields(document: InputDocument, known: readonly string[]): Diagnostic[] {
   const keys = isRecord(document.value) ? Object.keys(document.value) : [];
-  return keys
-    .filter((key) => !known.includes(key))
-    .map((key) =>
-      warningAt(document.locate([key], 'key'), `the field "${key}" is unknown and ignored.${didYouMean(key, known)}`),
-    );
+  const describe = (key: string): string => `the field "${key}" is unknown and ignored.${didYouMean(key, known)}`;
+  return keys.flatMap((key) => (known.includes(key) ? [] : warningAt(document.locate([key], 'key'), describe(key))));
 }
 
 /** Reads a file in any encoding, well enough to find its keys and ids. An unreadable file is empty. */

@@ -6,10 +6,7 @@ import type { Catalog } from '../catalog.ts';
 import { joinFolder, type CatalogEntryKind, type FileTree, type TreeFile } from '../file-tree.ts';
 import { loadCatalogTree } from './load.ts';
 
-/**
- * Loads a catalog folder or a skill library. Diagnostic paths are relative to the folder. Throws an `InputError` if the
- * folder is missing or over the size limit.
- */
+/** Diagnostic paths are relative to the folder. Throws an `InputError` if it is missing or over the size limit. */
 export function loadCatalogFolder(dir: string): Catalog {
   return loadCatalogTree(walkFolder(dir));
 }
@@ -52,7 +49,10 @@ interface WalkEntry {
 
 /** Lists a folder without reading any file. Symbolic links are followed only if they stay inside it. */
 export function walkFolder(dir: string): FileTree {
-  const root = openFolder(dir);
+  if (!existsSync(dir)) throw InputError.at(dir, 'there is no such folder. Name a folder of skills, or a catalog.');
+  if (!statSync(dir).isDirectory()) throw InputError.at(dir, 'is a file. Name the folder that holds it.');
+  withReadError(dir, () => readdirSync(dir));
+  const root = realpathSync(dir);
   const walk: WalkState = { label: dir, root, files: [], problems: [], linkedNames: 0 };
   visitFolder(walk, { path: '', real: root, ancestors: [], linked: false });
   return {
@@ -64,13 +64,6 @@ export function walkFolder(dir: string): FileTree {
     locate: (path) => path,
     exists: (path) => existsSync(resolve(root, path)),
   };
-}
-
-function openFolder(dir: string): string {
-  if (!existsSync(dir)) throw InputError.at(dir, 'there is no such folder. Name a folder of skills, or a catalog.');
-  if (!statSync(dir).isDirectory()) throw InputError.at(dir, 'is a file. Name the folder that holds it.');
-  withReadError(dir, () => readdirSync(dir));
-  return realpathSync(dir);
 }
 
 /** Replaces a system error, whose message has the absolute path. That path must not end up in a pack. */
@@ -101,9 +94,8 @@ function listEntries(walk: WalkState, { path, real }: WalkEntry): Dirent[] {
   try {
     return readdirSync(real, { withFileTypes: true });
   } catch (error) {
-    walk.problems.push(
-      errorAt({ path }, `this folder can't be read (${String(getErrorCode(error))}), so it is left out.`),
-    );
+    const code = String(getErrorCode(error));
+    walk.problems.push(errorAt({ path }, `this folder can't be read (${code}), so it is left out.`));
     return [];
   }
 }

@@ -1,3 +1,4 @@
+import { groupBy } from '../../collections.ts';
 import { warningAt, type Diagnostic, type SourceLocation } from '../../parse/diagnostics.ts';
 import type { InputDocument } from '../../parse/document.ts';
 import { compareText } from '../../text.ts';
@@ -6,7 +7,7 @@ import { isInFolder, listAncestorFolders, parentFolder, type FileTree } from '..
 import { ContentStore } from './content-store.ts';
 import { dedupeEntries, dedupeSkills } from './duplicates.ts';
 import { findSectionKind, isIgnoredName, readEntryFiles, type EntryFile } from './entry-files.ts';
-import type { DefinitionSite, ParsedSkill } from './entry.ts';
+import type { Definition, EntryResult, ParsedSkill } from './entry.ts';
 import { opensFrontmatter } from './frontmatter.ts';
 import { createPluginFinder } from './plugins.ts';
 import { parseProviderEntry } from './provider-entry.ts';
@@ -26,21 +27,17 @@ export function loadCatalogTree(tree: FileTree): Catalog {
   const servers = dedupeEntries(tree, 'MCP server', found.mcpServers);
   const tools = dedupeEntries(tree, 'tool', found.tools);
   const resources = attachResources(tree, store, skills.kept, findPlugin);
-  const problems = [tree, found, manifests, skills, agents, servers, tools, resources].flatMap(
-    (source) => source.problems,
-  );
+  const stages = [tree, found, manifests, skills, agents, servers, tools, resources];
   return {
     skills: new Map(resources.skills.sort(compareIds).map((skill) => [skill.id, skill])),
     agents: agents.kept,
     mcpServers: servers.kept,
     tools: tools.kept,
     libraries: new Map([[resources.key, resources.library]]),
-    problems: problems.sort(compareLocations),
+    problems: stages.flatMap(({ problems }) => problems).sort(compareLocations),
     read: store.reader(),
   };
 }
-
-type Definition<T> = DefinitionSite & { entry: T };
 
 export interface CatalogDefinitions {
   parsedSkills: SkillWithFiles[];
@@ -71,14 +68,14 @@ export function findDefinitions(tree: FileTree, store: ContentStore): CatalogDef
 
   const defining = new Set([...entries.map(({ file }) => file.path), ...skillFiles.filter((path) => !isSkillMd(path))]);
   const others = paths.filter((path) => !defining.has(path));
-  const owned = groupByOwner(others, folders);
+  const owned = groupBy(others, (path) => findOwnerFolder(path, folders));
   const attachFiles = (parsed: ParsedSkill): SkillWithFiles => {
     const folder = isSkillMd(parsed.path) ? parentFolder(parsed.path) : folderByEntry.get(parsed);
     return { ...parsed, folder, paths: (folder !== undefined && owned.get(folder)) || [] };
   };
   const isUsed = (path: string): boolean => contentFiles.has(path) || findOwnerFolder(path, folders) !== undefined;
   const unusedKeys = tree.layout === 'keys' ? others.filter((path) => !isUsed(path)) : [];
-  const skills = [...entries.flatMap((each) => each.parsedSkills), ...markdown.flatMap(({ parsed }) => parsed ?? [])];
+  const skills = [...entries.flatMap((each) => each.parsedSkills), ...markdown.flatMap(({ entry }) => entry ?? [])];
   return {
     parsedSkills: skills.map(attachFiles),
     agents: entries.flatMap(({ agents }) => agents),
@@ -90,13 +87,10 @@ export function findDefinitions(tree: FileTree, store: ContentStore): CatalogDef
 
 function findSkillFiles(tree: FileTree): string[] {
   if (tree.only !== undefined || !['catalog', 'keys', 'skills'].includes(tree.layout)) return [];
-  const isSkillKey = (path: string, bytes: Uint8Array): boolean =>
-    /\.md$/i.test(path) &&
-    !isIgnoredName(path) &&
-    opensFrontmatter(new TextDecoder().decode(bytes).replaceAll('\r', ''));
-  return [...tree.files]
-    .filter(([path, file]) => isSkillMd(path) || (tree.layout === 'keys' && isSkillKey(path, file.read())))
-    .map(([path]) => path);
+  const hasFrontmatter = (path: string): boolean =>
+    opensFrontmatter(new TextDecoder().decode(tree.files.get(path)?.read()).replaceAll('\r', ''));
+  const isSkillKey = (path: string): boolean => /\.md$/i.test(path) && !isIgnoredName(path) && hasFrontmatter(path);
+  return [...tree.files.keys()].filter((path) => isSkillMd(path) || (tree.layout === 'keys' && isSkillKey(path)));
 }
 
 interface ParsedEntryFile extends Omit<CatalogDefinitions, 'parsedSkills'> {
@@ -108,10 +102,7 @@ function readEntries(tree: FileTree, store: ContentStore, file: EntryFile): Pars
   const skills = file.skills.map((entry) => parseSkillEntry(tree, store, entry));
   const sourceFile = toSourceFile(tree, file.path);
   const problems = [file, ...skills].flatMap((part) => part.problems);
-  const readAll = <T>(
-    all: readonly EntryDocument[],
-    read: (document: InputDocument) => { entry?: T; problems: Diagnostic[] },
-  ): Definition<T>[] =>
+  const readAll = <T>(all: EntryDocument[], read: (document: InputDocument) => EntryResult<T>): Definition<T>[] =>
     all.flatMap(({ document, path }) => {
       const { entry, problems: own } = read(document);
       for (const problem of own) problems.push(problem);
@@ -119,7 +110,7 @@ function readEntries(tree: FileTree, store: ContentStore, file: EntryFile): Pars
     });
   return {
     file,
-    parsedSkills: skills.flatMap(({ parsed }) => parsed ?? []),
+    parsedSkills: skills.flatMap(({ entry }) => entry ?? []),
     agents: readAll(file.agents, (document) => {
       const read = parseProviderEntry(document, []);
       return { entry: read.agent, problems: read.problems };
@@ -142,19 +133,7 @@ function findOwnerFolder(path: string, folders: ReadonlySet<string>): string | u
   return owner === '' && findSectionKind(path) ? undefined : owner;
 }
 
-function groupByOwner(paths: Iterable<string>, folders: ReadonlySet<string>): Map<string, string[]> {
-  const groups = new Map([...folders].map((folder): [string, string[]] => [folder, []]));
-  for (const path of paths) {
-    const owner = findOwnerFolder(path, folders);
-    if (owner !== undefined) groups.get(owner)?.push(path);
-  }
-  return groups;
-}
-
-/**
- * Assigns folders to YAML entries. An entry owns the folder of its `content.file` if that folder is beside or below the
- * entry and contains nothing of another entry.
- */
+/** An entry owns its `content.file`'s folder if that is beside or below it, and holds nothing of another entry. */
 function findEntryFolders(tree: FileTree, entries: readonly ParsedSkill[]): Map<ParsedSkill, string> {
   const users = new Map<string, number>();
   for (const { path, bodyPath = path } of entries) {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { getOrCreate } from '../../collections.ts';
 import { warningAt, type Diagnostic } from '../../parse/diagnostics.ts';
 import { unwrapInputError } from '../errors.ts';
 import { baseName, joinFolder, listAncestorFolders, type FileTree } from '../file-tree.ts';
@@ -6,12 +7,8 @@ import type { ContentStore } from './content-store.ts';
 
 const MANIFEST = '.claude-plugin/plugin.json';
 
-const manifestSchema = z.object({
-  name: z
-    .string()
-    .regex(/^[\w.-]{1,64}$/)
-    .optional(),
-});
+const nameSchema = z.string().regex(/^[\w.-]{1,64}$/);
+const manifestSchema = z.object({ name: nameSchema.optional() });
 
 /** The folder that `${CLAUDE_PLUGIN_ROOT}` refers to. */
 export interface Plugin {
@@ -21,36 +18,26 @@ export interface Plugin {
   hasManifest: boolean;
 }
 
+export type PluginFinder = (folder: string) => Plugin;
+
 /**
  * Returns a function that finds the plugin of a skill's folder: the folder that contains its `skills/`, or else the
  * nearest one with a manifest. Folders such as `.claude/skills/` belong to the folder above. Unreadable manifests are
  * reported in `problems`.
  */
-export function createPluginFinder(
-  tree: FileTree,
-  store: ContentStore,
-  problems: Diagnostic[] = [],
-): (folder: string) => Plugin {
+export function createPluginFinder(tree: FileTree, store: ContentStore, problems: Diagnostic[] = []): PluginFinder {
   const plugins = new Map<string, Plugin>();
   const hasManifest = (root: string): boolean => tree.files.has(joinFolder(root, MANIFEST));
-  const read = (root: string): Plugin => ({
-    root,
-    name:
-      (hasManifest(root) && readName(tree, store, joinFolder(root, MANIFEST), problems)) || baseName(root) || undefined,
-    hasManifest: hasManifest(root),
-  });
+  const read = (root: string): Plugin => {
+    const declared = hasManifest(root) && readName(tree, store, joinFolder(root, MANIFEST), problems);
+    return { root, name: declared || baseName(root) || undefined, hasManifest: hasManifest(root) };
+  };
   const isRoot = (above: string, folder: string): boolean =>
     hasManifest(above) || (`${folder}/`.startsWith(joinFolder(above, 'skills/')) && !baseName(above).startsWith('.'));
-  const byFolder = new Map<string, Plugin>();
-  return (folder) => {
-    const known = byFolder.get(folder);
-    if (known) return known;
-    const root = [folder, ...listAncestorFolders(folder)].find((above) => isRoot(above, folder)) ?? '';
-    const plugin = plugins.get(root) ?? read(root);
-    plugins.set(root, plugin);
-    byFolder.set(folder, plugin);
-    return plugin;
-  };
+  const findRoot = (folder: string): string =>
+    [folder, ...listAncestorFolders(folder)].find((above) => isRoot(above, folder)) ?? '';
+  const roots = new Map<string, string>();
+  return (folder) => getOrCreate(plugins, getOrCreate(roots, folder, findRoot), read);
 }
 
 /** The manifest is another tool's file, so an unreadable one is only a warning, and the folder's name is used. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { errorAt, type Diagnostic, type FieldPath } from '../../parse/diagnostics.ts';
+import { errorAt, InputError, type Diagnostic, type FieldPath } from '../../parse/diagnostics.ts';
 import type { InputDocument } from '../../parse/document.ts';
 import { isRecord } from '../../parse/json.ts';
 import { validateDocument } from '../../parse/validate.ts';
@@ -43,9 +43,7 @@ const URL_KEYS: Record<ModelProvider, UrlKey[]> = {
 /** These describe the model server's machine or CrewAI's logging. The workflow importer handles `allow_delegation`. */
 const IGNORED_KEYS = ['hardware', 'min_vram_gb', 'verbose', 'allow_delegation'];
 
-const UNSUPPORTED = new Map([
-  ['provider_class', 'names a Python class, which Skillwave does not run. Remove it, and give a type.'],
-]);
+const AGENT_KEYS = [...agentSchema.keyof().options, 'warnings'] as const;
 
 /** Parses one provider entry in agentic-orchestration's format. It may also use the fields of a Workflow's agent. */
 export function parseProviderEntry(
@@ -54,16 +52,14 @@ export function parseProviderEntry(
 ): { agent?: CatalogAgent; problems: Diagnostic[] } {
   const entry = withoutBlanks(selectField(document, field));
   const fields = isRecord(entry.value) ? entry.value : {};
-  const refused = [...UNSUPPORTED]
-    .filter(([key]) => Object.hasOwn(fields, key))
-    .map(([key, why]) => errorAt(entry.locate([key], 'key'), `${key} ${why}`));
-  if (refused.length > 0) return { problems: markNotLoaded('agent', fields.id, refused) };
   try {
+    if (Object.hasOwn(fields, 'provider_class')) {
+      const message = 'provider_class names a Python class, which Skillwave does not run. Remove it, and give a type.';
+      throw new InputError([errorAt(entry.locate(['provider_class'], 'key'), message)]);
+    }
     const agent = toAgent(validateDocument(entry, entrySchema).value);
-    const conflicts = findFieldConflicts(agent).map(({ field: key, message }) =>
-      errorAt(entry.locate([key], 'key'), message),
-    );
-    if (conflicts.length > 0) return { problems: markNotLoaded('agent', agent.id, conflicts) };
+    const errors = findFieldConflicts(agent).map((each) => errorAt(entry.locate([each.field], 'key'), each.message));
+    if (errors.length > 0) return { problems: markNotLoaded('agent', agent.id, errors) };
     return { agent, problems: checkUnknownFields(entry, [...Object.keys(entrySchema.shape), ...IGNORED_KEYS]) };
   } catch (error) {
     return { problems: markNotLoaded('agent', fields.id, unwrapInputError(error)) };
@@ -78,37 +74,25 @@ function withoutBlanks(entry: InputDocument): InputDocument {
 }
 
 function toAgent(entry: ProviderEntry): CatalogAgent {
-  const { id, type, command, apiKeyEnv, temperature, maxOutputTokens, contextWindow, price, rateLimit, fallback } =
-    entry;
+  const { id, type } = entry;
   const { baseUrl, unusedKeys } = resolveBaseUrl(entry);
   const warnings = unusedKeys.map(
     (key) => `Agent "${id}" sets ${key}, which the type ${type ?? 'crewai'} ignores. Name its server with baseUrl.`,
   );
-  if (entry.selfcontained) {
-    warnings.push(
-      `Agent "${id}" sets selfcontained, which is ignored: Skillwave starts no Ollama. OLLAMA_HOST must name one.`,
-    );
-  }
+  const reason = 'Skillwave starts no Ollama. OLLAMA_HOST must name one.';
+  if (entry.selfcontained) warnings.push(`Agent "${id}" sets selfcontained, which is ignored: ${reason}`);
   const agent: CatalogAgent = {
-    id,
-    type,
-    command,
+    ...entry,
     model: entry.model?.trim(),
     baseUrl,
-    apiKeyEnv,
     role: entry.role?.trim(),
     goal: entry.goal?.trim(),
     backstory: entry.backstory?.trim(),
     plannerHint: entry.plannerHint ?? entry.planner_hint ?? undefined,
-    temperature,
-    maxOutputTokens,
-    contextWindow,
-    price,
-    rateLimit,
-    fallback,
     warnings: warnings.length > 0 ? warnings : undefined,
   };
-  return { id, ...Object.fromEntries(Object.entries(agent).filter(([, value]) => value !== undefined)) };
+  const set = AGENT_KEYS.filter((key) => agent[key] !== undefined);
+  return { id, ...Object.fromEntries(set.map((key) => [key, agent[key]])) };
 }
 
 function resolveBaseUrl(entry: ProviderEntry): { baseUrl?: string; unusedKeys: UrlKey[] } {

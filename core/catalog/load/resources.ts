@@ -3,12 +3,12 @@ import { warningAt, type Diagnostic } from '../../parse/diagnostics.ts';
 import { compareText } from '../../text.ts';
 import type { FileRef, Skill, SkillLibrary } from '../catalog.ts';
 import { unwrapInputError } from '../errors.ts';
-import { baseName, joinFolder, listAncestorFolders, parentFolder, type FileTree } from '../file-tree.ts';
+import { groupFilesByAncestor, joinFolder, listAncestorFolders, parentFolder, type FileTree } from '../file-tree.ts';
 import { describeMissingPaths } from '../path-references.ts';
 import type { ContentStore } from './content-store.ts';
 import { DependencyFinder } from './dependencies.ts';
 import type { ParsedSkill } from './entry.ts';
-import type { Plugin } from './plugins.ts';
+import type { PluginFinder } from './plugins.ts';
 import { isSkillMd } from './skill-md.ts';
 
 const MAX_MISSING_PATHS = 20;
@@ -24,10 +24,10 @@ export function attachResources(
   tree: FileTree,
   store: ContentStore,
   skills: readonly SkillWithFiles[],
-  findPlugin: (folder: string) => Plugin,
+  findPlugin: PluginFinder,
 ): { skills: Skill[]; key: string; library: SkillLibrary; problems: Diagnostic[] } {
   const builder = new LibraryBuilder(store, skills);
-  const sharedFolders = groupBySharedFolder(tree);
+  const sharedFolders = groupFilesByAncestor([...tree.files.keys()].filter((path) => path.includes('_shared/')));
   const located = skills.map((skill) => ({ ...skill, sharedFolder: findNearestShared(skill.folder, sharedFolders) }));
   const inUse = new Set(located.flatMap(({ sharedFolder }) => sharedFolder ?? []));
   const sharedPaths = [...inUse].flatMap((folder) => sharedFolders.get(folder) ?? []);
@@ -49,40 +49,18 @@ export function attachResources(
     const missingPaths = needs.missing.slice(0, MAX_MISSING_PATHS);
     if (missingPaths.length > 0)
       builder.problems.push(warningAt(location, describeMissingPaths(skill.id, missingPaths)));
-    return {
-      ...skill,
-      digest,
-      folder,
-      files,
-      sharedFiles,
-      sharedFolder,
-      ...(needs.usesPluginRoot && { pluginRoot }),
-      ...(missingPaths.length > 0 && { missingPaths }),
-    };
+    const optional = { ...(needs.usesPluginRoot && { pluginRoot }), ...(missingPaths.length > 0 && { missingPaths }) };
+    return { ...skill, digest, folder, files, sharedFiles, sharedFolder, ...optional };
   });
   const { library, problems } = builder;
   const key = sha256Hex(JSON.stringify([...library])).slice(0, 16);
   return { skills: reached.map((skill) => ({ ...skill, library: key })), key, library, problems };
 }
 
-function groupBySharedFolder(tree: FileTree): Map<string, string[]> {
-  const folders = new Map<string, string[]>();
-  for (const path of tree.files.keys()) {
-    if (!path.includes('_shared/')) continue;
-    for (const folder of listAncestorFolders(path).filter((above) => baseName(above) === '_shared')) {
-      const paths = folders.get(folder) ?? [];
-      folders.set(folder, paths);
-      paths.push(path);
-    }
-  }
-  return folders;
-}
-
 function findNearestShared(folder: string | undefined, shared: ReadonlyMap<string, unknown>): string | undefined {
   if (folder === undefined) return undefined;
-  return [folder, ...listAncestorFolders(folder)]
-    .map((above) => joinFolder(above, '_shared'))
-    .find((path) => shared.has(path));
+  const candidates = [folder, ...listAncestorFolders(folder)].map((above) => joinFolder(above, '_shared'));
+  return candidates.find((path) => shared.has(path));
 }
 
 /** Adds each file to the library once, and reports each rejected file once. */
@@ -91,11 +69,9 @@ class LibraryBuilder {
   readonly problems: Diagnostic[] = [];
   readonly #rejected = new Set<string>();
   readonly #store: ContentStore;
-  readonly #read: (file: FileRef) => Uint8Array;
 
   constructor(store: ContentStore, skills: readonly SkillWithFiles[]) {
     this.#store = store;
-    this.#read = store.reader();
     for (const { bodyPath, folder, skill } of skills) {
       if (bodyPath !== undefined && folder !== undefined) this.library.set(bodyPath, skill.body);
     }
@@ -110,7 +86,7 @@ class LibraryBuilder {
   read(path: string): Uint8Array | undefined {
     this.addFiles([path]);
     const file = this.library.get(path);
-    return file && this.#read(file);
+    return file && this.#store.reader()(file);
   }
 
   #add(path: string): boolean {

@@ -86,7 +86,7 @@ match_keywords: inbox, spam\ncontent: {summary: Short., body: Text.}`;
     expect(said(catalog)[0]).toContain(why);
   });
 
-  it('is gated by what it lacks, with files judged from the entry', () => {
+  it('is gated on missing variables and files, with paths relative to the entry', () => {
     const gates =
       'required_env: [A, B, constructor]\nrequired_env_any: [C, D]\nrequired_files: [../../VERSION, gone.md]';
     const root = scratch({ VERSION: '1', 'c/agent_skills/a.yaml': skillEntry('a', `content: {body: T}\n${gates}`) });

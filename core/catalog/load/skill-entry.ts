@@ -8,15 +8,8 @@ import { defaultHeading, type Skill } from '../catalog.ts';
 import { markNotLoaded, unwrapInputError } from '../errors.ts';
 import { parentFolder, type FileTree } from '../file-tree.ts';
 import type { ContentStore } from './content-store.ts';
-import {
-  checkUnknownFields,
-  commonEntrySchema,
-  proseField,
-  selectField,
-  toCatalogEntry,
-  type ParsedSkill,
-  type SourceFile,
-} from './entry.ts';
+import { checkUnknownFields, commonEntrySchema, proseField, selectField, toCatalogEntry } from './entry.ts';
+import type { EntryResult, ParsedSkill, SourceFile } from './entry.ts';
 import { splitMarkdown, trimBlock } from './frontmatter.ts';
 
 const MIN_CHARS = 100;
@@ -43,24 +36,16 @@ const injectSchema = z.object({
   ),
 });
 
-const entrySchema = commonEntrySchema.extend({
-  content: contentSchema.nullish(),
-  inject: injectSchema.nullish(),
-});
+const entrySchema = commonEntrySchema.extend({ content: contentSchema.nullish(), inject: injectSchema.nullish() });
 
 type SkillEntry = z.infer<typeof entrySchema>;
 
-/** One entry, and the path of the YAML file that defines it. */
 export interface EntryDocument {
   document: InputDocument;
   path: string;
 }
 
-export function parseSkillEntry(
-  tree: FileTree,
-  store: ContentStore,
-  at: EntryDocument,
-): { parsed?: ParsedSkill; problems: Diagnostic[] } {
+export function parseSkillEntry(tree: FileTree, store: ContentStore, at: EntryDocument): EntryResult<ParsedSkill> {
   const { document, path } = at;
   const unknown = [
     ...checkUnknownFields(document, Object.keys(entrySchema.shape)),
@@ -82,11 +67,10 @@ export function parseSkillEntry(
       allowedTools: [],
     };
     const parsed = { skill, path, location: document.locate(['id']), bodyPath };
-    return { parsed, problems: [...unknown, ...findWarnings(entry, document)] };
+    return { entry: parsed, problems: [...unknown, ...findWarnings(entry, document)] };
   } catch (error) {
-    return {
-      problems: [...markNotLoaded('skill', selectField(document, ['id']).value, unwrapInputError(error)), ...unknown],
-    };
+    const errors = markNotLoaded('skill', selectField(document, ['id']).value, unwrapInputError(error));
+    return { problems: [...errors, ...unknown] };
   }
 }
 
@@ -116,12 +100,10 @@ function explainMissingContent(tree: FileTree, entryPath: string, file: string |
   if (/^(\/|\.\.\/)/.test(resolveFrom(entryPath, file))) {
     return `content.file "${file}" is outside the catalog. Move the file in, and name it relative to the entry.`;
   }
-  const near = [...tree.files.keys()].map((path) => posix.relative(`/${parentFolder(entryPath)}`, `/${path}`));
+  const candidates = [...tree.files.keys()].filter((path) => !/\.ya?ml$/.test(path));
+  const near = candidates.map((path) => posix.relative(`/${parentFolder(entryPath)}`, `/${path}`));
   const rule = tree.layout === 'keys' ? 'It must be a key of this ConfigMap.' : 'It is relative to the entry.';
-  return `content.file "${file}" is not there. ${rule}${didYouMean(
-    file,
-    near.filter((path) => !/\.ya?ml$/.test(path)),
-  )}`;
+  return `content.file "${file}" is not there. ${rule}${didYouMean(file, near)}`;
 }
 
 function readBody(store: ContentStore, path: string): string {

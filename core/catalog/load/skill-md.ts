@@ -1,17 +1,13 @@
-import { InputError, warningAt, type Diagnostic } from '../../parse/diagnostics.ts';
+import { InputError, warningAt } from '../../parse/diagnostics.ts';
 import { defaultHeading } from '../catalog.ts';
 import { markNotLoaded, unwrapInputError } from '../errors.ts';
 import { baseName, parentFolder, type FileTree } from '../file-tree.ts';
 import type { ContentStore } from './content-store.ts';
-import { idField, readLossily, type ParsedSkill } from './entry.ts';
+import { idField, readLossily, type EntryResult, type ParsedSkill } from './entry.ts';
 import { opensFrontmatter, parseFrontmatter, splitMarkdown } from './frontmatter.ts';
 
 /** Parses a `SKILL.md`. Departures from the specification are tolerated here, and reported by the linter. */
-export function parseSkillMd(
-  tree: FileTree,
-  store: ContentStore,
-  path: string,
-): { parsed?: ParsedSkill; problems: Diagnostic[] } {
+export function parseSkillMd(tree: FileTree, store: ContentStore, path: string): EntryResult<ParsedSkill> {
   const source = tree.locate(path);
   try {
     const text = store.text(path);
@@ -41,10 +37,8 @@ export function parseSkillMd(
     store.addAliased(skill.description.length + skill.allowedTools.join('').length - text.length);
     const location = { path: source };
     const undescribed = `the skill "${id}" has no description, so it is hard to find. Add one to its frontmatter.`;
-    return {
-      parsed: { skill, path, location, bodyPath: path },
-      problems: skill.description ? [] : [warningAt(location, undescribed)],
-    };
+    const problems = skill.description ? [] : [warningAt(location, undescribed)];
+    return { entry: { skill, path, location, bodyPath: path }, problems };
   } catch (error) {
     const problems = unwrapInputError(error);
     const name = /^name: *["']?([\w.-]{1,128})["']? *$/m.exec(readLossily(tree, path))?.[1];

@@ -1,20 +1,18 @@
 import { z } from 'zod';
-import { errorAt, InputError, warningAt, type Diagnostic } from '../../parse/diagnostics.ts';
+import { errorAt, InputError, warningAt } from '../../parse/diagnostics.ts';
 import type { InputDocument } from '../../parse/document.ts';
 import { isRecord } from '../../parse/json.ts';
 import { validateDocument } from '../../parse/validate.ts';
 import type { CatalogEntry, McpServer } from '../catalog.ts';
 import { markNotLoaded, unwrapInputError } from '../errors.ts';
 import { builtInTools, isBuiltInTool, mcpHttpSchema, mcpStdioSchema, toMcpTransport } from '../tools.ts';
-import { checkUnknownFields, commonEntrySchema, selectField, toCatalogEntry, type SourceFile } from './entry.ts';
+import { checkUnknownFields, commonEntrySchema, selectField, toCatalogEntry } from './entry.ts';
+import type { EntryResult, SourceFile } from './entry.ts';
 
 /** Parses an entry that describes one built-in tool to the planner. */
-export function parseToolEntry(
-  document: InputDocument,
-  sourceFile: SourceFile,
-): { entry?: CatalogEntry; problems: Diagnostic[] } {
+export function parseToolEntry(document: InputDocument, file: SourceFile): EntryResult<CatalogEntry> {
   try {
-    const entry = toCatalogEntry(validateDocument(document, commonEntrySchema).value, sourceFile);
+    const entry = toCatalogEntry(validateDocument(document, commonEntrySchema).value, file);
     if (isBuiltInTool(entry.id))
       return { entry, problems: checkUnknownFields(document, Object.keys(commonEntrySchema.shape)) };
     const message = `an entry describes one of the built-in tools (${builtInTools.join(', ')}). Add any other tool as an MCP server.`;
@@ -25,10 +23,10 @@ export function parseToolEntry(
 }
 
 /** In this format a blank field counts as unset. */
-const withoutBlanks = (value: unknown): unknown =>
-  isRecord(value)
-    ? Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null))
-    : (value ?? undefined);
+function withoutBlanks(value: unknown): unknown {
+  if (!isRecord(value)) return value ?? undefined;
+  return Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null));
+}
 
 const mcpEntrySchema = commonEntrySchema.extend({
   stdio: z.preprocess(withoutBlanks, z.object(mcpStdioSchema.shape).optional()),
@@ -38,10 +36,7 @@ const mcpEntrySchema = commonEntrySchema.extend({
 });
 
 /** Parses one MCP server entry in agentic-orchestration's format. */
-export function parseMcpEntry(
-  document: InputDocument,
-  sourceFile: SourceFile,
-): { entry?: McpServer; problems: Diagnostic[] } {
+export function parseMcpEntry(document: InputDocument, file: SourceFile): EntryResult<McpServer> {
   const unknown = [
     ...checkUnknownFields(document, Object.keys(mcpEntrySchema.shape)),
     ...checkUnknownFields(selectField(document, ['stdio']), Object.keys(mcpStdioSchema.shape)),
@@ -50,16 +45,12 @@ export function parseMcpEntry(
   try {
     const fields = validateDocument(document, mcpEntrySchema).value;
     const transport = toMcpTransport(fields.stdio, fields.streamable_http);
-    const references = (['ref', 'refs'] as const)
-      .filter((key) => fields[key])
-      .map((key) => {
-        const message = `${key} is CrewAI's own, and is not supported. Give stdio or streamable_http instead.`;
-        return warningAt(document.locate([key], 'key'), message);
-      });
-    if (transport)
-      return { entry: { ...toCatalogEntry(fields, sourceFile), transport }, problems: [...unknown, ...references] };
+    const unsupported = "is CrewAI's own, and is not supported. Give stdio or streamable_http instead.";
+    const refKeys = (['ref', 'refs'] as const).filter((key) => fields[key]);
+    const refs = refKeys.map((key) => warningAt(document.locate([key], 'key'), `${key} ${unsupported}`));
+    if (transport) return { entry: { ...toCatalogEntry(fields, file), transport }, problems: [...unknown, ...refs] };
     const choice = errorAt(document.locate(['id']), 'it must have exactly one of stdio and streamable_http.');
-    throw new InputError(references.length > 0 ? references : [choice]);
+    throw new InputError(refs.length > 0 ? refs : [choice]);
   } catch (error) {
     const errors = markNotLoaded('MCP server', selectField(document, ['id']).value, unwrapInputError(error));
     return { problems: [...errors, ...unknown] };

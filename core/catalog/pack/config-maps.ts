@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { sumBy } from '../../collections.ts';
 import { formatBytes, limits } from '../../limits.ts';
 import { errorAt, getErrorMessage, InputError } from '../../parse/diagnostics.ts';
 import { compareText } from '../../text.ts';
@@ -14,12 +15,7 @@ import { writePack } from './write.ts';
 export interface ConfigMap {
   apiVersion?: string;
   kind?: string;
-  metadata: {
-    name: string;
-    namespace?: string;
-    labels?: Record<string, string>;
-    annotations?: Record<string, string>;
-  };
+  metadata: { name: string; namespace?: string; labels?: Record<string, string>; annotations?: Record<string, string> };
   immutable?: boolean;
   data?: Record<string, string>;
   /** Base64-encoded. */
@@ -45,13 +41,7 @@ type PartKind = 'catalog' | 'snapshot';
 export function packCatalog(catalog: Catalog, { name, namespace }: { name: string; namespace?: string }): ConfigMap[] {
   checkLabel('--name', name);
   if (namespace !== undefined) checkLabel('--namespace', namespace);
-  const { pin, parts } = writePack(catalog, {
-    skills: [...catalog.skills.values()],
-    agents: [...catalog.agents.values()],
-    mcpServers: [...catalog.mcpServers.values()],
-    tools: [...catalog.tools.values()],
-    problems: catalog.problems,
-  });
+  const { pin, parts } = writePack(catalog, 'all', [...catalog.problems]);
   const packRef: z.infer<typeof packRefSchema> = { format: PACK_FORMAT, digest: pin.digest, parts: pin.parts };
   const index: ConfigMap = {
     apiVersion: 'v1',
@@ -134,11 +124,8 @@ function readConfigMap(configMap: ConfigMap, parts: ReadonlyMap<string, ConfigMa
     const issue = error instanceof z.ZodError ? error.issues[0] : undefined;
     const cause = issue ? `${issue.path.join('.')}: ${issue.message}` : getErrorMessage(error).replace(/\.$/, '');
     const fix = isIndex(configMap) ? ' Push it again with "skillwave catalog push".' : '';
-    const problem = errorAt(
-      { path: describeConfigMap(configMap) },
-      `can't be read, so it is left out. ${cause}.${fix}`,
-    );
-    return { ...mergeCatalogs([]), problems: [problem] };
+    const message = `can't be read, so it is left out. ${cause}.${fix}`;
+    return { ...mergeCatalogs([]), problems: [errorAt({ path: describeConfigMap(configMap) }, message)] };
   }
 }
 
@@ -165,15 +152,12 @@ function readPack(configMap: ConfigMap, parts: ReadonlyMap<string, ConfigMap>, r
     return partMap && decodePart(partMap);
   });
   const index = packIndexSchema.parse(readPackIndex(digest, part, reserve));
-  reserve(index.blobs.reduce((sum, [, bytes]) => sum + bytes, 0));
+  reserve(sumBy(index.blobs, ([, bytes]) => bytes));
   const catalog = openPackIndex(digest, index, part);
   // Read every file now, so that corruption is reported against this ConfigMap and not in the middle of a run.
   for (const [fileDigest, bytes] of index.blobs) catalog.read({ digest: fileDigest, bytes });
-  const problems = catalog.problems.map((problem) => ({
-    ...problem,
-    path: `${describeConfigMap(configMap)}/${problem.path}`,
-  }));
-  return { ...catalog, problems };
+  const label = describeConfigMap(configMap);
+  return { ...catalog, problems: catalog.problems.map((each) => ({ ...each, path: `${label}/${each.path}` })) };
 }
 
 function toFileTree(configMap: ConfigMap): FileTree {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { sumBy } from '../../collections.ts';
 import { limits } from '../../limits.ts';
 import { isRecord } from '../../parse/json.ts';
 import { agentSchema } from '../agent.ts';
@@ -53,15 +54,13 @@ const mcpServerSchema = entrySchema.extend({
 
 const pathSchema = z.string().refine((path) => !/^\/|(^|\/)\.\.(\/|$)/.test(path), 'a path leaves its library');
 
+const targetSchema = z.enum(['task', 'backstory', 'both']);
+
 const skillSchema = entrySchema.extend({
   format: z.enum(['entry', 'SKILL.md']),
   body: natural,
   digest: digestSchema,
-  inject: z.object({
-    target: z.enum(['task', 'backstory', 'both']),
-    heading: z.string(),
-    maxChars: natural.optional(),
-  }),
+  inject: z.object({ target: targetSchema, heading: z.string(), maxChars: natural.optional() }),
   modelInvocable: z.boolean(),
   allowedTools: texts,
   library: natural,
@@ -77,10 +76,7 @@ const skillSchema = entrySchema.extend({
 
 const blobsSchema = failFastArray(z.tuple([digestSchema, natural, natural, natural.max(PART_BYTES), natural]))
   .refine((blobs) => blobs.every(([, bytes, , , stored]) => stored <= bytes), 'a file is stored larger than it is')
-  .refine(
-    (blobs) => blobs.reduce((sum, [, bytes]) => sum + bytes, 0) <= limits.catalogBytes,
-    "its files are past a catalog's limit",
-  );
+  .refine((blobs) => sumBy(blobs, ([, bytes]) => bytes) <= limits.catalogBytes, "its files are past a catalog's limit");
 
 /** For an index that a user pushed. A snapshot's is trusted: the controller wrote it, and its digest is checked. */
 export const packIndexSchema: z.ZodType<PackIndex> = z

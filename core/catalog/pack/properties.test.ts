@@ -144,7 +144,7 @@ describe('a damaged catalog is usable, or left out with an error that names its 
     expect(outcomes).toEqual(new Set([true, false]));
   }
 
-  it('where any byte of any part has changed', slow, () => {
+  it('when any byte of any part has changed', slow, () => {
     fc.assert(
       fc.property(fc.nat(packed.length - 2), fc.nat(), fc.integer({ min: 1, max: 255 }), (which, where, flip) => {
         const bytes = Buffer.from(decodePart(packed[which]!)!);
@@ -160,12 +160,12 @@ describe('a damaged catalog is usable, or left out with an error that names its 
     );
   });
 
-  it('where its listing has typing errors', slow, () => {
+  it('when its index ConfigMap has typos', slow, () => {
     const listing = packed.at(-1)!.data!['skillwave-index.json']!;
     expectBoth(typosOf(listing).map((text) => packed.with(-1, byHand({ 'skillwave-index.json': text }))));
   });
 
-  it('where its header or its index has any parts changed, under digests that match', slow, () => {
+  it('when its header or its index is changed and the digests still match', slow, () => {
     const { pin, parts } = takeCatalogSnapshot(whole, 'all');
     const index = readPackIndex(
       pin.digest,
@@ -179,7 +179,7 @@ describe('a damaged catalog is usable, or left out with an error that names its 
     expectBoth(fc.oneof({ weight: 4, arbitrary: mutantsOf(index).map((value) => under(value)) }, headers));
   });
 
-  it('where it was written by hand, with any parts changed or mistyped', slow, () => {
+  it('when it is hand-written, with any field changed or mistyped', slow, () => {
     const texts = fc.oneof(
       mutantsOf(entries).map((value) => stringify(value)),
       typosOf(stringify(entries)),

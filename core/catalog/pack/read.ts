@@ -1,4 +1,5 @@
 import { inflateRawSync } from 'node:zlib';
+import { getOrCreate } from '../../collections.ts';
 import { sha256Hex } from '../../digest.ts';
 import { formatBytes } from '../../limits.ts';
 import { getErrorCode } from '../../parse/diagnostics.ts';
@@ -12,6 +13,7 @@ import {
   PACK_FORMAT,
   PART_BYTES,
   type PackedBlob,
+  type PackedFile,
   type PackedSkill,
   type PackHeader,
   type PackIndex,
@@ -28,15 +30,13 @@ export function openCatalogSnapshot(digest: string, readPart: ReadPart): Catalog
 /** Wraps `readPart` to check each part against its content-addressed name. Throws if a part is missing or altered. */
 export function createVerifyingReader(readPart: ReadPart): (name: string) => Uint8Array {
   const verified = new Map<string, Uint8Array>();
-  return (name) => {
-    const known = verified.get(name);
-    if (known) return known;
+  const verify = (name: string): Uint8Array => {
     const bytes = readPart(name);
     if (!bytes) throw new Error(`The catalog's part ${name} is missing.`);
     if (computePartName(bytes) !== name) throw new Error(`The catalog's part ${name} does not match its digest.`);
-    verified.set(name, bytes);
     return bytes;
   };
+  return (name) => getOrCreate(verified, name, verify);
 }
 
 /** Called with a size before that many bytes are inflated. Throws if the total is over the limit. */
@@ -96,15 +96,9 @@ export function openPackIndex(digest: string, index: PackIndex, part: (name: str
     if (!blob) throw new Error(`The catalog holds no file with the digest ${file.digest}.`);
     return sliceBlob(blob, (position) => part(at(index.parts, position)));
   };
-  const libraries = index.libraries.map(
-    (files) =>
-      new Map(
-        files.map(([path, blob, executable]) => [
-          path,
-          executable ? { ...toFileRef(blob), executable: true } : toFileRef(blob),
-        ]),
-      ),
-  );
+  const toFile = ([, blob, executable]: PackedFile): FileRef =>
+    executable ? { ...toFileRef(blob), executable: true } : toFileRef(blob);
+  const libraries = index.libraries.map((files) => new Map(files.map((file) => [file[0], toFile(file)])));
   return {
     skills: new Map(index.skills.map((skill) => [skill.id, toSkill(skill)])),
     agents: new Map(index.agents.map((agent) => [agent.id, agent])),

@@ -128,7 +128,7 @@ it('lets a later layer replace a skill, while the others keep their own shared f
   ]);
 });
 
-it('refuses layers that together pass the limit', () => {
+it('rejects layers that together exceed the limit', () => {
   const layer = (id: string) => load({ [`${id}/SKILL.md`]: skillMd(id), [`${id}/x`]: Buffer.alloc(17 * MiB, id) });
   expect(() => takeCatalogSnapshot(mergeCatalogs([layer('a'), layer('b')]), 'all')).toThrow(
     'limit for a catalog is 32 MiB',

@@ -1,32 +1,15 @@
 import { deflateSync } from 'fflate/browser';
+import { getOrCreate, sumBy } from '../../collections.ts';
 import { sha256Hex } from '../../digest.ts';
 import { KiB, limits } from '../../limits.ts';
 import { InputError, type Diagnostic } from '../../parse/diagnostics.ts';
+import { isRecord } from '../../parse/json.ts';
 import { compareText } from '../../text.ts';
-import {
-  compareIds,
-  listFileRefs,
-  type Catalog,
-  type CatalogAgent,
-  type CatalogEntry,
-  type FileRef,
-  type McpServer,
-  type Skill,
-} from '../catalog.ts';
+import { compareIds, listFileRefs, type Catalog, type FileRef, type Skill } from '../catalog.ts';
 import { CatalogTooLargeError } from '../errors.ts';
 import type { CatalogSnapshot } from '../pin.ts';
-import {
-  computePartName,
-  hasTooManyValues,
-  MAX_INDEX_BYTES,
-  PACK_FORMAT,
-  PART_BYTES,
-  type PackedBlob,
-  type PackedFile,
-  type PackedSkill,
-  type PackHeader,
-  type PackIndex,
-} from './format.ts';
+import { computePartName, hasTooManyValues, MAX_INDEX_BYTES, PACK_FORMAT, PART_BYTES } from './format.ts';
+import type { PackedBlob, PackedFile, PackedSkill, PackHeader, PackIndex } from './format.ts';
 
 /** The ids of the entries that a run can use, by kind. */
 export interface CatalogSelection {
@@ -36,32 +19,18 @@ export interface CatalogSelection {
   tools?: Iterable<string>;
 }
 
-/** The entries to write to a pack. */
-interface PackContents {
-  skills: readonly Skill[];
-  agents: readonly CatalogAgent[];
-  mcpServers: readonly McpServer[];
-  tools: readonly CatalogEntry[];
-  problems: readonly Diagnostic[];
-}
-
 /** Packs only the selected entries. Every id must be in the catalog. */
 export function takeCatalogSnapshot(catalog: Catalog, selection: CatalogSelection | 'all'): CatalogSnapshot {
-  const selectIds = (kind: keyof CatalogSelection): Iterable<string> =>
-    selection === 'all' ? catalog[kind].keys() : (selection[kind] ?? []);
-  return writePack(catalog, {
-    skills: pick(catalog.skills, selectIds('skills')),
-    agents: pick(catalog.agents, selectIds('agents')),
-    mcpServers: pick(catalog.mcpServers, selectIds('mcpServers')),
-    tools: pick(catalog.tools, selectIds('tools')),
-    problems: [],
-  });
+  return writePack(catalog, selection, []);
 }
 
-/** Deterministic: equal contents give equal bytes, regardless of their order and of what else the catalog holds. */
-export function writePack(catalog: Catalog, contents: PackContents): CatalogSnapshot {
-  const skills = contents.skills.toSorted(compareIds);
+/** Deterministic: equal entries give equal bytes, regardless of their order and of what else the catalog holds. */
+export function writePack(catalog: Catalog, ids: CatalogSelection | 'all', problems: Diagnostic[]): CatalogSnapshot {
+  const select = <T extends { id: string }>(entries: ReadonlyMap<string, T>, kind: keyof CatalogSelection): T[] =>
+    pick(entries, ids === 'all' ? entries.keys() : (ids[kind] ?? [])).sort(compareIds);
+  const skills = select(catalog.skills, 'skills');
   const routing = listRoutingFiles(catalog, skills);
+  const isInShared = (path: string): boolean => /(^|\/)_shared\//.test(path);
   const shared = skills.flatMap((skill) => findFileRefs(catalog, skill, skill.sharedFiles.filter(isInShared)));
   const stored = storeFiles(catalog, [routing, shared, [...listFileRefs(catalog, skills)]]);
   const names = stored.parts.map(computePartName);
@@ -69,10 +38,10 @@ export function writePack(catalog: Catalog, contents: PackContents): CatalogSnap
     parts: names,
     blobs: stored.blobs,
     ...packSkills(catalog, skills, (file) => stored.places.get(file.digest)?.blob ?? -1),
-    agents: contents.agents.toSorted(compareIds),
-    mcpServers: contents.mcpServers.toSorted(compareIds),
-    tools: contents.tools.toSorted(compareIds),
-    problems: [...contents.problems],
+    agents: select(catalog.agents, 'agents'),
+    mcpServers: select(catalog.mcpServers, 'mcpServers'),
+    tools: select(catalog.tools, 'tools'),
+    problems,
   });
 
   const common = head.parts.map((bytes) => [computePartName(bytes), bytes] as const);
@@ -105,10 +74,6 @@ function pick<T>(entries: ReadonlyMap<string, T>, ids: Iterable<string>): T[] {
   });
 }
 
-function isInShared(path: string): boolean {
-  return /(^|\/)_shared\//.test(path);
-}
-
 function findFileRefs(catalog: Catalog, skill: Skill, paths: readonly string[]): FileRef[] {
   const library = catalog.libraries.get(skill.library);
   return paths.flatMap((path) => library?.get(path) ?? []);
@@ -130,14 +95,9 @@ interface StoredFiles {
 /** Stores each distinct content once, in the first group that has it. No part mixes files of two groups. */
 function storeFiles(catalog: Catalog, groups: readonly FileRef[][]): StoredFiles {
   const sizes = new Map(groups.flat().map(({ digest, bytes }) => [digest, bytes]));
-  const total = [...sizes.values()].reduce((sum, bytes) => sum + bytes, 0);
-  if (total > limits.catalogBytes) {
-    throw new CatalogTooLargeError(
-      'the catalog',
-      total,
-      'Its layers count together. Remove one, or name fewer skills.',
-    );
-  }
+  const total = sumBy(sizes, ([, bytes]) => bytes);
+  const fix = 'Its layers count together. Remove one, or name fewer skills.';
+  if (total > limits.catalogBytes) throw new CatalogTooLargeError('the catalog', total, fix);
   const packer = new PartPacker();
   const stored: StoredFiles = { parts: packer.parts, blobs: [], places: new Map() };
   for (const group of groups) {
@@ -153,11 +113,7 @@ function storeFiles(catalog: Catalog, groups: readonly FileRef[][]): StoredFiles
   return stored;
 }
 
-interface PackedLibrary {
-  position: number;
-  files: PackedFile[];
-  byPath: Map<string, number>;
-}
+type PackedLibrary = { position: number; files: PackedFile[]; byPath: Map<string, number> };
 
 /** Numbers the libraries in order of first use. Each holds only the files of the given skills. */
 function packSkills(
@@ -167,21 +123,15 @@ function packSkills(
 ): Pick<PackIndex, 'skills' | 'libraries'> {
   const libraries = new Map<string, PackedLibrary>();
   const packed = skills.map((skill): PackedSkill => {
-    const library: PackedLibrary = libraries.get(skill.library) ?? {
-      position: libraries.size,
-      files: [],
-      byPath: new Map(),
-    };
-    libraries.set(skill.library, library);
+    const create = (): PackedLibrary => ({ position: libraries.size, files: [], byPath: new Map() });
+    const library = getOrCreate(libraries, skill.library, create);
     const addFile = (path: string): number => {
-      const known = library.byPath.get(path);
-      if (known !== undefined) return known;
       const file = catalog.libraries.get(skill.library)?.get(path);
       if (!file) throw new Error(`Skill "${skill.id}" lists ${path}, which its library lacks.`);
-      library.byPath.set(path, library.files.length);
       return library.files.push([path, getBlobIndex(file), file.executable ? 1 : 0]) - 1;
     };
-    const [files, sharedFiles] = [skill.files.map(addFile), skill.sharedFiles.map(addFile)];
+    const toIndex = (path: string): number => getOrCreate(library.byPath, path, addFile);
+    const [files, sharedFiles] = [skill.files.map(toIndex), skill.sharedFiles.map(toIndex)];
     return { ...skill, body: getBlobIndex(skill.body), library: library.position, files, sharedFiles };
   });
   return { skills: packed, libraries: [...libraries.values()].map(({ files }) => files) };
@@ -194,10 +144,8 @@ function writeIndex(index: PackIndex): { digest: string; parts: Uint8Array[] } {
     throw new CatalogTooLargeError('the index of the catalog', json.length, 'Shorten its descriptions, or split it.');
   }
   if (hasTooManyValues(json)) {
-    throw InputError.at(
-      'the catalog',
-      "has more entries, files and keywords than the limit for a catalog's index. Split it.",
-    );
+    const message = "has more entries, files and keywords than the limit for a catalog's index. Split it.";
+    throw InputError.at('the catalog', message);
   }
   const stored = compress(json);
   const own = stored.length > PART_BYTES - KiB ? splitIntoParts(stored) : [];
@@ -207,7 +155,7 @@ function writeIndex(index: PackIndex): { digest: string; parts: Uint8Array[] } {
 }
 
 function withSortedKeys(_: string, value: unknown): unknown {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  if (!isRecord(value)) return value;
   return Object.fromEntries(Object.entries(value).sort(([a], [b]) => compareText(a, b)));
 }
 
@@ -263,7 +211,6 @@ class PartPacker {
     return slot;
   }
 
-  /** Ends the current part. */
   close(): void {
     if (this.#openBytes > 0) this.parts.push(Buffer.concat(this.#open));
     this.#open = [];
