@@ -2,15 +2,9 @@ import { setMaxListeners } from 'node:events';
 import { customKinds, isWorkflowPending, type RunCommandObject, type WorkflowObject } from '../core/api/crds/kinds.ts';
 import { CATALOG_LABEL, PART_LABEL } from '../core/catalog/pack/config-maps.ts';
 import { ControllerMemory } from '../engine/driver/memory.ts';
-import { createInformer, isWatchedNamespace, startInNamespaces, type Informer } from '../kube/informer.ts';
+import { isWatchedNamespace, startInNamespaces, Informer } from '../kube/informer.ts';
 import { builtinKinds, objectKey, type ConfigMapObject, type KubeObject } from '../kube/objects.ts';
-import {
-  createWorkQueue,
-  RECONCILE_DONE,
-  requeueAfter,
-  type ReconcileResult,
-  type WorkQueue,
-} from '../kube/work-queue.ts';
+import { RECONCILE_DONE, requeueAfter, WorkQueue, type ReconcileResult } from '../kube/work-queue.ts';
 import { CatalogResolver } from './catalog/catalogs.ts';
 import { CatalogSnapshots } from './catalog/snapshots.ts';
 import { JobInformers } from './jobs/informers.ts';
@@ -34,10 +28,7 @@ const CATALOG_DEBOUNCE_MS = 200;
 /** A list page is held in memory, and a Workflow or a template can be 1 MiB. */
 const SPEC_PAGE_SIZE = 40;
 
-/**
- * Wires and starts a leader's informers, work queues and reconcilers. Resolves once the informers have synced.
- * Everything stops when `signal` aborts.
- */
+/** Starts a leader's informers, work queues and reconcilers until `signal` aborts. Resolves once the caches sync. */
 export async function startLeader(replica: ReplicaContext, signal: AbortSignal): Promise<WorkflowReconciler> {
   setMaxListeners(0, signal);
   const leader = new Leader(replica, signal);
@@ -60,26 +51,26 @@ class Leader {
     this.#context = context;
     this.reconciler = new WorkflowReconciler(context);
     this.#tracer = tracing && createTracer(context, tracing);
-    const scheduler = new ScheduleReconciler({
-      ...context,
-      listWorkflows: (namespace) => informers.workflows.byIndex(namespace),
-    });
+    const { workflows, templates } = informers;
+    const listWorkflows = (namespace: string): WorkflowObject[] => workflows.byIndex(namespace);
+    const scheduler = new ScheduleReconciler({ ...context, listWorkflows });
     this.#queues = {
-      runs: createWorkQueue(context, "can't reconcile the run", 16, (key) => this.reconciler.reconcile(key)),
-      schedules: createWorkQueue(context, "can't reconcile the schedule", 4, (key) =>
-        scheduler.reconcile(informers.templates.get(key)),
+      runs: new WorkQueue(context, "can't reconcile the run", 16, (key) => this.reconciler.reconcile(key)),
+      schedules: new WorkQueue(context, "can't reconcile the schedule", 4, (key) =>
+        scheduler.reconcile(templates.get(key)),
       ),
-      commands: createWorkQueue(context, "can't delete handled commands", 2, (key) => pruneRunCommands(context, key)),
-      snapshots: createWorkQueue(context, "can't delete unused snapshots", 2, (key) => this.#collectSnapshots(key)),
+      commands: new WorkQueue(context, "can't delete handled commands", 2, (key) => pruneRunCommands(context, key)),
+      snapshots: new WorkQueue(context, "can't delete unused snapshots", 2, (key) => this.#collectSnapshots(key)),
     };
-    this.#catalogEdits = createWorkQueue(context, "can't requeue Pending runs", 1, () => this.#requeuePendingRuns());
-    this.#catalogInformers = [CATALOG_LABEL, PART_LABEL].map((labelSelector) =>
-      createInformer(context, builtinKinds.configMaps, {
-        labelSelector,
-        metadataOnly: true,
-        indexBy: getNamespace,
-        onChange: (configMap) => this.#onCatalogChange(configMap),
-      }),
+    this.#catalogEdits = new WorkQueue(context, "can't requeue Pending runs", 1, () => this.#requeuePendingRuns());
+    this.#catalogInformers = [CATALOG_LABEL, PART_LABEL].map(
+      (labelSelector) =>
+        new Informer(context, builtinKinds.configMaps, {
+          labelSelector,
+          metadataOnly: true,
+          indexBy: getNamespace,
+          onChange: (configMap) => this.#onCatalogChange(configMap),
+        }),
     );
   }
 
@@ -112,19 +103,19 @@ class Leader {
     return {
       ...base,
       informers: {
-        workflows: createInformer(base, customKinds.workflows, {
+        workflows: new Informer(base, customKinds.workflows, {
           transform: trimWorkflowSpec,
           pageSize: SPEC_PAGE_SIZE,
           indexBy: getNamespace,
           onChange: (workflow) => this.#onWorkflowChange(workflow),
         }),
-        templates: createInformer(base, customKinds.templates, {
+        templates: new Informer(base, customKinds.templates, {
           transform: trimTemplateSpec,
           pageSize: SPEC_PAGE_SIZE,
           indexBy: getNamespace,
           onChange: (template) => this.#onTemplateChange(template),
         }),
-        commands: createInformer(base, customKinds.commands, {
+        commands: new Informer(base, customKinds.commands, {
           indexBy: getCommandWorkflowKey,
           onChange: (command) => this.#onCommandChange(command),
         }),

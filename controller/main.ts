@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
+import http from 'node:http';
 import { isIPv6 } from 'node:net';
 import { KubeConfig } from '@kubernetes/client-node';
-import http from 'node:http';
 import { pino } from 'pino';
 import { sleep, systemClock as clock } from '../core/clock.ts';
 import { sha256Hex } from '../core/digest.ts';
@@ -13,7 +13,7 @@ import { KubeClient } from '../kube/client.ts';
 import { LeaderElector } from '../kube/leader-election.ts';
 import { builtinKinds } from '../kube/objects.ts';
 import { ResourceClient } from '../kube/resource-client.ts';
-import { createPodAuthorizer, loadOrCreateCa } from './auth/worker-auth.ts';
+import { createPodAuthorizer, ensureCa } from './auth/worker-auth.ts';
 import { findControllerCrashes, openActivityTracker, type ActivityTracker } from './crashes/activity.ts';
 import { IMAGE_USER, type WorkerPodTemplate } from './jobs/job-spec.ts';
 import { startLeader } from './leader.ts';
@@ -24,7 +24,7 @@ import type { StorageConfig } from './storage/quota.ts';
 import { S3_RELAY_PORT, serveS3Relay } from './storage/s3-relay.ts';
 import { S3RunStore } from './storage/s3-run-store.ts';
 import { TaskPool } from './tasks/pool.ts';
-import { setUpTracing } from './tracing/tracer.ts';
+import type { TracingConfig } from './tracing/tracer.ts';
 import type { ReplicaContext } from './workflow/context.ts';
 import type { WorkflowReconciler } from './workflow/reconcile.ts';
 
@@ -70,11 +70,8 @@ async function main(): Promise<void> {
     onError: (error) => logger.warn({ error: getErrorMessage(error) }, "can't reach the Lease"),
   });
   const tasks = new TaskPool(new URL('tasks.js', import.meta.url));
-  const replica = {
-    ...(await createReplica(api, metrics, ca.certificate)),
-    tasks,
-    holdsLease: () => elector.isCurrent,
-  };
+  const holdsLease = (): boolean => elector.isCurrent;
+  const replica = { ...(await createReplica(api, metrics, ca.certificate)), tasks, holdsLease };
 
   let reconciler: WorkflowReconciler | undefined;
   const authorizer = createPodAuthorizer({
@@ -121,7 +118,7 @@ function useProxy(url: string): void {
 async function waitForCa(api: KubeClient, signal: AbortSignal): Promise<TlsCredentials> {
   while (!signal.aborted) {
     try {
-      return await loadOrCreateCa(api, namespace, `${name}-ca`, signal);
+      return await ensureCa(api, { namespace, name: `${name}-ca` }, signal);
     } catch (error) {
       logger.warn({ error: getErrorMessage(error) }, "can't load the CA yet");
       await sleep(clock, 1000, signal);
@@ -145,7 +142,7 @@ async function createReplica(api: KubeClient, metrics: ControllerMetrics, ca: st
     statusOutput: settings.SKILLWAVE_STATUS_OUTPUT,
     user: `system:serviceaccount:${namespace}:${name}`,
     template: buildWorkerTemplate(ca),
-    tracing: await setUpTracing(settings.SKILLWAVE_TRACING, { name, namespace }),
+    tracing: settings.SKILLWAVE_TRACING && (await setUpTracing(settings.SKILLWAVE_TRACING)),
     storage: await setUpStorage(ca),
     webhook: url === undefined ? undefined : new WebhookSender({ url, clock, onDropped }),
     activity: tryOpenActivityTracker(),
@@ -154,7 +151,7 @@ async function createReplica(api: KubeClient, metrics: ControllerMetrics, ca: st
 }
 
 function buildWorkerTemplate(ca: string): WorkerPodTemplate {
-  const { podLabels, podAnnotations, runAsUser } = settings.SKILLWAVE_WORKER_PODS;
+  const { runAsUser, ...podMetadata } = settings.SKILLWAVE_WORKER_PODS;
   // A platform that overrides this pod's user, as OpenShift does, also assigns the workers' users.
   const usersAreAssigned = process.getuid?.() !== IMAGE_USER;
   return {
@@ -162,8 +159,7 @@ function buildWorkerTemplate(ca: string): WorkerPodTemplate {
     pullPolicy: settings.SKILLWAVE_WORKER_PULL_POLICY,
     pullSecrets: settings.SKILLWAVE_WORKER_PULL_SECRETS,
     resources: settings.SKILLWAVE_WORKER_RESOURCES,
-    podLabels,
-    podAnnotations,
+    ...podMetadata,
     runAsUser: runAsUser === 'auto' && usersAreAssigned ? 'none' : runAsUser,
     toolResources: settings.SKILLWAVE_TOOL_RESOURCES,
     profiles: new Map(Object.entries(settings.SKILLWAVE_PROFILES)),
@@ -171,10 +167,7 @@ function buildWorkerTemplate(ca: string): WorkerPodTemplate {
   };
 }
 
-/**
- * With S3, this also starts the relay, which every replica serves. The install is identified by its CA, which survives
- * upgrades.
- */
+/** With S3, this also starts the relay, which every replica serves. */
 async function setUpStorage(ca: string): Promise<StorageConfig> {
   const { SKILLWAVE_STORAGE: budgets, SKILLWAVE_S3: s3 } = settings;
   if (!s3) return budgets;
@@ -187,7 +180,13 @@ async function setUpStorage(ca: string): Promise<StorageConfig> {
   const bucket = new AwsS3Bucket({ ...s3, credentials });
   serveS3Relay(S3_RELAY_PORT, bucket);
   const relay = { namespace, service: `${name}-blobs` };
+  // The install is identified by its CA, which survives upgrades.
   return { ...budgets, s3: new S3RunStore(bucket, sha256Hex(ca).slice(0, 16), relay) };
+}
+
+async function setUpTracing({ endpoint, content }: { endpoint: string; content: boolean }): Promise<TracingConfig> {
+  const { createOtlpReceiver } = await import('./tracing/otlp.ts');
+  return { receiver: createOtlpReceiver(endpoint, { name, namespace }), content };
 }
 
 function tryOpenActivityTracker(): ActivityTracker | undefined {

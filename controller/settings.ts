@@ -3,11 +3,8 @@ import { parseDurationMs, parseQuantity } from '../core/api/field-schemas.ts';
 import type { Environment } from '../core/environment.ts';
 import { podProfileSchema } from './jobs/profile.ts';
 
-const json = <T extends z.ZodType>(schema: T): z.ZodPipe<z.ZodPipe<z.ZodString, z.ZodTransform<unknown, string>>, T> =>
-  z
-    .string()
-    .transform((text): unknown => JSON.parse(text))
-    .pipe(schema);
+const jsonText = z.string().transform((text): unknown => JSON.parse(text));
+const json = <T extends z.ZodType>(schema: T): z.ZodPipe<typeof jsonText, T> => jsonText.pipe(schema);
 
 const quantities = z.record(z.string(), z.coerce.string()).optional();
 const resources = json(z.object({ requests: quantities, limits: quantities }));
@@ -21,7 +18,10 @@ export const retentionSchema = z
 
 export const runAsUserSchema = z.union([z.enum(['auto', 'none']), z.int().min(1)]);
 
-const textMap = z.record(z.string(), z.string());
+const runAsUser = runAsUserSchema.default('auto');
+const textMap = z.record(z.string(), z.string()).optional();
+const count = z.int().positive();
+const s3Settings = z.object({ endpoint: z.string(), bucket: z.string(), region: z.string(), prefix: z.string() });
 const bytes = storageSizeSchema.transform(parseQuantity);
 
 export const storageSettingsSchema = z
@@ -48,25 +48,15 @@ const settingsSchema = z.object({
   SKILLWAVE_WORKER_PULL_POLICY: z.string(),
   SKILLWAVE_WORKER_PULL_SECRETS: json(z.array(z.string())),
   SKILLWAVE_WORKER_RESOURCES: resources,
-  SKILLWAVE_WORKER_PODS: json(
-    z.object({
-      podLabels: textMap.optional(),
-      podAnnotations: textMap.optional(),
-      runAsUser: runAsUserSchema.default('auto'),
-    }),
-  ),
+  SKILLWAVE_WORKER_PODS: json(z.object({ podLabels: textMap, podAnnotations: textMap, runAsUser })),
   SKILLWAVE_TOOL_RESOURCES: resources,
   SKILLWAVE_PROFILES: json(z.record(z.string(), podProfileSchema)),
   /** Empty means all namespaces. */
   SKILLWAVE_WATCH_NAMESPACES: json(z.array(z.string())),
-  SKILLWAVE_LIMITS: json(
-    z.object({ pods: z.int().positive(), podsPerNamespace: z.int().positive(), preemption: z.boolean().optional() }),
-  ),
+  SKILLWAVE_LIMITS: json(z.object({ pods: count, podsPerNamespace: count, preemption: z.boolean().optional() })),
   SKILLWAVE_STORAGE: json(storageSettingsSchema),
   /** Set if blobs are stored in S3. An empty endpoint means AWS. */
-  SKILLWAVE_S3: json(
-    z.object({ endpoint: z.string(), bucket: z.string(), region: z.string(), prefix: z.string() }),
-  ).optional(),
+  SKILLWAVE_S3: json(s3Settings).optional(),
   /** Both are set if storage.s3.secret is. Otherwise the AWS SDK's default credential chain is used. */
   SKILLWAVE_S3_ACCESS_KEY_ID: z.string().trim().optional(),
   SKILLWAVE_S3_SECRET_ACCESS_KEY: z.string().trim().optional(),

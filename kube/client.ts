@@ -5,6 +5,8 @@ import { text as readText } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
 import { urlToHttpOptions } from 'node:url';
 import type { KubeConfig } from '@kubernetes/client-node';
+import type { Logger } from 'pino';
+import type { KubeClock } from './clock.ts';
 
 export interface KubeRequest {
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -23,6 +25,14 @@ export interface KubeConnection extends Pick<KubeConfig, 'getCurrentCluster' | '
   credentialsExpireAt?(): number | undefined;
   /** Called when the server rejects the credentials. */
   forgetCredentials?(): void;
+}
+
+/** What every controller depends on. It stops when `signal` aborts. */
+export interface ControllerContext<Clock extends KubeClock = KubeClock> {
+  api: KubeClient;
+  clock: Clock;
+  signal: AbortSignal;
+  logger: Logger;
 }
 
 const CREDENTIALS_TTL_MS = 30_000;
@@ -65,7 +75,7 @@ export class KubeClient {
         this.#config.forgetCredentials?.();
       }
       const error = new ApiError(status, await readText(response));
-      const delayMs = getRetryDelayMs(response, request);
+      const delayMs = getRetryDelayMs(response, request.method);
       if (delayMs === undefined || retries === MAX_RETRIES) throw error;
       await delay(delayMs, undefined, { signal: request.signal }).catch(() => {});
       request.signal.throwIfAborted();
@@ -77,15 +87,8 @@ export class KubeClient {
     this.#watches.destroy();
   }
 
-  async #send({
-    method = 'GET',
-    path,
-    query = {},
-    body,
-    headers,
-    signal,
-    timeoutMs = 30_000,
-  }: KubeRequest): Promise<IncomingMessage> {
+  async #send(request: KubeRequest): Promise<IncomingMessage> {
+    const { method = 'GET', path, query = {}, body, headers, signal, timeoutMs = 30_000 } = request;
     const url = new URL(this.server + path);
     for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, value);
     const credentials = await this.#authenticate();
@@ -106,11 +109,9 @@ export class KubeClient {
       },
     };
     return new Promise<IncomingMessage>((resolve, reject) => {
-      const request = httpRequest(options, resolve).on('error', reject);
-      request.on('timeout', () =>
-        request.destroy(new Error(`the API server at ${this.server} did not answer in time`)),
-      );
-      request.end(payload);
+      const sent = httpRequest(options, resolve).on('error', reject);
+      sent.on('timeout', () => sent.destroy(new Error(`the API server at ${this.server} did not answer in time`)));
+      sent.end(payload);
     }).catch((error: unknown) => {
       if (!signal.aborted) this.#onFailure?.();
       throw error;
@@ -122,12 +123,9 @@ export class KubeClient {
     if (this.#credentials && Date.now() < this.#credentials.until) return this.#credentials.options;
     const credentials = { options: this.#loadCredentials(), until: Infinity };
     this.#credentials = credentials;
+    const getExpiry = (): number => this.#config.credentialsExpireAt?.() ?? Infinity;
     credentials.options.then(
-      () =>
-        (credentials.until = Math.min(
-          Date.now() + CREDENTIALS_TTL_MS,
-          this.#config.credentialsExpireAt?.() ?? Infinity,
-        )),
+      () => (credentials.until = Math.min(Date.now() + CREDENTIALS_TTL_MS, getExpiry())),
       () => (credentials.until = 0),
     );
     return credentials.options;
@@ -141,14 +139,8 @@ export class KubeClient {
   }
 }
 
-/**
- * Returns the server's Retry-After delay, or `undefined` if the request is unsafe to repeat because a write may have
- * happened.
- */
-function getRetryDelayMs(
-  { statusCode = 0, headers }: IncomingMessage,
-  { method = 'GET' }: KubeRequest,
-): number | undefined {
+/** Returns the server's Retry-After delay, or `undefined` if a write may have happened, so that a retry is unsafe. */
+function getRetryDelayMs({ statusCode = 0, headers }: IncomingMessage, method = 'GET'): number | undefined {
   const repeatable = statusCode === 429 || statusCode === 503 || (statusCode >= 500 && method === 'GET');
   const seconds = headers['retry-after'] ?? '';
   return repeatable && /^\d+$/.test(seconds) ? Number(seconds) * 1000 : undefined;
@@ -176,11 +168,15 @@ function parseStatusBody(status: number, body: string): { message?: string; reas
   }
 }
 
+export const toErrorText = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
 export function hasHttpStatus(error: unknown, ...statuses: number[]): boolean {
   return error instanceof ApiError && statuses.includes(error.status);
 }
 
-/** Resolves to undefined if the API server answers 403. */
-export function ignoreForbidden<T>(call: Promise<T>): Promise<T | undefined> {
-  return call.catch((error: unknown) => (hasHttpStatus(error, 403) ? undefined : Promise.reject(error)));
+/** Resolves to undefined if the API server answers with this status. */
+export function ignoreHttpStatus<T>(status: number, call: Promise<T>): Promise<T | undefined> {
+  return call.catch((error: unknown) => (hasHttpStatus(error, status) ? undefined : Promise.reject(error)));
 }
+
+export const ignoreForbidden = <T>(call: Promise<T>): Promise<T | undefined> => ignoreHttpStatus(403, call);

@@ -1,9 +1,9 @@
+import { pino } from 'pino';
 import { expect, it } from 'vitest';
 import { systemClock } from '../core/clock.ts';
 import { answer, scriptedApi } from '../tests/support/api-server.ts';
 import { Informer, startInNamespaces } from './informer.ts';
 import { builtinKinds } from './objects.ts';
-import { ResourceClient } from './resource-client.ts';
 
 it('starts without a namespace that is forbidden, which joins in order once it is allowed', async () => {
   let allowed = false;
@@ -18,9 +18,10 @@ it('starts without a namespace that is forbidden, which joins in order once it i
       items: [{ metadata: { name: 'a', namespace } }],
     });
   });
-  const options = { clock: systemClock, indexBy: () => '', onChange() {}, onError() {} };
-  const pods = new Informer(new ResourceClient(api, builtinKinds.pods), options);
-  const jobs = new Informer(new ResourceClient(api, builtinKinds.jobs), options);
+  const context = { api, clock: systemClock, logger: pino({ enabled: false }) };
+  const options = { indexBy: () => '', onChange() {} };
+  const pods = new Informer(context, builtinKinds.pods, options);
+  const jobs = new Informer(context, builtinKinds.jobs, options);
 
   await startInNamespaces(['team', 'late'], [[pods], [jobs]], signal);
   expect(listed).toEqual(['team pods', 'team jobs']);

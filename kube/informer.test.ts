@@ -1,10 +1,10 @@
 import type { ServerResponse } from 'node:http';
+import { pino } from 'pino';
 import { expect, it } from 'vitest';
 import { systemClock } from '../core/clock.ts';
 import { answer, scriptedApi } from '../tests/support/api-server.ts';
 import { Informer } from './informer.ts';
 import { builtinKinds } from './objects.ts';
-import { ResourceClient } from './resource-client.ts';
 
 const pod = (name: string, resourceVersion: string, run = 'r') => ({
   metadata: { name, namespace: 'team', resourceVersion, labels: { run } },
@@ -23,11 +23,10 @@ async function follow(script: ((response: ServerResponse) => unknown)[], watchSe
     requests.push(searchParams.has('watch') ? `watch from ${searchParams.get('resourceVersion')}` : 'list');
     script[requests.length - 1]?.(response);
   });
-  const informer = new Informer(new ResourceClient(api, builtinKinds.pods), {
+  const informer = new Informer({ api, clock: systemClock, logger: pino({ enabled: false }) }, builtinKinds.pods, {
     indexBy: ({ metadata }) => metadata.labels!.run!,
-    clock: systemClock,
     onChange: ({ metadata }) => changed.push(metadata.name),
-    onError() {},
+
     watchSeconds,
   });
   await informer.start(signal);

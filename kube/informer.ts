@@ -1,7 +1,6 @@
 import { createInterface } from 'node:readline';
-import type { Logger } from 'pino';
-import { ApiError, hasHttpStatus, type KubeClient } from './client.ts';
-import { getBackoffMs, sleepUnlessAborted, type KubeClock } from './clock.ts';
+import { ApiError, hasHttpStatus, toErrorText, type ControllerContext } from './client.ts';
+import { getBackoffMs, sleepUnlessAborted } from './clock.ts';
 import { objectKey, type KubeObject, type ResourceKind } from './objects.ts';
 import { acceptOnlyMetadata, ResourceClient, type KubeListOptions } from './resource-client.ts';
 
@@ -12,8 +11,7 @@ interface InformerOptions<T> extends KubeListOptions {
   onChange: (object: T) => void;
   /** Strips the fields that need not be cached. */
   transform?: (object: T) => T;
-  onError: (error: unknown) => void;
-  clock: KubeClock;
+
   /** The server ends a watch after this long. A watch that is silent for longer is considered dead and is reopened. */
   watchSeconds?: number;
 }
@@ -31,13 +29,15 @@ type WatchEvent<T> =
 
 /** A cache of objects, kept up to date by list and watch across API server restarts. It may lag behind the server. */
 export class Informer<T extends KubeObject> {
-  readonly #client: ResourceClient<T>;
+  readonly #context: Omit<ControllerContext, 'signal'>;
+  readonly #kind: ResourceKind<T>;
   readonly #options: InformerOptions<T>;
   readonly #objects = new Map<string, T>();
   readonly #index = new Map<string, Set<T>>();
 
-  constructor(client: ResourceClient<T>, options: InformerOptions<T>) {
-    this.#client = client;
+  constructor(context: Omit<ControllerContext, 'signal'>, kind: ResourceKind<T>, options: InformerOptions<T>) {
+    this.#context = context;
+    this.#kind = kind;
     this.#options = options;
   }
 
@@ -54,17 +54,15 @@ export class Informer<T extends KubeObject> {
   }
 
   /**
-   * Lists and watches all namespaces, or one, until `signal` aborts. Resolves after the first list, or on abort.
-   * `onForbidden` is called for each 403.
+   * Lists and watches until `signal` aborts. Resolves after the first list or on abort. Each 403 calls `onForbidden`.
    */
   start(signal: AbortSignal, namespace?: string, onForbidden?: () => void): Promise<void> {
-    const client = namespace === undefined ? this.#client : this.#client.inNamespace(namespace);
-    return new Promise(
-      (onSynced) => void this.#listAndWatch({ client, namespace, signal }, onSynced, onForbidden).then(onSynced),
-    );
+    const listWatch = { client: new ResourceClient(this.#context.api, this.#kind, namespace), namespace, signal };
+    return new Promise((onSynced) => void this.#listAndWatch(listWatch, onSynced, onForbidden).then(onSynced));
   }
 
   async #listAndWatch(listWatch: ListWatch<T>, onSynced: () => void, onForbidden?: () => void): Promise<void> {
+    const { clock, logger } = this.#context;
     const { signal } = listWatch;
     for (let failures = 0; !signal.aborted;) {
       let maxDelayMs = 3000;
@@ -76,7 +74,7 @@ export class Informer<T extends KubeObject> {
       } catch (error) {
         // 410 means that the version is too old. 504 means that it is too new, as after a restore of etcd.
         if (hasHttpStatus(error, 410, 504)) listWatch.version = undefined;
-        else if (!signal.aborted) this.#options.onError(error);
+        else if (!signal.aborted) logger.warn({ error: toErrorText(error) }, `can't watch ${this.#kind.plural}`);
         if (hasHttpStatus(error, 403)) {
           onForbidden?.();
           // Retry slowly only if access was never granted: a server that has just started also returns 403 briefly.
@@ -84,7 +82,7 @@ export class Informer<T extends KubeObject> {
         }
         failures++;
       }
-      await sleepUnlessAborted(this.#options.clock, getBackoffMs(failures, 100, maxDelayMs), signal);
+      await sleepUnlessAborted(clock, getBackoffMs(failures, 100, maxDelayMs), signal);
     }
   }
 
@@ -157,26 +155,13 @@ export class Informer<T extends KubeObject> {
   }
 }
 
-/** Creates an informer for a kind that logs its list and watch errors. */
-export function createInformer<T extends KubeObject>(
-  { api, clock, logger }: { api: KubeClient; clock: KubeClock; logger: Logger },
-  kind: ResourceKind<T>,
-  options: Omit<InformerOptions<T>, 'clock' | 'onError'>,
-): Informer<T> {
-  const onError = (error: unknown): void =>
-    logger.warn({ error: error instanceof Error ? error.message : String(error) }, `can't watch ${kind.plural}`);
-  return new Informer(new ResourceClient(api, kind), { ...options, clock, onError });
-}
-
 /** A watch delivers changes in order, and an etcd-backed server numbers them. Other versions are not compared. */
 function isReplay(version: string, last = ''): boolean {
   return /^\d+$/.test(version) && /^\d+$/.test(last) && BigInt(version) <= BigInt(last);
 }
 
-/** Lists and then watches, in one namespace or in all. */
-interface NamespacedWatcher {
-  start(signal: AbortSignal, namespace?: string, onForbidden?: () => void): Promise<void>;
-}
+/** Informers, or groups of them, that start together. */
+type Stage = Pick<Informer<KubeObject>, 'start'>[];
 
 /** An empty list means all namespaces. */
 export const isWatchedNamespace = (namespaces: readonly string[], namespace: string): boolean =>
@@ -187,16 +172,10 @@ export const isWatchedNamespace = (namespaces: readonly string[], namespace: str
  * doesn't wait for a forbidden namespace, such as a deleted one. That namespace joins once access is granted, and
  * blocks no other.
  */
-export async function startInNamespaces(
-  namespaces: readonly string[],
-  stages: NamespacedWatcher[][],
-  signal: AbortSignal,
-): Promise<void> {
+export async function startInNamespaces(names: readonly string[], stages: Stage[], signal: AbortSignal): Promise<void> {
   const start = async (namespace?: string, onForbidden?: () => void): Promise<void> => {
     for (const stage of stages) await Promise.all(stage.map((each) => each.start(signal, namespace, onForbidden)));
   };
-  if (namespaces.length === 0) return start();
-  await Promise.all(
-    [...new Set(namespaces)].map((each) => new Promise<void>((settled) => void start(each, settled).then(settled))),
-  );
+  if (names.length === 0) return start();
+  await Promise.all([...new Set(names)].map((name) => new Promise<void>((done) => void start(name, done).then(done))));
 }

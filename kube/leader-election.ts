@@ -41,11 +41,10 @@ export class LeaderElector {
   }
 
   /**
-   * Calls `lead` each time this replica becomes leader, with a signal that aborts when it stops leading. When `signal`
-   * aborts, it stops leading and then releases the Lease.
+   * Calls `lead` on each election win, with a signal that aborts when leadership ends. On abort, releases the Lease.
    */
   async run(lead: (leading: AbortSignal) => void, signal: AbortSignal): Promise<void> {
-    const { clock, onError } = this.#options;
+    const { leases, name, identity, clock, onError } = this.#options;
     let leading: AbortController | undefined;
     signal.addEventListener('abort', () => leading?.abort());
     let checkedAt = clock.now();
@@ -68,10 +67,8 @@ export class LeaderElector {
       await sleepUnlessAborted(clock, leading ? RENEW_MS : RETRY_MS, signal);
     }
     const lease = this.#observed?.lease;
-    if (lease?.spec.holderIdentity !== this.#options.identity) return;
-    await this.#options.leases
-      .replace(this.#options.name, { ...lease, spec: {} }, AbortSignal.timeout(3000))
-      .catch(onError);
+    if (lease?.spec.holderIdentity !== identity) return;
+    await leases.replace(name, { ...lease, spec: {} }, AbortSignal.timeout(3000)).catch(onError);
   }
 
   async #tryAcquireOrRenew(signal: AbortSignal): Promise<'renewed' | 'acquired' | 'lost'> {

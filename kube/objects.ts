@@ -1,16 +1,11 @@
-import type {
-  V1ConfigMap,
-  V1Deployment,
-  V1Job,
-  V1Namespace,
-  V1Pod,
-  V1ResourceQuota,
-  V1Secret,
-} from '@kubernetes/client-node';
+import type * as k8s from '@kubernetes/client-node';
 
-export interface ObjectMeta {
-  name: string;
+export interface NamespacedName {
   namespace: string;
+  name: string;
+}
+
+export interface ObjectMeta extends NamespacedName {
   uid: string;
   resourceVersion: string;
   generation?: number;
@@ -26,21 +21,18 @@ export interface KubeObject {
   metadata: ObjectMeta;
 }
 
-export type JobObject = KubeObject & Omit<V1Job, 'metadata'>;
-export type PodObject = KubeObject & Omit<V1Pod, 'metadata'>;
-export type ConfigMapObject = KubeObject & Omit<V1ConfigMap, 'metadata'>;
-export type DeploymentObject = KubeObject & Omit<V1Deployment, 'metadata'>;
-export type NamespaceObject = KubeObject & Omit<V1Namespace, 'metadata'>;
-export type ResourceQuotaObject = KubeObject & Omit<V1ResourceQuota, 'metadata'>;
+type WithMetadata<T> = KubeObject & Omit<T, 'metadata'>;
+
+export type JobObject = WithMetadata<k8s.V1Job>;
+export type PodObject = WithMetadata<k8s.V1Pod>;
+export type ConfigMapObject = WithMetadata<k8s.V1ConfigMap>;
+export type DeploymentObject = WithMetadata<k8s.V1Deployment>;
+export type NamespaceObject = WithMetadata<k8s.V1Namespace>;
+export type ResourceQuotaObject = WithMetadata<k8s.V1ResourceQuota>;
 export type EventObject = KubeObject & { involvedObject: { name: string; uid: string }; message: string };
 export type LeaseObject = KubeObject & { spec: LeaseSpec };
 
-interface LeaseSpec {
-  holderIdentity?: string;
-  leaseDurationSeconds?: number;
-  acquireTime?: string;
-  renewTime?: string;
-}
+type LeaseSpec = { holderIdentity?: string; leaseDurationSeconds?: number; acquireTime?: string; renewTime?: string };
 
 export interface ResourceKind<T extends KubeObject> {
   apiVersion: string;
@@ -59,7 +51,7 @@ export const builtinKinds = {
   namespaces: defineKind<NamespaceObject>('v1', 'Namespace'),
   pods: defineKind<PodObject>('v1', 'Pod'),
   resourceQuotas: defineKind<ResourceQuotaObject>('v1', 'ResourceQuota'),
-  secrets: defineKind<KubeObject & Omit<V1Secret, 'metadata'>>('v1', 'Secret'),
+  secrets: defineKind<WithMetadata<k8s.V1Secret>>('v1', 'Secret'),
 };
 
 function defineKind<T extends KubeObject>(apiVersion: string, kind: string): ResourceKind<T> {
@@ -67,6 +59,6 @@ function defineKind<T extends KubeObject>(apiVersion: string, kind: string): Res
 }
 
 /** The `namespace/name` key by which informers and work queues identify an object. */
-export function objectKey({ namespace, name }: { namespace: string; name: string }): string {
+export function objectKey({ namespace, name }: NamespacedName): string {
   return `${namespace}/${name}`;
 }

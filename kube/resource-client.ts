@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { ApiError, hasHttpStatus, type KubeClient, type KubeRequest } from './client.ts';
+import { ApiError, hasHttpStatus, ignoreHttpStatus, type KubeClient, type KubeRequest } from './client.ts';
 import type { KubeObject, ObjectMeta, ResourceKind } from './objects.ts';
 
 export interface KubeListOptions {
@@ -10,16 +10,17 @@ export interface KubeListOptions {
   pageSize?: number;
 }
 
+type MetadataPatch = Pick<ObjectMeta, 'labels' | 'annotations'>;
+
+type ObjectList<T> = { items: T[]; version: string };
+
 interface Page<T> {
   /** Null in an empty metadata-only list. */
   items: T[] | null;
   metadata: { resourceVersion: string; continue?: string };
 }
 
-/**
- * A typed client for one kind, in one namespace or in all. An expected NotFound or conflict is returned as a value, and
- * any other error is thrown.
- */
+/** A typed client for one kind, in one namespace or all. An expected NotFound or conflict is returned, not thrown. */
 export class ResourceClient<T extends KubeObject> {
   readonly api: KubeClient;
   readonly path: string;
@@ -38,19 +39,15 @@ export class ResourceClient<T extends KubeObject> {
   }
 
   get(name: string, signal: AbortSignal): Promise<T | undefined> {
-    return ignoreStatus(404, this.api.call({ path: this.#objectPath(name), signal }));
+    return ignoreHttpStatus(404, this.api.call({ path: this.#objectPath(name), signal }));
   }
 
   /** `transform` is applied to each page as it arrives, so a long list is never in memory untrimmed. */
-  async list(
-    options: KubeListOptions,
-    signal: AbortSignal,
-    transform: (object: T) => T = (object) => object,
-  ): Promise<{ items: T[]; version: string }> {
+  async list(options: KubeListOptions, signal: AbortSignal, transform?: (object: T) => T): Promise<ObjectList<T>> {
     const items: T[] = [];
     let version = '';
     for await (const page of this.#listPages(options, signal)) {
-      items.push(...(page.items ?? []).map(transform));
+      items.push(...(page.items ?? []).map((object) => transform?.(object) ?? object));
       version = page.metadata.resourceVersion;
     }
     return { items, version };
@@ -76,51 +73,33 @@ export class ResourceClient<T extends KubeObject> {
 
   /** Returns `undefined` if the object has changed since the given object's `resourceVersion`. */
   replace(name: string, object: object, signal: AbortSignal): Promise<T | undefined> {
-    return ignoreStatus(
-      409,
-      this.api.call({ method: 'PUT', path: this.#objectPath(name), body: this.#withTypeMeta(object), signal }),
-    );
+    const body = this.#withTypeMeta(object);
+    return ignoreHttpStatus(409, this.api.call({ method: 'PUT', path: this.#objectPath(name), body, signal }));
   }
 
   /** Replaces the status. The patch tests the UID, so it never applies to a later object of the same name. */
   async setStatus({ metadata }: KubeObject, status: object, signal: AbortSignal): Promise<void> {
-    const body = [
-      { op: 'test', path: '/metadata/uid', value: metadata.uid },
-      { op: 'add', path: '/status', value: status },
-    ];
-    const headers = { 'content-type': 'application/json-patch+json', ...acceptOnlyMetadata('PartialObjectMetadata') };
-    await ignoreStatus(
-      404,
-      this.api.call({ method: 'PATCH', path: `${this.#objectPath(metadata.name)}/status`, body, headers, signal }),
-    );
+    const precondition = { op: 'test', path: '/metadata/uid', value: metadata.uid };
+    await ignoreHttpStatus(404, this.#patchStatus(metadata.name, precondition, status, signal));
   }
 
   /** Replaces the status. Returns false if the object is gone, or has changed since the given copy was read. */
   async setStatusIfUnchanged({ metadata }: KubeObject, status: object, signal: AbortSignal): Promise<boolean> {
-    const body = [
-      { op: 'replace', path: '/metadata/resourceVersion', value: metadata.resourceVersion },
-      { op: 'add', path: '/status', value: status },
-    ];
-    const path = `${this.#objectPath(metadata.name)}/status`;
-    const headers = { 'content-type': 'application/json-patch+json' };
-    return succeedsUnlessChanged(this.api.call({ method: 'PATCH', path, body, headers, signal }));
+    const precondition = { op: 'replace', path: '/metadata/resourceVersion', value: metadata.resourceVersion };
+    return succeedsUnlessChanged(this.#patchStatus(metadata.name, precondition, status, signal));
   }
 
   /** Adds labels or annotations. The UID is immutable, so the patch fails on a later object of the same name. */
-  async patchMetadata(
-    { metadata: { name, uid } }: KubeObject,
-    patch: Pick<ObjectMeta, 'labels' | 'annotations'>,
-    signal: AbortSignal,
-  ): Promise<void> {
-    const body = { metadata: { uid, ...patch } };
+  async patchMetadata({ metadata }: KubeObject, patch: MetadataPatch, signal: AbortSignal): Promise<void> {
+    const body = { metadata: { uid: metadata.uid, ...patch } };
     const headers = { 'content-type': 'application/merge-patch+json' };
-    await this.api.call({ method: 'PATCH', path: this.#objectPath(name), body, headers, signal });
+    await this.api.call({ method: 'PATCH', path: this.#objectPath(metadata.name), body, headers, signal });
   }
 
   /** Dependents are deleted in the background. */
   async delete(name: string, signal: AbortSignal): Promise<void> {
     const query = { propagationPolicy: 'Background' };
-    await ignoreStatus(404, this.api.call({ method: 'DELETE', path: this.#objectPath(name), query, signal }));
+    await ignoreHttpStatus(404, this.api.call({ method: 'DELETE', path: this.#objectPath(name), query, signal }));
   }
 
   /** Returns false if the object is gone, or has changed since the given copy was read. */
@@ -131,14 +110,8 @@ export class ResourceClient<T extends KubeObject> {
 
   async deleteAll(labelSelector: string, signal: AbortSignal): Promise<void> {
     const headers = acceptOnlyMetadata('PartialObjectMetadataList');
-    await this.api.call({
-      method: 'DELETE',
-      path: this.path,
-      query: { labelSelector },
-      headers,
-      signal,
-      timeoutMs: 90_000,
-    });
+    const query = { labelSelector };
+    await this.api.call({ method: 'DELETE', path: this.path, query, headers, signal, timeoutMs: 90_000 });
   }
 
   async *#listPages(
@@ -154,14 +127,15 @@ export class ResourceClient<T extends KubeObject> {
     } while (page.metadata.continue);
   }
 
+  #patchStatus(name: string, precondition: object, status: object, signal: AbortSignal): Promise<unknown> {
+    const body = [precondition, { op: 'add', path: '/status', value: status }];
+    const headers = { 'content-type': 'application/json-patch+json', ...acceptOnlyMetadata('PartialObjectMetadata') };
+    return this.api.call({ method: 'PATCH', path: `${this.#objectPath(name)}/status`, body, headers, signal });
+  }
+
   #createRequest(object: object, signal: AbortSignal): KubeRequest {
-    return {
-      method: 'POST',
-      path: this.path,
-      query: { fieldValidation: 'Strict' },
-      body: this.#withTypeMeta(object),
-      signal,
-    };
+    const query = { fieldValidation: 'Strict' };
+    return { method: 'POST', path: this.path, query, body: this.#withTypeMeta(object), signal };
   }
 
   #objectPath(name: string): string {
@@ -174,8 +148,7 @@ export class ResourceClient<T extends KubeObject> {
 }
 
 /**
- * Reads the fields of an annotation in which a controller keeps state. The value starts with the object's UID, so an
- * annotation copied from another object is ignored.
+ * Reads a controller's state from an annotation. A copy from another object starts with another UID, and is ignored.
  */
 export function readStateAnnotation({ metadata }: KubeObject, name: string): string[] | undefined {
   const [uid, ...fields] = metadata.annotations?.[name]?.split('/') ?? [];
@@ -208,30 +181,16 @@ export function acceptOnlyMetadata(as: 'PartialObjectMetadata' | 'PartialObjectM
   return { accept: `application/json;as=${as};g=meta.k8s.io;v=v1` };
 }
 
-async function ignoreStatus<T>(status: number, call: Promise<T>): Promise<T | undefined> {
-  try {
-    return await call;
-  } catch (error) {
-    if (hasHttpStatus(error, status)) return undefined;
-    throw error;
-  }
-}
-
-async function ignoreAlreadyExists<T>(creation: Promise<T>): Promise<T | undefined> {
-  try {
-    return await creation;
-  } catch (error) {
+function ignoreAlreadyExists<T>(creation: Promise<T>): Promise<T | undefined> {
+  return creation.catch((error: unknown) => {
     if (error instanceof ApiError && error.status === 409 && error.reason !== 'Conflict') return undefined;
     throw error;
-  }
+  });
 }
 
-async function succeedsUnlessChanged(call: Promise<unknown>): Promise<boolean> {
-  try {
-    await call;
-    return true;
-  } catch (error) {
-    if (hasHttpStatus(error, 404, 409)) return false;
-    throw error;
-  }
+function succeedsUnlessChanged(call: Promise<unknown>): Promise<boolean> {
+  return call.then(
+    () => true,
+    (error: unknown) => (hasHttpStatus(error, 404, 409) ? false : Promise.reject(error)),
+  );
 }

@@ -1,3 +1,4 @@
+import { pino } from 'pino';
 import { expect, it } from 'vitest';
 import { VirtualClock } from '../tests/support/clock.ts';
 import { RECONCILE_DONE, requeueAfter, WorkQueue, type ReconcileResult } from './work-queue.ts';
@@ -11,7 +12,12 @@ function startQueue(work: (key: string, clock: VirtualClock) => Promise<Reconcil
     reconciles.push(`${key} at ${clock.now()}`);
     return work(key, clock);
   };
-  const queue = new WorkQueue({ reconcile, onError() {}, concurrency: 2, clock, signal: stopping.signal });
+  const queue = new WorkQueue(
+    { clock, signal: stopping.signal, logger: pino({ enabled: false }) },
+    'failed',
+    2,
+    reconcile,
+  );
   for (const key of keys) queue.add(key);
   queue.start();
   return { queue, clock, reconciles, stopping };

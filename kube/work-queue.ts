@@ -1,5 +1,5 @@
-import type { Logger } from 'pino';
-import { getBackoffMs, type KubeClock } from './clock.ts';
+import { toErrorText, type ControllerContext } from './client.ts';
+import { getBackoffMs } from './clock.ts';
 
 /** How a reconcile ends. A reconcile that throws is treated as `retry`. */
 export type ReconcileResult =
@@ -15,13 +15,8 @@ export const RECONCILE_DONE: ReconcileResult = { kind: 'done' };
 
 export const requeueAfter = (ms: number): ReconcileResult => ({ kind: 'requeueAfter', ms });
 
-interface WorkQueueOptions {
-  reconcile: (key: string) => Promise<ReconcileResult>;
-  onError: (error: unknown, key: string) => void;
-  concurrency: number;
-  clock: KubeClock;
-  signal: AbortSignal;
-}
+type QueueContext = Omit<ControllerContext, 'api'>;
+type Reconcile = (key: string) => Promise<ReconcileResult>;
 
 /** All keys that are not of the form `namespace/name` count as one namespace. */
 const getNamespace = (key: string): string => key.slice(0, key.indexOf('/') + 1);
@@ -32,7 +27,10 @@ const getNamespace = (key: string): string => key.slice(0, key.indexOf('/') + 1)
  * the others.
  */
 export class WorkQueue {
-  readonly #options: WorkQueueOptions;
+  readonly #context: QueueContext;
+  readonly #errorMessage: string;
+  readonly #concurrency: number;
+  readonly #reconcile: Reconcile;
   /** By namespace, the least recently served first. */
   readonly #queued = new Map<string, Set<string>>();
   readonly #processing = new Set<string>();
@@ -40,9 +38,13 @@ export class WorkQueue {
   readonly #timers = new Map<string, { at: number; cancel: () => void }>();
   #started = false;
 
-  constructor(options: WorkQueueOptions) {
-    this.#options = options;
-    options.signal.addEventListener('abort', () => this.#timers.forEach(({ cancel }) => cancel()));
+  /** Each failed reconcile is logged with `errorMessage`. */
+  constructor(context: QueueContext, errorMessage: string, concurrency: number, reconcile: Reconcile) {
+    this.#context = context;
+    this.#errorMessage = errorMessage;
+    this.#concurrency = concurrency;
+    this.#reconcile = reconcile;
+    context.signal.addEventListener('abort', () => this.#timers.forEach(({ cancel }) => cancel()));
   }
 
   /** Keys are only queued until this is called. */
@@ -70,7 +72,7 @@ export class WorkQueue {
 
   /** A key has at most one timer. The earlier deadline wins. */
   addAfter(key: string, ms: number): void {
-    const { clock, signal } = this.#options;
+    const { clock, signal } = this.#context;
     const at = clock.now() + ms;
     const timer = this.#timers.get(key);
     if (signal.aborted || (timer && timer.at <= at)) return;
@@ -83,8 +85,8 @@ export class WorkQueue {
   }
 
   #dispatch(): void {
-    if (!this.#started || this.#options.signal.aborted) return;
-    while (this.#processing.size < this.#options.concurrency) {
+    if (!this.#started || this.#context.signal.aborted) return;
+    while (this.#processing.size < this.#concurrency) {
       const key = this.#next();
       if (key === undefined) return;
       void this.#process(key);
@@ -115,7 +117,7 @@ export class WorkQueue {
     this.#processing.add(key);
     let result: ReconcileResult;
     try {
-      result = await this.#options.reconcile(key);
+      result = await this.#reconcile(key);
     } catch (error) {
       result = { kind: 'retry', error };
     }
@@ -125,8 +127,9 @@ export class WorkQueue {
   }
 
   #handleResult(key: string, result: ReconcileResult): void {
-    const { signal, onError } = this.#options;
-    if ('error' in result && !signal.aborted) onError(result.error, key);
+    const { signal, logger } = this.#context;
+    if ('error' in result && !signal.aborted)
+      logger.warn({ key, error: toErrorText(result.error) }, this.#errorMessage);
     if (result.kind === 'retry') {
       const failures = (this.#failures.get(key) ?? 0) + 1;
       this.#failures.set(key, failures);
@@ -135,16 +138,4 @@ export class WorkQueue {
     this.#failures.delete(key);
     if (result.kind === 'requeueAfter') this.addAfter(key, result.ms);
   }
-}
-
-/** Creates a queue that logs each failed reconcile with `errorMessage`. */
-export function createWorkQueue(
-  { clock, signal, logger }: { clock: KubeClock; signal: AbortSignal; logger: Logger },
-  errorMessage: string,
-  concurrency: number,
-  reconcile: WorkQueueOptions['reconcile'],
-): WorkQueue {
-  const onError = (error: unknown, key: string): void =>
-    logger.warn({ key, error: error instanceof Error ? error.message : String(error) }, errorMessage);
-  return new WorkQueue({ reconcile, concurrency, clock, signal, onError });
 }

@@ -2,7 +2,7 @@
 
 image:
   repository: skillwave
-  # The chart's appVersion where empty.
+  # Defaults to the chart's appVersion.
   tag: ''
   pullPolicy: IfNotPresent
   # Names of Secrets. Each must exist in the release's namespace and in every namespace that runs Workflows.
@@ -16,20 +16,20 @@ fullnameOverride: ''
 # The namespaces whose Workflows run. Empty means all.
 watchNamespaces: []
 
-# Worker pods at once.
+# The maximum number of concurrent worker pods.
 limits:
   pods: 200
   podsPerNamespace: 100
-  # Whether a namespace that fills the nodes loses a pod to one that has next to none.
+  # When the nodes are full, preempt a pod of the largest namespace for a namespace that has almost none.
   preemption: true
 
 storage:
   runBudget: 64Mi
   installBudget: 512Mi
-  # Three quarters of installBudget where empty.
+  # Defaults to three quarters of installBudget.
   namespaceBudget: ''
   checkpointRetention: 7d
-  # Blobs go to S3 once a bucket is named.
+  # Set a bucket to store blobs in S3.
   s3:
     endpoint: ''
     bucket: ''
@@ -38,13 +38,13 @@ storage:
     # A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Leave it empty for IRSA or EKS Pod Identity.
     secret: ''
 
-# A Secret in the release's namespace, with the URL that is told of runs which are blocked, failed or done.
+# A Secret in the release's namespace, with a URL to notify when a run is blocked, fails or succeeds.
 webhook:
   secret: ''
   key: url
 
 monitoring:
-  # prometheus.io/* on the controller's pods, unless there is a ServiceMonitor.
+  # Add prometheus.io/* annotations to the controller's pods, unless there is a ServiceMonitor.
   scrapeAnnotations: true
   # Where docs/ is published, for the alerts' links to runbook.md.
   docsUrl: ''
@@ -56,9 +56,9 @@ monitoring:
     prometheusRule: false
     configMap: false
     labels: {}
-    # Label matchers that pick this install's series, such as job="skillwave".
+    # Label matchers that select this install's series, such as job="skillwave".
     selector: ''
-    # By an alert's name: enabled, for, above and labels.
+    # Keyed by alert name, with the fields enabled, for, above and labels.
     overrides: {}
   dashboard:
     enabled: false
@@ -66,21 +66,21 @@ monitoring:
     annotations: {}
 
 tracing:
-  # An OTLP/HTTP receiver, without /v1/traces. Tracing is off where this is empty.
+  # An OTLP/HTTP receiver, without /v1/traces. Empty disables tracing.
   endpoint: ''
   # A Secret in the release's namespace, whose key `headers` holds name=value,name=value.
   headersSecret: ''
-  # Whether spans hold prompts, replies, and tools' arguments and results.
+  # Whether spans include prompts, replies, and tools' arguments and results.
   content: false
 
 # For the controller's requests to the webhook, S3 and the trace receiver.
 proxy:
   url: ''
-  # In place of url: a Secret in the release's namespace, whose key `url` holds one with a password.
+  # Instead of url, for a URL with a password: a Secret in the release's namespace, with the key `url`.
   secret: ''
   noProxy: []
 
-# A ConfigMap in the release's namespace, with further certificate authorities for those requests.
+# A ConfigMap in the release's namespace, with additional CA certificates for those requests.
 caBundle:
   configMap: ''
   key: ca.crt
@@ -108,7 +108,7 @@ podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []
-# Where empty, replicas prefer different nodes.
+# If empty, replicas prefer different nodes.
 affinity: {}
 priorityClassName: ''
 

@@ -6,14 +6,10 @@ import { createCertificateAuthority, type TlsCredentials } from '../../engine/rp
 import type { WorkerAuthorizer } from '../../engine/rpc/server.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { isWatchedNamespace } from '../../kube/informer.ts';
-import { builtinKinds } from '../../kube/objects.ts';
+import { builtinKinds, type NamespacedName } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
 
-interface PodIdentity {
-  namespace: string;
-  name: string;
-  uid: string;
-}
+type PodIdentity = NamespacedName & { uid: string };
 
 interface PodAuthorizerOptions {
   api: KubeClient;
@@ -53,48 +49,33 @@ export function createPodAuthorizer(options: PodAuthorizerOptions): WorkerAuthor
 }
 
 async function reviewToken(api: KubeClient, token: string, signal: AbortSignal): Promise<PodIdentity | undefined> {
-  const { status } = await api.call<V1TokenReview>({
-    method: 'POST',
-    path: '/apis/authentication.k8s.io/v1/tokenreviews',
-    body: {
-      apiVersion: 'authentication.k8s.io/v1',
-      kind: 'TokenReview',
-      spec: { token, audiences: [WORKER_TOKEN_AUDIENCE] },
-    },
-    signal,
-  });
+  const apiVersion = 'authentication.k8s.io/v1';
+  const body = { apiVersion, kind: 'TokenReview', spec: { token, audiences: [WORKER_TOKEN_AUDIENCE] } };
+  const path = `/apis/${apiVersion}/tokenreviews`;
+  const { status } = await api.call<V1TokenReview>({ method: 'POST', path, body, signal });
   // An API server that can't look up the token's pod also reports it as invalid, so check that the server is ready.
   if (!status?.authenticated) (await api.open({ path: '/readyz', signal })).resume();
   if (!status?.authenticated || !status.audiences?.includes(WORKER_TOKEN_AUDIENCE)) return undefined;
-  const namespace = /^system:serviceaccount:([^:]+):/.exec(status.user?.username ?? '')?.[1];
-  const [name, uid] = ['name', 'uid'].map(
-    (key) => status.user?.extra?.[`authentication.kubernetes.io/pod-${key}`]?.[0],
-  );
+  const { username = '', extra } = status.user ?? {};
+  const namespace = /^system:serviceaccount:([^:]+):/.exec(username)?.[1];
+  const [name, uid] = ['name', 'uid'].map((key) => extra?.[`authentication.kubernetes.io/pod-${key}`]?.[0]);
   return namespace && name && uid ? { namespace, name, uid } : undefined;
 }
 
 /** Loads the install's CA from its Secret. The first replica to find none creates it, and the others use that one. */
-export async function loadOrCreateCa(
-  api: KubeClient,
-  namespace: string,
-  name: string,
-  signal: AbortSignal,
-): Promise<TlsCredentials> {
+export async function ensureCa(api: KubeClient, id: NamespacedName, signal: AbortSignal): Promise<TlsCredentials> {
+  const { namespace, name } = id;
   const secrets = new ResourceClient(api, builtinKinds.secrets, namespace);
   let secret = await secrets.get(name, signal);
   if (!secret) {
     const { certificate, key } = await createCertificateAuthority();
-    const created = {
-      metadata: { name },
-      type: 'kubernetes.io/tls',
-      stringData: { 'tls.crt': certificate, 'tls.key': key },
-    };
+    const stringData = { 'tls.crt': certificate, 'tls.key': key };
+    const created = { metadata: { name }, type: 'kubernetes.io/tls', stringData };
     secret = (await secrets.create(created, signal)) ?? (await secrets.get(name, signal));
   }
-  const [certificate, key] = ['tls.crt', 'tls.key'].map((field) =>
-    Buffer.from(secret?.data?.[field] ?? '', 'base64').toString(),
-  );
+  const data = secret?.data ?? {};
+  const [certificate, key] = ['tls.crt', 'tls.key'].map((field) => Buffer.from(data[field] ?? '', 'base64').toString());
   if (!certificate || !key)
-    throw new Error(`Secret ${namespace}/${name} lacks tls.crt or tls.key. Delete it to have a new one made.`);
+    throw new Error(`Secret ${namespace}/${name} lacks tls.crt or tls.key. Delete it to generate a new CA.`);
   return { certificate, key };
 }

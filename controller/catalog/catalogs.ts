@@ -53,7 +53,7 @@ export class CatalogResolver {
     const { items } = await configMaps.list({ labelSelector: `${CATALOG_LABEL}=${name}` }, this.#options.signal);
     if (items.length === 0) return undefined;
     const key = items.map(({ metadata }) => `${metadata.uid}@${metadata.resourceVersion}`).join();
-    const reading = this.#layers.get(key) ?? this.#readLayer(configMaps, items, { key, namespace });
+    const reading = this.#layers.get(key) ?? this.#readLayer(key, namespace, items);
     this.#layers.delete(key);
     this.#layers.set(key, reading);
     for (const old of [...this.#layers.keys()].slice(0, -MAX_CACHED_LAYERS)) this.#layers.delete(old);
@@ -65,12 +65,10 @@ export class CatalogResolver {
     }
   }
 
-  async #readLayer(
-    configMaps: ResourceClient<ConfigMapObject>,
-    labelled: ConfigMapObject[],
-    { key, namespace }: { key: string; namespace: string },
-  ): Promise<CatalogLookup> {
-    const parts = await getAllByName(configMaps, new Set(labelled.flatMap(listPartConfigMaps)), this.#options.signal);
+  async #readLayer(key: string, namespace: string, labelled: ConfigMapObject[]): Promise<CatalogLookup> {
+    const { api, tasks, signal } = this.#options;
+    const configMaps = new ResourceClient(api, builtinKinds.configMaps, namespace);
+    const parts = await getAllByName(configMaps, new Set(labelled.flatMap(listPartConfigMaps)), signal);
     for (const index of labelled) {
       const absent = listPartConfigMaps(index).filter((part) => !parts.has(part));
       if (absent.length === 0) continue;
@@ -78,7 +76,6 @@ export class CatalogResolver {
       const message = `ConfigMap ${namespace}/${name} lists ${absent.length} parts that are not there, such as ${absent[0]}. Apply or push the whole catalog.`;
       return { missing: { reason: 'CatalogIncomplete', message } };
     }
-    const { tasks, signal } = this.#options;
     const layers = [{ key, configMaps: { labelled, parts } }];
     const loaded = tasks.run('loadCatalog', undefined, { namespace, signal, layers }).then(
       (errors) => labelled.forEach((configMap) => this.#reportErrors(configMap, errors)),
@@ -90,26 +87,14 @@ export class CatalogResolver {
 
   #reportErrors(configMap: ConfigMapObject, problems: readonly Diagnostic[]): void {
     const own = `ConfigMap ${configMap.metadata.namespace}/${configMap.metadata.name}/`;
-    const message = problems
-      .filter((problem) => `${problem.path}/`.startsWith(own))
-      .map(formatDiagnostic)
-      .join('\n');
-    if (message)
-      this.#options.events.post(builtinKinds.configMaps, configMap, {
-        type: 'Warning',
-        reason: 'InvalidCatalog',
-        message,
-      });
+    const lines = problems.filter(({ path }) => `${path}/`.startsWith(own)).map(formatDiagnostic);
+    const event = { type: 'Warning', reason: 'InvalidCatalog', message: lines.join('\n') } as const;
+    if (lines.length > 0) this.#options.events.post(builtinKinds.configMaps, configMap, event);
   }
 }
 
 function stackLayers(found: readonly CatalogLookup[]): CatalogLookup {
   const present = found.filter((each) => 'layers' in each);
-  const missing = found.find((each) => 'missing' in each);
-  return (
-    missing ?? {
-      layers: present.flatMap(({ layers }) => layers),
-      loaded: Promise.all(present.map(({ loaded }) => loaded)),
-    }
-  );
+  const loaded = Promise.all(present.map((each) => each.loaded));
+  return found.find((each) => 'missing' in each) ?? { layers: present.flatMap(({ layers }) => layers), loaded };
 }

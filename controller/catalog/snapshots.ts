@@ -6,27 +6,23 @@ import { openPinnedCatalog, requireCatalogParts } from '../../engine/store.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { builtinKinds, type ConfigMapObject } from '../../kube/objects.ts';
 import { getAllByName, ResourceClient } from '../../kube/resource-client.ts';
-import { estimateEtcdBytes, readSizeAnnotation, withSizeAnnotation } from '../storage/object-size.ts';
+import { estimateEtcdBytes, readSizeAnnotation, annotateSize } from '../storage/object-size.ts';
 
 const toConfigMapName = (part: string): string => partConfigMapName(part, 'snapshot');
 
 /** The catalogs that runs have pinned: immutable, content-addressed ConfigMaps that a namespace's runs share. */
 export class CatalogSnapshots {
+  /** The size of each namespace's parts at the last list. */
+  readonly bytesByNamespace = new Map<string, number>();
   /** Called when `bytesByNamespace` may have changed. */
   onChange = (): void => {};
   readonly #api: KubeClient;
   readonly #signal: AbortSignal;
   readonly #collecting = new Map<string, Promise<unknown>>();
-  /** The size of each namespace's parts at the last list. */
-  readonly #bytes = new Map<string, number>();
 
   constructor(api: KubeClient, signal: AbortSignal) {
     this.#api = api;
     this.#signal = signal;
-  }
-
-  get bytesByNamespace(): ReadonlyMap<string, number> {
-    return this.#bytes;
   }
 
   /** Measures the snapshots in these namespaces. One that can't be listed now is measured at its next collection. */
@@ -42,10 +38,8 @@ export class CatalogSnapshots {
     await pLimit(8).map(absent, ([part, bytes]) => {
       // A ConfigMap is stored as protobuf, so its data is not base64-encoded in etcd.
       const map = buildPartConfigMap(part, bytes, 'snapshot');
-      return this.#configMaps(namespace).create(
-        withSizeAnnotation(map, estimateEtcdBytes(map.metadata) + bytes.length),
-        this.#signal,
-      );
+      const size = estimateEtcdBytes(map.metadata) + bytes.length;
+      return this.#configMaps(namespace).create(annotateSize(map, size), this.#signal);
     });
     if (absent.length > 0) await this.#listAndMeasure(namespace);
   }
@@ -82,13 +76,11 @@ export class CatalogSnapshots {
   }
 
   async #listAndMeasure(namespace: string): Promise<string[]> {
-    const { items } = await this.#configMaps(namespace).list(
-      { labelSelector: `${PART_LABEL}=snapshot`, metadataOnly: true },
-      this.#signal,
-    );
+    const query = { labelSelector: `${PART_LABEL}=snapshot`, metadataOnly: true };
+    const { items } = await this.#configMaps(namespace).list(query, this.#signal);
     const bytes = items.reduce((sum, item) => sum + readSizeAnnotation(item), 0);
-    if (bytes > 0) this.#bytes.set(namespace, bytes);
-    else this.#bytes.delete(namespace);
+    if (bytes > 0) this.bytesByNamespace.set(namespace, bytes);
+    else this.bytesByNamespace.delete(namespace);
     this.onChange();
     return items.map(({ metadata }) => metadata.name);
   }

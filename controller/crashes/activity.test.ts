@@ -41,7 +41,7 @@ it('blames no run for an external kill, unless the event loop was blocked', asyn
   expect(ends(137, 'Error', 90_000)).toMatchObject({ runs: ['busy'], description: 'stopped responding' });
 });
 
-it('does not call a run the only cause where others had already filled the memory', () => {
+it('does not blame a run alone if other runs had already filled the memory', () => {
   const { state, activity, work, ends } = controller();
   state.spare = false;
   work('last', 1000);

@@ -167,9 +167,8 @@ export async function findControllerCrashes(
     // Right after a restart, the kubelet may not have reported the crash yet.
     const isStale = running !== undefined && Date.parse(String(running.startedAt)) < startedAt - 3000;
     if (!isStale || clock.now() > startedAt + 5000) {
-      const ends = items
-        .map(getControllerStatus)
-        .flatMap((each) => [each?.lastState?.terminated, each?.state?.terminated]);
+      const statuses = items.map(getControllerStatus);
+      const ends = statuses.flatMap((each) => [each?.lastState?.terminated, each?.state?.terminated]);
       return ends.flatMap((end) => (end && parseControllerCrash(end)) ?? []).sort((a, b) => a.at - b.at);
     }
     await sleep(clock, 250, signal);
@@ -177,12 +176,8 @@ export async function findControllerCrashes(
 }
 
 /** Returns `undefined` for a container that was stopped externally, since no run caused that. */
-export function parseControllerCrash({
-  exitCode,
-  reason,
-  message,
-  finishedAt,
-}: V1ContainerStateTerminated): ControllerCrash | undefined {
+export function parseControllerCrash(state: V1ContainerStateTerminated): ControllerCrash | undefined {
+  const { exitCode, reason, message, finishedAt } = state;
   try {
     const { at: writtenAt, runs, alone } = activitySchema.parse(JSON.parse(message ?? ''));
     const at = new Date(finishedAt ?? writtenAt).getTime();

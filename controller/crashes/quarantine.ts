@@ -1,9 +1,8 @@
-import type { Logger } from 'pino';
 import { customKinds, type WorkflowObject } from '../../core/api/crds/kinds.ts';
 import { sleep, type Clock } from '../../core/clock.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import type { Cause } from '../../core/run/report.ts';
-import type { KubeClient } from '../../kube/client.ts';
+import type { ControllerContext } from '../../kube/client.ts';
 import type { Informer } from '../../kube/informer.ts';
 import { objectKey } from '../../kube/objects.ts';
 import { readStateAnnotation, ResourceClient, writeStateAnnotation } from '../../kube/resource-client.ts';
@@ -26,11 +25,7 @@ const CRASH_EXPIRY_MS = 86_400_000;
 const MIN_ISOLATION_MS = 3000;
 const MAX_ISOLATION_MS = 30_000;
 
-interface QuarantineContext {
-  api: KubeClient;
-  clock: Clock;
-  signal: AbortSignal;
-  logger: Logger;
+interface QuarantineContext extends ControllerContext<Clock> {
   informers: { workflows: Informer<WorkflowObject> };
   activity?: ActivityTracker;
   findCrashes?: (signal: AbortSignal) => Promise<ControllerCrash[]>;
@@ -61,16 +56,12 @@ export class Quarantine {
     const crashes = (await findCrashes?.(signal).catch(warn)) ?? [];
     for (const workflow of informers.workflows.list()) {
       const before = readHistory(workflow);
-      const uncounted = crashes.filter(
-        ({ at, runs }) =>
-          runs.includes(workflow.metadata.uid) && at > Math.max(before.lastAt, clock.now() - CRASH_EXPIRY_MS),
-      );
+      const since = Math.max(before.lastAt, clock.now() - CRASH_EXPIRY_MS);
+      const uncounted = crashes.filter(({ at, runs }) => runs.includes(workflow.metadata.uid) && at > since);
       if (uncounted.length === 0) continue;
       const history = uncounted.reduce(withCrash, before);
-      logger.warn(
-        { key: objectKey(workflow.metadata), crashes: history.count },
-        'a controller crashed while it worked on this run',
-      );
+      const key = objectKey(workflow.metadata);
+      logger.warn({ key, crashes: history.count }, 'a controller crashed while it worked on this run');
       await this.#write(workflow, history).catch(warn);
       if (!history.quarantinedFor) this.#suspects.push(workflow);
     }
@@ -122,12 +113,9 @@ export class Quarantine {
   #write(workflow: WorkflowObject, history: CrashHistory): Promise<void> {
     const { api, signal } = this.#context;
     this.#written.set(workflow.metadata.uid, history);
-    return writeStateAnnotation(
-      new ResourceClient(api, customKinds.workflows),
-      workflow,
-      [CRASHES_ANNOTATION, history.count, history.lastAt, history.quarantinedFor],
-      signal,
-    );
+    const { count, lastAt, quarantinedFor } = history;
+    const workflows = new ResourceClient(api, customKinds.workflows);
+    return writeStateAnnotation(workflows, workflow, [CRASHES_ANNOTATION, count, lastAt, quarantinedFor], signal);
   }
 }
 

@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import type { ControllerContext } from '../../kube/client.ts';
 import { answer, scriptedApi } from '../../tests/support/api-server.ts';
 import { findOrphanRuns } from './garbage-collector.ts';
 
@@ -13,5 +14,7 @@ it('finds orphans despite a forbidden namespace, and treats no run there as an o
     { namespace: 'team', uid: 'alive' },
     { namespace: 'team', uid: 'gone' },
   ];
-  expect(await findOrphanRuns(api, runs, signal)).toEqual([{ namespace: 'team', uid: 'gone' }]);
+  expect(await findOrphanRuns({ api, signal } as ControllerContext, runs)).toEqual([
+    { namespace: 'team', uid: 'gone' },
+  ]);
 });

@@ -1,30 +1,19 @@
 import pLimit from 'p-limit';
-import type { Logger } from 'pino';
 import { customKinds, type RunCommandObject, type WorkflowObject } from '../../core/api/crds/kinds.ts';
 import { labelKeys } from '../../core/api/labels.ts';
 import type { Clock } from '../../core/clock.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
-import { hasHttpStatus, type KubeClient } from '../../kube/client.ts';
+import { ignoreForbidden, type ControllerContext } from '../../kube/client.ts';
 import { isWatchedNamespace, type Informer } from '../../kube/informer.ts';
 import { builtinKinds, objectKey, type JobObject, type KubeObject, type ResourceKind } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
-import {
-  createWorkQueue,
-  RECONCILE_DONE,
-  requeueAfter,
-  type ReconcileResult,
-  type WorkQueue,
-} from '../../kube/work-queue.ts';
+import { RECONCILE_DONE, requeueAfter, WorkQueue, type ReconcileResult } from '../../kube/work-queue.ts';
 import { getWorkerNumber } from '../jobs/launcher.ts';
 import { deleteRunLog } from '../storage/kubernetes-store.ts';
 import type { RunStorageAccount, StorageConfig, StorageQuota } from '../storage/quota.ts';
 import type { StoredRunId } from '../storage/s3-run-store.ts';
 
-export interface GcContext {
-  api: KubeClient;
-  clock: Clock;
-  signal: AbortSignal;
-  logger: Logger;
+export interface GcContext extends ControllerContext<Clock> {
   storage: StorageConfig;
   /** Empty means all namespaces. */
   watchNamespaces: readonly string[];
@@ -60,11 +49,9 @@ export class GarbageCollector {
   constructor(context: GcContext, storageQuota: StorageQuota) {
     this.#context = context;
     this.#storageQuota = storageQuota;
-    this.#purges = createWorkQueue(context, "can't delete a run's objects yet", 8, (uid) => this.#purge(uid));
-    this.#s3Deletions = createWorkQueue(context, "can't delete a run's blobs in S3 yet", 2, (uid) =>
-      this.#deleteFromS3(uid),
-    );
-    this.#sweeps = createWorkQueue(context, "can't list orphaned runs yet", 2, (where) => this.#sweep(where));
+    this.#purges = new WorkQueue(context, "can't delete a run's objects yet", 8, (uid) => this.#purge(uid));
+    this.#s3Deletions = new WorkQueue(context, "can't delete a run's S3 blobs yet", 2, (uid) => this.#purgeS3(uid));
+    this.#sweeps = new WorkQueue(context, "can't list orphaned runs yet", 2, (where) => this.#sweep(where));
   }
 
   start(): void {
@@ -84,10 +71,22 @@ export class GarbageCollector {
   async #purge(uid: string): Promise<ReconcileResult> {
     const deleted = this.#deleted.get(uid);
     if (!deleted) return RECONCILE_DONE;
-    await deleteRunObjects(this.#context, deleted.run).catch(ignoreForbidden);
+    // Deleting a namespace deletes the controller's RoleBinding there, along with the runs' objects.
+    await ignoreForbidden(this.#deleteObjects(deleted.run));
     deleted.account?.close();
     this.#deleted.delete(uid);
     return RECONCILE_DONE;
+  }
+
+  /** Deletes all objects of a deleted Workflow. Kubernetes collects any that are missed, by their owner reference. */
+  async #deleteObjects(run: RunRef): Promise<void> {
+    const { api, informers, signal } = this.#context;
+    const commands = new ResourceClient(api, customKinds.commands, run.namespace);
+    await deleteRunJobs(this.#context, run);
+    await deleteRunLog(api, run, signal);
+    for (const { metadata, spec } of informers.commands.byIndex(objectKey(run)))
+      if (spec.runUid === run.uid) await commands.delete(metadata.name, signal);
+    this.#context.enqueueSnapshotGc(run.namespace);
   }
 
   #enqueueS3Deletion(run: StoredRunId): void {
@@ -97,7 +96,7 @@ export class GarbageCollector {
   }
 
   /** Blobs are deleted at once. The claim stays while a late write is possible, so that a new leader finds it too. */
-  async #deleteFromS3(uid: string): Promise<ReconcileResult> {
+  async #purgeS3(uid: string): Promise<ReconcileResult> {
     const { storage, clock, signal } = this.#context;
     const settling = this.#settling.get(uid);
     if (!settling || !storage.s3) return RECONCILE_DONE;
@@ -113,16 +112,14 @@ export class GarbageCollector {
 
   /** `where` is `S3_SWEEP_KEY`, a namespace, or empty for all namespaces. */
   async #sweep(where: string): Promise<ReconcileResult> {
-    const { api, storage, informers, watchNamespaces, signal, logger } = this.#context;
+    const { storage, informers, watchNamespaces, signal, logger } = this.#context;
     const s3 = where === S3_SWEEP_KEY ? storage.s3 : undefined;
     const alive = [...informers.workflows.list()];
     const known = new Set(alive.map(({ metadata }) => metadata.uid));
-    const stored = await (s3?.listClaimed(signal) ??
-      listStoredRuns(api, where || undefined, alive, signal).catch(ignoreForbidden));
-    const candidates = (stored ?? []).filter(
-      ({ namespace, uid }) => !known.has(uid) && isWatchedNamespace(watchNamespaces, namespace),
-    );
-    for (const run of await findOrphanRuns(api, candidates, signal)) {
+    const stored = await (s3?.listClaimed(signal) ?? ignoreForbidden(listStoredRuns(this.#context, where, alive)));
+    const watched = (stored ?? []).filter(({ namespace }) => isWatchedNamespace(watchNamespaces, namespace));
+    const candidates = watched.filter(({ uid }) => !known.has(uid));
+    for (const run of await findOrphanRuns(this.#context, candidates)) {
       logger.info({ ...run, in: s3 ? 'S3' : 'etcd' }, 'deleting the orphaned objects of a deleted run');
       if (s3) this.#enqueueS3Deletion(run);
       else if (!this.#deleted.has(run.uid)) this.#deleted.set(run.uid, { run: { ...run, name: '' } });
@@ -133,49 +130,25 @@ export class GarbageCollector {
 }
 
 /** Deletes the run's Jobs and their pods, except those of workers that are still wanted. */
-export async function deleteRunJobs(
-  context: GcContext,
-  run: RunRef,
-  wanted: (worker: number) => boolean = () => false,
-): Promise<void> {
+export async function deleteRunJobs(context: GcContext, run: RunRef, keep?: (id: number) => boolean): Promise<void> {
   const jobs = new ResourceClient(context.api, builtinKinds.jobs, run.namespace);
-  const unwanted = context.informers.jobs
-    .byIndex(run.uid)
-    .filter(
-      (job) =>
-        job.metadata.namespace === run.namespace && !job.metadata.deletionTimestamp && !wanted(getWorkerNumber(job)),
-    );
+  const own = context.informers.jobs.byIndex(run.uid).filter(({ metadata }) => metadata.namespace === run.namespace);
+  const unwanted = own.filter((job) => !job.metadata.deletionTimestamp && !keep?.(getWorkerNumber(job)));
   await pLimit(8).map(unwanted, ({ metadata }) => jobs.delete(metadata.name, context.signal));
-}
-
-/** Deletes all objects of a deleted Workflow. Kubernetes collects any that are missed, by their owner reference. */
-async function deleteRunObjects(context: GcContext, run: RunRef): Promise<void> {
-  const commands = new ResourceClient(context.api, customKinds.commands, run.namespace);
-  await deleteRunJobs(context, run);
-  await deleteRunLog(context.api, run, context.signal);
-  for (const { metadata, spec } of context.informers.commands.byIndex(objectKey(run))) {
-    if (spec.runUid === run.uid) await commands.delete(metadata.name, context.signal);
-  }
-  context.enqueueSnapshotGc(run.namespace);
 }
 
 /** The label selector excludes this many of the largest live runs. More would make the request too long. */
 const MAX_EXCLUDED_RUNS = 400;
 
 /** Lists the runs that have records or blobs, except some that are known to exist. It fetches only metadata. */
-async function listStoredRuns(
-  api: KubeClient,
-  namespace: string | undefined,
-  alive: readonly WorkflowObject[],
-  signal: AbortSignal,
-): Promise<StoredRunId[]> {
+async function listStoredRuns(context: GcContext, where: string, alive: WorkflowObject[]): Promise<StoredRunId[]> {
   const getBytes = ({ status }: WorkflowObject): number => status?.storage?.bytes ?? 0;
   const largest = alive.toSorted((a, b) => getBytes(b) - getBytes(a)).slice(0, MAX_EXCLUDED_RUNS);
-  const exclusion =
-    largest.length > 0 ? `,${labelKeys.run} notin (${largest.map(({ metadata }) => metadata.uid).join()})` : '';
+  const uids = largest.map(({ metadata }) => metadata.uid);
+  const selector = uids.length > 0 ? `${labelKeys.run},${labelKeys.run} notin (${uids.join()})` : labelKeys.run;
   const runs = new Map<string, StoredRunId>();
   for (const kind of [customKinds.records, customKinds.blobs] as ResourceKind<KubeObject>[]) {
-    const objects = new ResourceClient(api, kind, namespace).streamMetadata(labelKeys.run + exclusion, signal);
+    const objects = new ResourceClient(context.api, kind, where || undefined).streamMetadata(selector, context.signal);
     for await (const { metadata } of objects) {
       const uid = metadata.labels?.[labelKeys.run];
       if (uid) runs.set(`${metadata.namespace}/${uid}`, { namespace: metadata.namespace, uid });
@@ -185,11 +158,7 @@ async function listStoredRuns(
 }
 
 /** Returns the runs whose Workflow is gone. It checks with the API server, because the informer may lag. */
-export async function findOrphanRuns(
-  api: KubeClient,
-  runs: readonly StoredRunId[],
-  signal: AbortSignal,
-): Promise<StoredRunId[]> {
+export async function findOrphanRuns({ api, signal }: ControllerContext, runs: StoredRunId[]): Promise<StoredRunId[]> {
   const alive = new Set<string>();
   const read = new Set<string>();
   const readNamespace = async (namespace: string): Promise<void> => {
@@ -197,12 +166,6 @@ export async function findOrphanRuns(
     for await (const { metadata } of workflows.streamMetadata(undefined, signal)) alive.add(metadata.uid);
     read.add(namespace);
   };
-  for (const namespace of new Set(runs.map((run) => run.namespace)))
-    await readNamespace(namespace).catch(ignoreForbidden);
+  for (const namespace of new Set(runs.map((run) => run.namespace))) await ignoreForbidden(readNamespace(namespace));
   return runs.filter(({ namespace, uid }) => read.has(namespace) && !alive.has(uid));
-}
-
-/** Deleting a namespace deletes the controller's RoleBinding there, along with the runs' objects. */
-function ignoreForbidden(error: unknown): undefined {
-  if (!hasHttpStatus(error, 403)) throw error;
 }

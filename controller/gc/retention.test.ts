@@ -102,7 +102,7 @@ it('deletes a run that is due only at the resourceVersion that it checked', asyn
   });
 });
 
-it('holds a run from its first commit where the statuses add up to a full install', async () => {
+it("pauses a run from its first commit if the statuses add up to the install's budget", async () => {
   const workflows = [ended('hog', 900, { bytes: 512 * MiB }), workflow('open')];
   const { committed } = await leading({ workflows }, [started([step('a')])]);
   await expect

@@ -8,13 +8,7 @@ import { NewerFormatError } from '../../engine/log/record.ts';
 import { PermanentStoreError } from '../../engine/store.ts';
 import { objectKey } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
-import {
-  createWorkQueue,
-  RECONCILE_DONE,
-  requeueAfter,
-  type ReconcileResult,
-  type WorkQueue,
-} from '../../kube/work-queue.ts';
+import { RECONCILE_DONE, requeueAfter, WorkQueue, type ReconcileResult } from '../../kube/work-queue.ts';
 import type { ActivityTracker } from '../crashes/activity.ts';
 import { isQuarantined } from '../crashes/quarantine.ts';
 import { hasUnsentNotifications, type NotifierContext } from '../notify/notifier.ts';
@@ -48,27 +42,26 @@ export class RetentionController {
 
   constructor(context: RetentionContext) {
     this.#context = context;
-    this.#deletions = createWorkQueue(context, "can't delete the run yet", 4, (key) => this.#delete(key));
-    this.#expiries = createWorkQueue(context, "can't expire the run's checkpoints yet", 1, (key) => this.#expire(key));
+    this.#deletions = new WorkQueue(context, "can't delete the run yet", 4, (key) => this.#delete(key));
+    this.#expiries = new WorkQueue(context, "can't expire the run's checkpoints yet", 1, (key) => this.#expire(key));
     for (const each of [this.#deletions, this.#expiries]) each.start();
     context.signal.addEventListener('abort', () => this.#wake?.cancel());
   }
 
   /** Schedules the deletion and the checkpoint expiry that the Workflow's status calls for. */
   schedule(workflow: WorkflowObject): void {
-    const { clock, signal } = this.#context;
     if (isQuarantined(workflow)) return;
-    const deadlines = [
-      [this.#deletions, getDeletionTime(workflow)],
-      [this.#expiries, this.#getExpiryTime(workflow)],
-    ] as const;
-    for (const [queue, at] of deadlines) {
-      if (at <= clock.now()) queue.add(objectKey(workflow.metadata));
-      else if (at < (this.#wake?.at ?? Infinity) && !signal.aborted) {
-        this.#wake?.cancel();
-        this.#wake = { at, cancel: clock.after(at - clock.now(), () => this.#scheduleAll()) };
-      }
-    }
+    this.#addAt(this.#deletions, workflow, getDeletionTime(workflow));
+    this.#addAt(this.#expiries, workflow, this.#getExpiryTime(workflow));
+  }
+
+  #addAt(queue: WorkQueue, { metadata }: WorkflowObject, at: number): void {
+    const { clock, signal } = this.#context;
+    if (at <= clock.now()) return queue.add(objectKey(metadata));
+    const isEarliest = at < (this.#wake?.at ?? Infinity);
+    if (!isEarliest || signal.aborted) return;
+    this.#wake?.cancel();
+    this.#wake = { at, cancel: clock.after(at - clock.now(), () => this.#scheduleAll()) };
   }
 
   #scheduleAll(): void {
@@ -112,6 +105,7 @@ export class RetentionController {
     if (notBefore > clock.now()) return requeueAfter(notBefore - clock.now());
     const run = toRunRef(workflow);
     const store = openRunStore(this.#context, run);
+    const fields = { namespace: run.namespace, run: run.name };
     const pause = (ms: number, nowArchived: boolean): ReconcileResult => {
       this.#expiring.set(key, { uid: run.uid, archived: nowArchived, notBefore: clock.now() + ms });
       return requeueAfter(ms);
@@ -123,14 +117,11 @@ export class RetentionController {
     } catch (error) {
       if (!(error instanceof PermanentStoreError || error instanceof S3Error)) throw error;
       this.#reportIfNewer(workflow, error);
-      logger.warn(
-        { namespace: run.namespace, run: run.name, error: getErrorMessage(error) },
-        "can't expire checkpoints",
-      );
+      logger.warn({ ...fields, error: getErrorMessage(error) }, "can't expire checkpoints");
       return pause(error instanceof S3Error ? OUTAGE_RETRY_MS : DAMAGED_RETRY_MS, archived);
     }
     await this.#markExpired(workflow);
-    logger.info({ namespace: run.namespace, run: run.name }, 'checkpoints expired');
+    logger.info(fields, 'checkpoints expired');
     // By then the informer has the new status, and the entry is dropped.
     return pause(PRUNE_AFTER_MS, true);
   }
@@ -164,11 +155,8 @@ export class RetentionController {
     const storage = { ...workflow.status?.storage, bytes: 0, checkpointsExpired: true };
     const meter = { setBytes: (bytes: number) => void (storage.bytes = bytes), admit(): void {} };
     await createKubernetesStore(api, run, { meter }).list(signal);
-    await new ResourceClient(api, customKinds.workflows, run.namespace).setStatus(
-      workflow,
-      { ...workflow.status, storage },
-      signal,
-    );
+    const workflows = new ResourceClient(api, customKinds.workflows, run.namespace);
+    await workflows.setStatus(workflow, { ...workflow.status, storage }, signal);
   }
 }
 

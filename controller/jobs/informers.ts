@@ -1,10 +1,9 @@
 import type { V1ContainerStatus } from '@kubernetes/client-node';
 import pLimit from 'p-limit';
-import type { Logger } from 'pino';
 import { annotationKeys, labelKeys } from '../../core/api/labels.ts';
 import type { Clock } from '../../core/clock.ts';
-import type { KubeClient } from '../../kube/client.ts';
-import { createInformer, type Informer } from '../../kube/informer.ts';
+import type { ControllerContext } from '../../kube/client.ts';
+import { Informer } from '../../kube/informer.ts';
 import {
   builtinKinds,
   objectKey,
@@ -16,13 +15,10 @@ import {
 } from '../../kube/objects.ts';
 import { PodQuota, type PodLimits } from './pod-quota.ts';
 
-interface JobInformersOptions {
-  api: KubeClient;
+interface JobInformersOptions extends Omit<ControllerContext<Clock>, 'signal'> {
   limits: PodLimits;
-  clock: Clock;
   /** Called with the Workflow's key for each Job that no launcher is subscribed to. */
   onOrphanJob: (workflow: string) => void;
-  logger: Logger;
 }
 
 /** The label that the Job controller puts on a pod. Unlike the owner reference, it stays when the pod is orphaned. */
@@ -53,36 +49,21 @@ export class JobInformers {
   constructor(options: JobInformersOptions) {
     this.#options = options;
     this.podQuota = new PodQuota(options.limits, options.clock);
-    const watchEvents = (
-      reason: string,
-      kind: string,
-      toJobKey: (key: string) => string | undefined,
-    ): Informer<EventObject> =>
-      createInformer(options, builtinKinds.events, {
-        fieldSelector: `reason=${reason},involvedObject.kind=${kind}`,
-        transform: trimEvent,
-        indexBy: ({ involvedObject }) => involvedObject.uid,
-        onChange: ({ metadata, involvedObject: { name } }) =>
-          this.#subscribers.get(toJobKey(objectKey({ ...metadata, name })) ?? '')?.(),
-      });
-    const labelSelector = labelKeys.run;
-    this.jobs = createInformer(options, builtinKinds.jobs, {
-      labelSelector,
+
+    this.jobs = new Informer(options, builtinKinds.jobs, {
+      labelSelector: labelKeys.run,
       transform: trimJob,
       indexBy: getRunUid,
       onChange: (job) => this.#onJobChange(job),
     });
-    this.#pods = createInformer(options, builtinKinds.pods, {
-      labelSelector,
+    this.#pods = new Informer(options, builtinKinds.pods, {
+      labelSelector: labelKeys.run,
       transform: trimPod,
       indexBy: getJobKey,
       onChange: (pod) => this.#recount(getJobKey(pod), pod),
     });
-    this.#failedCreates = watchEvents('FailedCreate', 'Job', (key) => key);
-    this.#failedMounts = watchEvents('FailedMount', 'Pod', (key) => {
-      const pod = this.#pods.get(key);
-      return pod && getJobKey(pod);
-    });
+    this.#failedCreates = this.#watchEvents('FailedCreate', 'Job');
+    this.#failedMounts = this.#watchEvents('FailedMount', 'Pod');
   }
 
   /** Resolves once Jobs and pods have synced. Events only explain failures, so nothing waits for them. */
@@ -114,6 +95,20 @@ export class JobInformers {
     };
   }
 
+  #watchEvents(reason: string, kind: 'Job' | 'Pod'): Informer<EventObject> {
+    return new Informer(this.#options, builtinKinds.events, {
+      fieldSelector: `reason=${reason},involvedObject.kind=${kind}`,
+      transform: trimEvent,
+      indexBy: ({ involvedObject }) => involvedObject.uid,
+      onChange: ({ metadata, involvedObject: { name } }) => {
+        const key = objectKey({ ...metadata, name });
+        const pod = kind === 'Pod' && this.#pods.get(key);
+        const jobKey = kind === 'Job' ? key : pod && getJobKey(pod);
+        if (jobKey) this.#subscribers.get(jobKey)?.();
+      },
+    });
+  }
+
   #onJobChange(job: JobObject): void {
     const { metadata } = job;
     const key = objectKey(metadata);
@@ -130,13 +125,9 @@ export class JobInformers {
     const remainingMs = Math.max(0, ...this.getPods(key).map((pod) => getCountedUntil(pod) - clock.now()));
     if (remainingMs > 0 !== this.#live.has(key)) this.podQuota.onPodChange(namespace);
     this.#live.get(key)?.();
+    const recount = (): void => this.#recount(key, object);
     if (remainingMs === 0) this.#live.delete(key);
-    else if (remainingMs === Infinity) this.#live.set(key, undefined);
-    else
-      this.#live.set(
-        key,
-        clock.after(remainingMs, () => this.#recount(key, object)),
-      );
+    else this.#live.set(key, remainingMs === Infinity ? undefined : clock.after(remainingMs, recount));
     const mayStart = job !== undefined && !job.status?.failed && !job.status?.succeeded;
     this.podQuota.observe({ key, namespace, run: getRunUid(object) }, mayStart || remainingMs > 0);
     this.#subscribers.get(key)?.();
@@ -154,21 +145,13 @@ function trimJob({ metadata, status }: JobObject): JobObject {
 }
 
 function trimPod({ metadata, spec, status = {} }: PodObject): PodObject {
-  const states = (all?: V1ContainerStatus[]): V1ContainerStatus[] | undefined =>
-    all?.map(({ name, state }) => ({ name, state }) as V1ContainerStatus);
+  const { nodeName, nodeSelector, tolerations, affinity, runtimeClassName, containers: all = [] } = spec ?? {};
+  const containers = all.map(({ name, resources }) => ({ name, resources: { requests: resources?.requests } }));
+  const states = (statuses?: V1ContainerStatus[]): V1ContainerStatus[] | undefined =>
+    statuses?.map(({ name, state }) => ({ name, state }) as V1ContainerStatus);
   return {
     metadata: trimMetadata(metadata),
-    spec: spec && {
-      nodeName: spec.nodeName,
-      nodeSelector: spec.nodeSelector,
-      tolerations: spec.tolerations,
-      affinity: spec.affinity,
-      runtimeClassName: spec.runtimeClassName,
-      containers: spec.containers.map(({ name, resources }) => ({
-        name,
-        resources: { requests: resources?.requests },
-      })),
-    },
+    spec: spec && { nodeName, nodeSelector, tolerations, affinity, runtimeClassName, containers },
     status: {
       phase: status.phase,
       reason: status.reason,
@@ -186,16 +169,9 @@ function trimEvent({ metadata, involvedObject: { name, uid }, message }: EventOb
 
 function trimMetadata(metadata: ObjectMeta): ObjectMeta {
   const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp } = metadata;
-  return {
-    name,
-    namespace,
-    uid,
-    resourceVersion,
-    creationTimestamp,
-    deletionTimestamp,
-    labels: pick(metadata.labels, [labelKeys.run, labelKeys.worker, JOB_NAME_LABEL]),
-    annotations: pick(metadata.annotations, [annotationKeys.workflow]),
-  };
+  const labels = pick(metadata.labels, [labelKeys.run, labelKeys.worker, JOB_NAME_LABEL]);
+  const annotations = pick(metadata.annotations, [annotationKeys.workflow]);
+  return { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp, labels, annotations };
 }
 
 function pick(from: Record<string, string> | undefined, keys: string[]): Record<string, string> {

@@ -34,6 +34,9 @@ const RUNNER_DIR = '/skillwave/runner';
 const WORK_DIR = '/skillwave/work';
 const RUNNER_SOCKET = `${WORK_DIR}/runner.sock`;
 
+/** Node is started through its own dynamic loader, so it needs nothing from a custom image, not even libc. */
+const COPIED_NODE = [`${RUNNER_DIR}/loader`, '--library-path', RUNNER_DIR, `${RUNNER_DIR}/node`];
+const SERVICE_ACCOUNT_DIR = '/var/run/secrets/kubernetes.io/serviceaccount';
 export const TOOL_CONTAINER = 'tools';
 
 /** The UID and GID of the Skillwave image. */
@@ -94,11 +97,7 @@ export function buildWorkerJob(run: RunRef, request: LaunchRequest, template: Wo
 }
 
 /** A volume of the worker container, with its mount and the variable that gives the worker its path. */
-interface Attachment {
-  volume: V1Volume;
-  mount: V1VolumeMount;
-  env?: V1EnvVar;
-}
+type Attachment = { volume: V1Volume; mount: V1VolumeMount; env?: V1EnvVar };
 
 /** The pod holds only ids and digests: the task arrives over gRPC, and skill text comes from the mounted catalog. */
 export function buildWorkerPod(run: RunRef, request: LaunchRequest, template: WorkerPodTemplate): V1PodSpec {
@@ -136,6 +135,7 @@ export function buildWorkerPod(run: RunRef, request: LaunchRequest, template: Wo
     resources: template.resources,
     volumeMounts: attachments.map((each) => each.mount),
   });
+  const user = buildPodUser(request, template);
   const pod: V1PodSpec = {
     ...placement,
     restartPolicy: 'Never',
@@ -143,24 +143,11 @@ export function buildWorkerPod(run: RunRef, request: LaunchRequest, template: Wo
     enableServiceLinks: false,
     terminationGracePeriodSeconds: 5,
     imagePullSecrets: template.pullSecrets.map((name) => ({ name })),
-    securityContext: {
-      runAsNonRoot: true,
-      ...buildPodUser(request, template),
-      seccompProfile: { type: 'RuntimeDefault' },
-    },
+    securityContext: { runAsNonRoot: true, ...user, seccompProfile: { type: 'RuntimeDefault' } },
     containers: [workerContainer],
     volumes: attachments.map(({ volume }) => volume),
   };
-  const wanted = step?.toolContainer;
-  return wanted
-    ? withToolContainer(pod, {
-        requested: wanted,
-        profile,
-        image,
-        pullPolicy: template.pullPolicy,
-        resources: template.toolResources,
-      })
-    : pod;
+  return step?.toolContainer ? withTools(pod, step.toolContainer, { ...template, image }, profile) : pod;
 }
 
 /** The containers of a pod must share one user, so that each can modify the other's files. */
@@ -207,56 +194,32 @@ function attachDirectories(): Attachment[] {
   }));
 }
 
-interface ToolContainerOptions {
-  requested: NonNullable<Step['toolContainer']>;
-  profile: PodProfile | undefined;
-  /** The worker image, which also contains the runner. */
-  image: string;
-  pullPolicy: string;
-  /** The default for a step that sets none. */
-  resources: V1ResourceRequirements;
-}
+type Tools = NonNullable<Step['toolContainer']>;
 
-/**
- * Adds the container in which commands run. It shares one directory with the worker, and no variable, token or process.
- * The worker passes it the step's Secrets with each command.
- */
-function withToolContainer(
-  pod: V1PodSpec,
-  { requested, profile, image, pullPolicy, resources }: ToolContainerOptions,
-): V1PodSpec {
+/** Adds the container for commands. It shares one directory with the worker, and no variable, token or process. */
+function withTools(pod: V1PodSpec, requested: Tools, template: WorkerPodTemplate, profile?: PodProfile): V1PodSpec {
+  const { image, pullPolicy, toolResources } = template;
   const hasCustomImage = requested.image !== undefined;
   const hasServiceAccount = profile?.serviceAccountName !== undefined;
+  // Node can't reap orphaned processes, so tini is PID 1 in either image.
   const tools = buildContainer({
     name: TOOL_CONTAINER,
-    // Node is started through its own dynamic loader, so it needs nothing from the image, not even libc. Node can't
-    // reap orphaned processes, so tini is PID 1.
     ...(hasCustomImage
       ? {
           image: requested.image,
           // The Kubernetes default would pull `latest` at every step, and fail if there is no registry.
           imagePullPolicy: pullPolicy === 'Always' ? pullPolicy : 'IfNotPresent',
-          command: [
-            `${RUNNER_DIR}/init`,
-            '--',
-            `${RUNNER_DIR}/loader`,
-            '--library-path',
-            RUNNER_DIR,
-            `${RUNNER_DIR}/node`,
-            `${RUNNER_DIR}/runner.mjs`,
-            RUNNER_SOCKET,
-          ],
+          command: [`${RUNNER_DIR}/init`, '--', ...COPIED_NODE, `${RUNNER_DIR}/runner.mjs`, RUNNER_SOCKET],
         }
       : { image, imagePullPolicy: pullPolicy, command: ['tini', '--', 'node', '/app/dist/runner.js', RUNNER_SOCKET] }),
+    // The worker passes it the step's Secrets with each command.
     env: [{ name: 'HOME', value: '/tmp' }],
-    resources: mergeResources(resources, requested.resources),
+    resources: mergeResources(toolResources, requested.resources),
     volumeMounts: [
       buildMount('work', WORK_DIR, 'write'),
       buildMount('tools-tmp', '/tmp', 'write'),
       ...(hasCustomImage ? [buildMount('runner', RUNNER_DIR, 'read')] : []),
-      ...(hasServiceAccount
-        ? [buildMount(API_ACCESS_VOLUME.name, '/var/run/secrets/kubernetes.io/serviceaccount', 'read')]
-        : []),
+      ...(hasServiceAccount ? [buildMount(API_ACCESS_VOLUME.name, SERVICE_ACCOUNT_DIR, 'read')] : []),
       ...(profile?.volumeMounts ?? []),
     ],
   });
@@ -287,10 +250,8 @@ function mergeResources(defaults: V1ResourceRequirements, own: V1ResourceRequire
   const named = new Set(Object.keys({ ...own.requests, ...own.limits }));
   const rest = (amounts: Record<string, string> = {}): Record<string, string> =>
     Object.fromEntries(Object.entries(amounts).filter(([name]) => !named.has(name)));
-  return {
-    requests: { ...rest(defaults.requests), ...own.requests },
-    limits: { ...rest(defaults.limits), ...own.requests, ...own.limits },
-  };
+  const requests = { ...rest(defaults.requests), ...own.requests };
+  return { requests, limits: { ...rest(defaults.limits), ...own.requests, ...own.limits } };
 }
 
 /** Builds a container that meets the restricted Pod Security Standard. */

@@ -28,11 +28,7 @@ export interface PodClaim extends PodSlot {
 }
 
 /** Set while a ResourceQuota is full. No claim is granted during a pause. */
-interface QuotaBackoff {
-  cause: Cause;
-  tries: number;
-  cancelPause?: () => void;
-}
+type QuotaBackoff = { cause: Cause; tries: number; cancelPause?: () => void };
 
 /** One namespace's slots and pending claims, shared fairly among its runs. */
 export class NamespaceQueue {
@@ -109,15 +105,11 @@ export class NamespaceQueue {
     this.#recount(claim);
   }
 
-  /**
-   * Grants a claim of the run with the fewest pods. At a full ResourceQuota the runs go round-robin instead, because
-   * that run may want a pod that never fits.
-   */
+  /** Grants a claim of the run with the fewest pods. */
   grantNext(): void {
+    // At a full ResourceQuota the runs go round-robin instead, because that run may want a pod that never fits.
     const countPods = (run: string): number => (this.quotaBackoff ? 0 : (this.#podsByRun.get(run) ?? 0));
-    const [run, queue] = [...this.#pendingByRun].reduce((best, each) =>
-      countPods(each[0]) < countPods(best[0]) ? each : best,
-    );
+    const [run, queue] = [...this.#pendingByRun].reduce((a, b) => (countPods(b[0]) < countPods(a[0]) ? b : a));
     this.#pendingByRun.delete(run);
     this.#pendingByRun.set(run, queue);
     const [claim] = queue;

@@ -176,7 +176,7 @@ export class PodQuota {
 
   #buildInstallFullCause(): Cause {
     const reserved =
-      this.#pods < this.#limits.pods ? `, less ${this.#reserve} reserved for namespaces that have next to none` : '';
+      this.#pods < this.#limits.pods ? `, less ${this.#reserve} reserved for namespaces with few pods` : '';
     return buildLimitCause('the install', this.#limits.pods, 'pods', reserved);
   }
 

@@ -8,7 +8,7 @@ import { POD_CAP_DURATION_MS } from './preemption.ts';
 
 type Worker = Omit<PodClaim, 'pod'> & { pod?: PodScheduling; cpu: number };
 
-/** One node with so many CPUs, and a scheduler that serves pending pods in their order. Limits are the defaults. */
+/** One node with this many CPUs, and a scheduler that serves pending pods in order. Limits are the defaults. */
 function cluster(cpus: number, preemption?: boolean) {
   const clock = new VirtualClock();
   const podQuota = new PodQuota({ pods: 200, podsPerNamespace: 100, preemption }, clock);

@@ -31,7 +31,7 @@ const PREEMPTED: Cause = {
 
 interface PreemptorOptions {
   clock: Clock;
-  queues(): Iterable<NamespaceQueue>;
+  queues: () => Iterable<NamespaceQueue>;
   /** Only a namespace with fewer scheduled pods than this can trigger preemption. */
   minimum: number;
   preemption: boolean;
@@ -109,11 +109,8 @@ export class Preemptor {
       if (pods.length >= minimum || (this.#failures.get(queue)?.notBefore ?? 0) > clock.now()) continue;
       for (const claim of queue.unschedulable) {
         for (const donor of queues.toReversed()) {
-          const victims = selectVictims(
-            claim.pod,
-            donor.pods,
-            Math.min(donor.pods.length - pods.length - 1, MAX_VICTIMS),
-          );
+          const max = Math.min(donor.pods.length - pods.length - 1, MAX_VICTIMS);
+          const victims = selectVictims(claim.pod, donor.pods, max);
           if (victims) return { queue, claim, donor: donor.queue, keeps: donor.pods.length - victims.length };
         }
       }
@@ -122,10 +119,8 @@ export class Preemptor {
   }
 
   async #execute({ queue, claim, donor, keeps }: PreemptionPlan): Promise<void> {
-    const { clock, minimum, preemption } = this.#options;
-    const others = [...this.#options.queues()].filter(
-      (each) => each !== queue && each !== donor && each.pods >= minimum,
-    );
+    const { clock, queues, minimum, preemption } = this.#options;
+    const others = [...queues()].filter((each) => each !== queue && each !== donor && each.pods >= minimum);
     for (const other of others) this.#cap(other, listScheduledPods(other).length);
     this.#cap(donor, keeps);
     let isScheduled = await this.#waitUntilScheduled(queue, claim, PREEMPT_AFTER_MS);

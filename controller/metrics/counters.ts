@@ -11,6 +11,7 @@ import { LabelLimiter, type MetricFactory, type MetricLabels } from './instrumen
 
 /** The maximum number of values for each label. Templates and models count once per namespace. */
 export const LABEL_VALUE_LIMITS = { namespace: 500, template: 200, model: 500, skill: 500 };
+type LimitedLabel = keyof typeof LABEL_VALUE_LIMITS;
 
 const WORK_BUCKETS = [0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600];
 const START_BUCKETS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 300];
@@ -20,10 +21,7 @@ type Family = readonly [counter: Counter, variants: readonly MetricLabels[]];
 
 const variants = (label: string, ...values: string[]): MetricLabels[] => values.map((value) => ({ [label]: value }));
 
-/**
- * Counters and histograms of run activity. They change only when this process commits an event, so replaying a log
- * counts nothing twice.
- */
+/** Counters and histograms of run activity. They count this process's commits, so a replay counts nothing twice. */
 export class RunCounters {
   readonly #finished: Counter;
   readonly #attempts: Counter;
@@ -31,35 +29,36 @@ export class RunCounters {
   readonly #cost: Counter;
   readonly #skills: Counter;
   readonly #times: Record<'wave' | 'step' | 'start', Histogram>;
-  readonly #limiters: Record<keyof typeof LABEL_VALUE_LIMITS, LabelLimiter>;
+  readonly #limiters: Record<LimitedLabel, LabelLimiter>;
   readonly #timers = new WeakMap<Run, WaveTimer>();
 
   constructor(factory: MetricFactory) {
     const scope = ['namespace', 'template'];
-    this.#finished = factory.counter('runs_finished_total', 'Ends of runs.', [...scope, 'phase']);
+    this.#finished = factory.counter('runs_finished_total', 'Finished runs.', [...scope, 'phase']);
     this.#attempts = factory.counter('step_attempts_total', 'Attempts that have ended.', ['namespace', 'outcome']);
     this.#tokens = factory.counter('tokens_total', 'Tokens that models reported.', ['namespace', 'model', 'direction']);
-    this.#cost = factory.counter('cost_usd_total', 'Dollars spent on models that have a price.', [
-      'namespace',
-      'model',
-    ]);
-    this.#skills = factory.counter('skill_uses_total', 'Steps that ended, by each skill they had.', [
-      'skill',
-      'outcome',
-    ]);
+    this.#cost = factory.counter('cost_usd_total', 'Dollars spent on models with a price.', ['namespace', 'model']);
+    this.#skills = factory.counter('skill_uses_total', 'Finished steps, by skill.', ['skill', 'outcome']);
     this.#times = {
       wave: factory.histogram('wave_duration_seconds', "From a wave's first launch to its end.", scope, WORK_BUCKETS),
       step: factory.histogram('step_duration_seconds', "From a step's first launch to its end.", scope, WORK_BUCKETS),
-      start: factory.histogram('step_start_seconds', 'From ready to working.', scope, START_BUCKETS),
+      start: factory.histogram('step_start_seconds', 'Time until a ready step runs.', scope, START_BUCKETS),
     };
     const overflows = factory.counter('label_overflows_total', 'Times that a value was replaced by _other.', ['label']);
-    const createLimiter = (
-      label: keyof typeof LABEL_VALUE_LIMITS,
-      families: Family[],
-      histograms: Histogram[] = [],
-    ): LabelLimiter => {
+    const createLimiter = (label: LimitedLabel, families: Family[], histograms: Histogram[] = []): LabelLimiter => {
       overflows.inc({ label }, 0);
-      return createLabelLimiter(families, histograms, LABEL_VALUE_LIMITS[label], () => overflows.inc({ label }));
+      return new LabelLimiter({
+        limit: LABEL_VALUE_LIMITS[label],
+        onOverflow: () => overflows.inc({ label }),
+        open(labels) {
+          for (const [counter, all] of families) for (const each of all) counter.inc({ ...labels, ...each }, 0);
+          for (const histogram of histograms) histogram.zero(labels);
+        },
+        close(labels) {
+          for (const [counter, all] of families) for (const each of all) counter.remove({ ...labels, ...each });
+          for (const histogram of histograms) histogram.remove(labels);
+        },
+      });
     };
     const phases = variants('phase', 'Succeeded', 'Failed', 'Cancelled');
     this.#limiters = {
@@ -131,36 +130,11 @@ export class RunCounters {
   }
 }
 
-interface EventScope {
-  namespace: string;
-  scope: MetricLabels;
-  run: Run;
-  at: number;
-}
+type EventScope = { namespace: string; scope: MetricLabels; run: Run; at: number };
 
 /** A counter throws on a negative or non-finite value, and a model server's bug or clock skew must not fail a run. */
 const nonNegative = (value: number): number => (Number.isFinite(value) && value > 0 ? value : 0);
 const toSeconds = (ms: number): number => nonNegative(ms) / 1000;
-
-function createLabelLimiter(
-  families: Family[],
-  histograms: Histogram[],
-  limit: number,
-  overflowed: () => void,
-): LabelLimiter {
-  return new LabelLimiter({
-    limit,
-    onOverflow: overflowed,
-    open(labels) {
-      for (const [counter, all] of families) for (const each of all) counter.inc({ ...labels, ...each }, 0);
-      for (const histogram of histograms) histogram.zero(labels);
-    },
-    close(labels) {
-      for (const [counter, all] of families) for (const each of all) counter.remove({ ...labels, ...each });
-      for (const histogram of histograms) histogram.remove(labels);
-    },
-  });
-}
 
 const specModelsSchema = z.object({
   model: z.string().optional(),
@@ -186,9 +160,7 @@ class WaveTimer {
 
   /** Returns the duration in milliseconds of each completed wave, except for waves whose steps were all skipped. */
   committed(run: Run, events: readonly RunEvent[]): number[] {
-    const ended = events
-      .flatMap((event) => (endsStep(event) ? getStep(run, event.step) : []))
-      .filter((state) => hasStepEnded(state));
+    const ended = events.flatMap((event) => (endsStep(event) ? getStep(run, event.step) : [])).filter(hasStepEnded);
     if (!this.#waves || events.some(addsWork)) this.#waves = buildWaves(run, new Set(ended));
     const times: number[] = [];
     for (const state of ended) {
@@ -201,13 +173,11 @@ class WaveTimer {
   }
 }
 
-function endsStep(event: RunEvent): event is Extract<RunEvent, { kind: 'Succeeded' | 'Failed' | 'Skipped' }> {
-  return event.kind === 'Succeeded' || event.kind === 'Failed' || event.kind === 'Skipped';
-}
+const endsStep = (event: RunEvent): event is EventOfKind<'Succeeded' | 'Failed' | 'Skipped'> =>
+  event.kind === 'Succeeded' || event.kind === 'Failed' || event.kind === 'Skipped';
 
-function addsWork(event: RunEvent): boolean {
-  return event.kind === 'Expanded' || (event.kind === 'CommandReceived' && event.action === 'Retry');
-}
+const addsWork = (event: RunEvent): boolean =>
+  event.kind === 'Expanded' || (event.kind === 'CommandReceived' && event.action === 'Retry');
 
 function buildWaves(run: Run, justEnded: ReadonlySet<StepState>): Map<number, Wave> {
   const waves = new Map<number, Wave>();

@@ -2,26 +2,23 @@ import type { Gauge } from 'prom-client';
 import type { WorkflowObject, WorkflowTemplateObject } from '../../core/api/crds/kinds.ts';
 import type { Health } from '../../core/run/health.ts';
 import { runPhases, type RunSummary } from '../../core/run/summary.ts';
+import type { NamespacedName } from '../../kube/objects.ts';
 import type { MetricFactory, MetricLabels } from './instruments.ts';
 
-interface ActiveRunView {
-  namespace: string;
-  name: string;
+interface ActiveRunView extends NamespacedName {
   summary: RunSummary;
   /** Since when scheduling has been paused for a cause outside the run. */
   pausedAt?: number;
 }
+
+type Usage = { bytes: number; budget: number };
 
 /** The leader's current view of the runs. A standby has none, and so exports no run gauges. */
 export interface MetricsSource {
   listPhases(): Iterable<{ namespace: string; phase: string }>;
   listActiveRuns(): Iterable<ActiveRunView>;
   /** Usage and budget in etcd, for the install and for each namespace. */
-  getStorageUsage(): {
-    bytes: number;
-    budget: number;
-    namespaces: { namespace: string; bytes: number; budget: number }[];
-  };
+  getStorageUsage(): Usage & { namespaces: (Usage & { namespace: string })[] };
 }
 
 /** The leader's informers and work queues. */
@@ -38,47 +35,33 @@ const SCHEDULE_LABELS = ['namespace', 'template'];
 export const LEADER_GAUGES = {
   runs: { cap: 4000, labels: ['namespace', 'phase'], help: 'Workflows by phase.' },
   wave_steps: { cap: 2000, labels: [...RUN_LABELS, 'wave', 'health'], help: 'Steps of active runs.' },
-  run_blocked_seconds: {
-    cap: 500,
-    labels: [...RUN_LABELS, 'reason'],
-    help: 'How long a run has waited for this reason.',
-  },
-  run_budget_spent_ratio: {
-    cap: 500,
-    labels: [...RUN_LABELS, 'unit'],
-    help: "The share of an active run's budget spent.",
-  },
-  schedule_missed: { cap: 1000, labels: SCHEDULE_LABELS, help: 'Times of a schedule that have passed without a run.' },
-  schedule_late_seconds: {
-    cap: 1000,
-    labels: SCHEDULE_LABELS,
-    help: 'How long the next run of a schedule is overdue.',
-  },
+  run_blocked_seconds: { cap: 500, labels: [...RUN_LABELS, 'reason'], help: 'How long a run has been blocked.' },
+  run_budget_spent_ratio: { cap: 500, labels: [...RUN_LABELS, 'unit'], help: "Spent share of an active run's budget." },
+  schedule_missed: { cap: 1000, labels: SCHEDULE_LABELS, help: 'Scheduled times that passed without a run.' },
+  schedule_late_seconds: { cap: 1000, labels: SCHEDULE_LABELS, help: 'How overdue the next scheduled run is.' },
   queue_depth: { cap: Infinity, labels: ['queue'], help: 'Objects waiting to be reconciled.' },
-  store_bytes: { cap: 1, labels: [], help: "What runs' records, blobs and snapshots take in etcd." },
-  store_budget_bytes: { cap: 1, labels: [], help: 'At this much, no step and no run starts.' },
+  store_bytes: { cap: 1, labels: [], help: "Size of all runs' records, blobs and snapshots in etcd." },
+  store_budget_bytes: { cap: 1, labels: [], help: 'The size at which no step or run starts.' },
   namespace_store_bytes: { cap: 500, labels: ['namespace'], help: "A namespace's part of store_bytes." },
-  namespace_store_budget_bytes: { cap: 500, labels: ['namespace'], help: 'At this much, the namespace waits.' },
+  namespace_store_budget_bytes: { cap: 500, labels: ['namespace'], help: 'The size at which the namespace waits.' },
 };
 
 type GaugeName = keyof typeof LEADER_GAUGES;
 
 /** The leader's gauges. They are computed on each scrape, so no series outlives its object and commits cost nothing. */
 export class LeaderGauges {
-  readonly #gauges: [GaugeName, Gauge][];
+  readonly #gauges = new Map<GaugeName, Gauge>();
   readonly #leftOut: Gauge;
   readonly #waits = new BlockedTimeSampler();
 
   constructor(factory: MetricFactory) {
-    this.#gauges = Object.entries(LEADER_GAUGES).map(([name, { help, labels }]) => [
-      name as GaugeName,
-      factory.gauge(name, help, labels),
-    ]);
-    this.#leftOut = factory.gauge('series_left_out', 'Series of a gauge that are past its cap.', ['metric']);
+    for (const [name, { help, labels }] of Object.entries(LEADER_GAUGES))
+      this.#gauges.set(name as GaugeName, factory.gauge(name, help, labels));
+    this.#leftOut = factory.gauge('series_left_out', 'Series that a gauge dropped at its cap.', ['metric']);
   }
 
   update(source: MetricsSource | undefined, watched: WatchedResources | undefined, now: number): void {
-    const all = source && this.#samples(source, watched, now);
+    const all = source && this.#sample(source, watched, now);
     this.#leftOut.reset();
     for (const [name, gauge] of this.#gauges) {
       const { cap } = LEADER_GAUGES[name];
@@ -91,17 +74,13 @@ export class LeaderGauges {
     }
   }
 
-  #samples(
-    source: MetricsSource,
-    watched: WatchedResources | undefined,
-    now: number,
-  ): Record<GaugeName, GaugeSample[]> {
+  #sample(source: MetricsSource, watched: WatchedResources | undefined, now: number): Record<GaugeName, Sample[]> {
     const runs = [...source.listActiveRuns()];
     const schedules = listScheduleStates(watched?.templates.list() ?? []);
     const queues = Object.entries(watched?.queues ?? {});
     const { bytes, budget, namespaces } = source.getStorageUsage();
     const largest = namespaces.toSorted((a, b) => b.bytes - a.bytes);
-    const byNamespace = (field: 'bytes' | 'budget'): GaugeSample[] =>
+    const byNamespace = (field: 'bytes' | 'budget'): Sample[] =>
       largest.map((each) => ({ labels: { namespace: each.namespace }, value: each[field] }));
     return {
       runs: sampleRunsByPhase(source),
@@ -109,7 +88,8 @@ export class LeaderGauges {
       run_blocked_seconds: this.#waits.samples(runs, watched?.workflows.list() ?? [], now),
       run_budget_spent_ratio: sampleBudgetRatios(runs),
       schedule_missed: sampleSchedules(schedules, ({ missed }) => missed),
-      schedule_late_seconds: sampleSchedules(schedules, (each) => getLatenessSeconds(each, now)),
+      // An invalid schedule has no next time, and counts as infinitely late.
+      schedule_late_seconds: sampleSchedules(schedules, ({ dueAt = -Infinity }) => secondsSince(dueAt, now)),
       queue_depth: queues.map(([queue, { depth }]) => ({ labels: { queue }, value: depth })),
       store_bytes: [{ labels: {}, value: bytes }],
       store_budget_bytes: [{ labels: {}, value: budget }],
@@ -122,19 +102,16 @@ export class LeaderGauges {
 // The functions below sample the gauges that name a run or a template. Each returns the most important series first,
 // since the cap drops the rest.
 
-interface GaugeSample {
-  labels: MetricLabels;
-  value: number;
-}
+type Sample = { labels: MetricLabels; value: number };
 
 /** States that alerts fire on come before Failed, which needs no action while its run continues. */
 const URGENCY: readonly Health[] = ['Stalled', 'Blocked', 'Failed', 'Concern', 'Healthy', 'Waiting', 'Complete'];
 
-const sortDescending = (samples: GaugeSample[]): GaugeSample[] => samples.sort((a, b) => b.value - a.value);
+const sortDescending = (samples: Sample[]): Sample[] => samples.sort((a, b) => b.value - a.value);
 const secondsSince = (since: number, now: number): number => Math.max(0, now - since) / 1000;
 
 /** Reports every phase for each namespace that has a Workflow, so that an empty phase reads 0. */
-function sampleRunsByPhase(source: MetricsSource): GaugeSample[] {
+function sampleRunsByPhase(source: MetricsSource): Sample[] {
   const counts = new Map<string, Map<string, number>>();
   for (const { namespace, phase } of source.listPhases()) {
     const byPhase = counts.get(namespace) ?? new Map(runPhases.map((each): [string, number] => [each, 0]));
@@ -146,8 +123,8 @@ function sampleRunsByPhase(source: MetricsSource): GaugeSample[] {
   return sortDescending(samples);
 }
 
-function sampleWaveSteps(runs: readonly ActiveRunView[]): GaugeSample[] {
-  const byHealth = new Map(URGENCY.map((health): [Health, GaugeSample[]] => [health, []]));
+function sampleWaveSteps(runs: readonly ActiveRunView[]): Sample[] {
+  const byHealth = new Map(URGENCY.map((health): [Health, Sample[]] => [health, []]));
   for (const { namespace, name, summary } of runs) {
     for (const { wave, steps } of summary.waves) {
       const counts = new Map<Health, number>();
@@ -178,8 +155,8 @@ class BlockedTimeSampler {
   /** When this leader first saw each run with an unusable log, by UID. */
   #unusable = new Map<string, number>();
 
-  samples(runs: readonly ActiveRunView[], workflows: Iterable<WorkflowObject>, now: number): GaugeSample[] {
-    const samples: GaugeSample[] = [];
+  samples(runs: readonly ActiveRunView[], workflows: Iterable<WorkflowObject>, now: number): Sample[] {
+    const samples: Sample[] = [];
     const add = (namespace: string, workflow: string, reason: string, since: number): void =>
       void samples.push({ labels: { namespace, workflow, reason }, value: secondsSince(since, now) });
     for (const run of runs)
@@ -198,7 +175,7 @@ class BlockedTimeSampler {
   }
 }
 
-function sampleBudgetRatios(runs: readonly ActiveRunView[]): GaugeSample[] {
+function sampleBudgetRatios(runs: readonly ActiveRunView[]): Sample[] {
   const samples = runs.flatMap(({ namespace, name, summary: { budget } }) =>
     (['usd', 'tokens'] as const).flatMap((unit) => {
       const limit = budget?.limit[unit];
@@ -209,17 +186,9 @@ function sampleBudgetRatios(runs: readonly ActiveRunView[]): GaugeSample[] {
   return sortDescending(samples);
 }
 
-function sampleSchedules(all: readonly ScheduleState[], getValue: (each: ScheduleState) => number): GaugeSample[] {
-  const samples = all.map((each) => ({
-    labels: { namespace: each.namespace, template: each.template },
-    value: getValue(each),
-  }));
-  return sortDescending(samples);
-}
-
-/** An invalid schedule has no next time, and counts as infinitely late. */
-function getLatenessSeconds({ dueAt }: ScheduleState, now: number): number {
-  return dueAt === undefined ? Infinity : secondsSince(dueAt, now);
+function sampleSchedules(all: readonly ScheduleState[], getValue: (each: ScheduleState) => number): Sample[] {
+  const toLabels = ({ namespace, template }: ScheduleState): MetricLabels => ({ namespace, template });
+  return sortDescending(all.map((each) => ({ labels: toLabels(each), value: getValue(each) })));
 }
 
 interface ScheduleState {

@@ -11,16 +11,8 @@ import { MetricFactory } from './instruments.ts';
 
 const COMMIT_BUCKETS = [0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
 
-type RefusalReason = WorkerRefusal | 'Unauthenticated' | 'PermissionDenied';
-const REFUSALS: readonly RefusalReason[] = [
-  'Superseded',
-  'NotOwner',
-  'Revoked',
-  'OutOfOrder',
-  'UnknownWorker',
-  'Unauthenticated',
-  'PermissionDenied',
-];
+const WORKER_REFUSALS: WorkerRefusal[] = ['Superseded', 'NotOwner', 'Revoked', 'OutOfOrder', 'UnknownWorker'];
+const REFUSALS = [...WORKER_REFUSALS, 'Unauthenticated', 'PermissionDenied'] as const;
 
 /** Not errors: the controller gets objects that may be gone, creates objects that may exist, and watches expire. */
 const EXPECTED_STATUSES = new Set([404, 409, 410]);
@@ -39,16 +31,11 @@ export class ControllerMetrics {
   readonly #factory = new MetricFactory(this.registry);
   readonly #counters = new RunCounters(this.#factory);
   readonly #gauges = new LeaderGauges(this.#factory);
-  readonly #leader = this.#factory.gauge('leader', 'Whether this replica drives the runs.');
-  readonly #commit = this.#factory.histogram(
-    'commit_seconds',
-    "From a decision to its record's write.",
-    [],
-    COMMIT_BUCKETS,
-  );
+  readonly #leader = this.#factory.gauge('leader', 'Whether this replica is the leader.');
+  readonly #commit = this.#factory.histogram('commit_seconds', 'Time to commit a record.', [], COMMIT_BUCKETS);
   readonly #refusals = this.#factory.counter('refusals_total', "Workers' refused streams and reports.", ['reason']);
   readonly #apiErrors = this.#factory.counter('api_errors_total', 'Requests to the API server that failed.', ['code']);
-  readonly #spans = this.#factory.counter('spans_total', 'Spans offered to the OTLP receiver.', ['outcome']);
+  readonly #spans = this.#factory.counter('spans_total', 'Spans sent to the OTLP receiver.', ['outcome']);
 
   constructor(clock = systemClock) {
     this.#clock = clock;
@@ -77,7 +64,7 @@ export class ControllerMetrics {
     this.#counters.committed(namespace, run, commit);
   }
 
-  refused(reason: RefusalReason): void {
+  refused(reason: (typeof REFUSALS)[number]): void {
     this.#refusals.inc({ reason });
   }
 
@@ -100,18 +87,13 @@ export function serveMetrics(port: number, metrics: ControllerMetrics, isReady: 
     const answer = (status: number, text: string, type = 'text/plain'): void => {
       response.writeHead(status, { 'content-type': type }).end(text);
     };
-    switch (request.url?.split('?')[0]) {
-      case '/healthz':
-        return answer(200, 'ok\n');
-      case '/readyz':
-        return isReady() ? answer(200, 'ok\n') : answer(503, 'not serving workers\n');
-      case '/metrics':
-        return void metrics.text().then(
-          (text) => answer(200, text, metrics.registry.contentType),
-          (error: unknown) => answer(500, getErrorMessage(error)),
-        );
-      default:
-        return answer(404, 'try /metrics, /healthz or /readyz\n');
-    }
+    const path = request.url?.split('?')[0];
+    if (path === '/healthz') return answer(200, 'ok\n');
+    if (path === '/readyz') return isReady() ? answer(200, 'ok\n') : answer(503, 'not serving workers\n');
+    if (path !== '/metrics') return answer(404, 'try /metrics, /healthz or /readyz\n');
+    metrics.text().then(
+      (text) => answer(200, text, metrics.registry.contentType),
+      (error: unknown) => answer(500, getErrorMessage(error)),
+    );
   }).listen(port);
 }

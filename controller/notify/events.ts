@@ -1,13 +1,11 @@
-import type { Logger } from 'pino';
 import type { Reason } from '../../core/api/reasons.ts';
-import type { Clock } from '../../core/clock.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import type { CommandAction, EventOfKind, RunEvent } from '../../core/run/events.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { Run } from '../../core/run/run.ts';
 import { formatBudgetFlag } from '../../core/run/spending.ts';
 import { formatCount, truncateBytes } from '../../core/text.ts';
-import type { KubeClient } from '../../kube/client.ts';
+import type { ControllerContext } from '../../kube/client.ts';
 import { builtinKinds, type KubeObject, type ResourceKind } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
 
@@ -18,29 +16,19 @@ export interface KubeEvent extends Cause {
 /** Events are best effort, so any beyond this many in flight are dropped. */
 const MAX_IN_FLIGHT = 64;
 
-interface EventRecorderOptions {
-  api: KubeClient;
-  clock: Clock;
-  signal: AbortSignal;
-  logger: Logger;
-}
-
 /** Posts Kubernetes Events in the background. */
 export class EventRecorder {
-  readonly #options: EventRecorderOptions;
+  readonly #context: ControllerContext;
   #inFlight = 0;
 
-  constructor(options: EventRecorderOptions) {
-    this.#options = options;
+  constructor(context: ControllerContext) {
+    this.#context = context;
   }
 
-  post(
-    { apiVersion, kind }: ResourceKind<KubeObject>,
-    { metadata: { namespace, name, uid } }: KubeObject,
-    details: KubeEvent,
-  ): void {
+  post({ apiVersion, kind }: ResourceKind<KubeObject>, { metadata }: KubeObject, details: KubeEvent): void {
     if (this.#inFlight >= MAX_IN_FLIGHT) return;
-    const { api, clock, signal, logger } = this.#options;
+    const { api, clock, signal, logger } = this.#context;
+    const { namespace, name, uid } = metadata;
     const now = new Date(clock.now()).toISOString();
     const event = {
       metadata: { generateName: `${uid}-` },
@@ -74,14 +62,8 @@ const COMMAND_REASONS: Record<CommandAction, Reason | undefined> = {
 
 const normal = (reason: Reason, message: string): KubeEvent => ({ type: 'Normal', reason, message });
 
-/**
- * Returns the Kubernetes Event for a run event, if it has one. A step that simply succeeds has none. Every message that
- * may quote a model goes through `redact`.
- */
-export function toKubeEvent(
-  event: RunEvent,
-  redact: (cause: Cause) => string | undefined = ({ message }) => message,
-): KubeEvent | undefined {
+/** Returns the run event's Kubernetes Event, if any. Every message that may quote a model goes through `redact`. */
+export function toKubeEvent(event: RunEvent, redact = ({ message }: Cause): string => message): KubeEvent | undefined {
   const warning = (where: string, cause: Cause): KubeEvent => ({
     type: 'Warning',
     reason: cause.reason,
@@ -111,10 +93,7 @@ export function toKubeEvent(
     case 'CommandReceived':
       return commandToKubeEvent(event);
     case 'Finished':
-      return {
-        ...normal(event.phase, redact(event.cause) ?? ''),
-        ...(event.phase === 'Failed' && { type: 'Warning' }),
-      };
+      return { ...normal(event.phase, redact(event.cause)), ...(event.phase === 'Failed' && { type: 'Warning' }) };
     default:
       return undefined;
   }
@@ -132,49 +111,23 @@ function commandToKubeEvent(event: EventOfKind<'CommandReceived'>): KubeEvent | 
 }
 
 /** Reasons whose messages never quote a model, script or tool. Any other reason, including a new one, is assumed to. */
-const PUBLIC_REASONS = new Set<Reason | undefined>([
-  'QuotaExceeded',
-  'Succeeded',
-  'Cancelled',
-  'Suspended',
-  'Superseded',
-  'NotStarted',
-  'BudgetSpent',
-  'DeadlineExceeded',
-  'Rejected',
-  'DependenciesSkipped',
-  'DependencyRejected',
-  'TooManySteps',
-  'Timeout',
-  'StartTimeout',
-  'OOMKilled',
-  'Evicted',
-  'Preempted',
-  'PodDeleted',
-  'WorkerLost',
-  'JobInvalid',
-  'JobRefused',
-  'PodRefused',
-  'UnknownProfile',
-  'ImagePullBackOff',
-  'InvalidImageName',
-  'CreateContainerConfigError',
-  'Unschedulable',
-  'FailedMount',
-  'RunStorageExceeded',
-  'StorageCeiling',
-  'ClarificationDebt',
-  'ScopeUnconfirmed',
-]);
+const PUBLIC_REASONS_BY_TOPIC: Record<string, Reason[]> = {
+  outcomes: ['Succeeded', 'Cancelled', 'Suspended', 'Superseded', 'NotStarted', 'Rejected'],
+  dependencies: ['DependenciesSkipped', 'DependencyRejected'],
+  requirements: ['ClarificationDebt', 'ScopeUnconfirmed'],
+  limits: ['QuotaExceeded', 'BudgetSpent', 'TooManySteps', 'RunStorageExceeded', 'StorageCeiling'],
+  timeouts: ['DeadlineExceeded', 'Timeout', 'StartTimeout'],
+  admission: ['JobInvalid', 'JobRefused', 'PodRefused', 'UnknownProfile'],
+  podStart: ['ImagePullBackOff', 'InvalidImageName', 'CreateContainerConfigError', 'Unschedulable', 'FailedMount'],
+  podLoss: ['OOMKilled', 'Evicted', 'Preempted', 'PodDeleted', 'WorkerLost'],
+};
+const PUBLIC_REASONS = new Set<Reason | undefined>(Object.values(PUBLIC_REASONS_BY_TOPIC).flat());
 
 const WITHHELD = 'statusOutput is off, so only "skillwave get" shows the details';
 
 /** The message for readers without access to the run's records. With `statusOutput` off, it has no model output. */
-export function toPublicMessage(
-  run: Run,
-  { reason, message }: Partial<Cause>,
-  statusOutput: boolean,
-): string | undefined {
+export function toPublicMessage(run: Run, cause: Partial<Cause>, statusOutput: boolean): string | undefined {
+  const { reason, message } = cause;
   const isPublic = !run.started || PUBLIC_REASONS.has(reason) || reason === run.schedulingPause?.reason;
   return statusOutput || isPublic || message === undefined ? message : WITHHELD;
 }

@@ -4,6 +4,7 @@ import type { Run, StepState } from '../../core/run/run.ts';
 import { formatBudgetFlag, formatUsd } from '../../core/run/spending.ts';
 import { getRunStatus } from '../../core/run/summary.ts';
 import { truncate } from '../../core/text.ts';
+import type { NamespacedName } from '../../kube/objects.ts';
 
 /** Something that a person should be notified of. */
 interface RunNotification {
@@ -52,9 +53,8 @@ function buildSuspendedNotifications({ events }: Commit): RunNotification[] {
 export function buildBlockedNotification(run: Run): (RunNotification & { cause: Cause }) | undefined {
   if (run.awaitingInput.size + run.awaitingBudget.size > 0 && !run.schedulingPause) return undefined;
   const { phase, reason, message = '' } = getRunStatus(run);
-  return phase === 'Blocked' && reason
-    ? { headline: 'is blocked', cause: { reason, message }, commands: [['get']] }
-    : undefined;
+  if (phase !== 'Blocked' || !reason) return undefined;
+  return { headline: 'is blocked', cause: { reason, message }, commands: [['get']] };
 }
 
 /** A cancellation is not notified: whoever cancelled already knows. */
@@ -106,10 +106,8 @@ const shellQuote = (word: string): string =>
   /^[\w.,=/-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
 
 /** The detail is one quoted line, so that model output can't pose as a suggested command. */
-export function formatSlackMessage(
-  { namespace, name }: { namespace: string; name: string },
-  { headline, cause, commands }: RunNotification,
-): SlackMessage {
+export function formatSlackMessage({ namespace, name }: NamespacedName, notification: RunNotification): SlackMessage {
+  const { headline, cause, commands } = notification;
   const detail = cause && truncate(cause.message.replaceAll(/[\s\p{Cc}]+/gu, ' ').trim(), MAX_DETAIL_LENGTH);
   const lines = [
     `The run ${namespace}/${name} ${headline}.`,
@@ -118,10 +116,6 @@ export function formatSlackMessage(
       ['skillwave', verb, name, ...rest, '-n', namespace].map(shellQuote).join(' '),
     ),
   ];
-  return {
-    text: escapeMarkup(lines.join('\n')).toWellFormed(),
-    mrkdwn: false,
-    unfurl_links: false,
-    unfurl_media: false,
-  };
+  const text = escapeMarkup(lines.join('\n')).toWellFormed();
+  return { text, mrkdwn: false, unfurl_links: false, unfurl_media: false };
 }

@@ -1,4 +1,3 @@
-import type { Logger } from 'pino';
 import { customKinds, type WorkflowObject } from '../../core/api/crds/kinds.ts';
 import { formatKubeTime } from '../../core/api/labels.ts';
 import type { Clock } from '../../core/clock.ts';
@@ -9,7 +8,7 @@ import type { Cause } from '../../core/run/report.ts';
 import type { Run } from '../../core/run/run.ts';
 import { LogReader } from '../../engine/log/log.ts';
 import type { Store } from '../../engine/store.ts';
-import type { KubeClient } from '../../kube/client.ts';
+import type { ControllerContext } from '../../kube/client.ts';
 import { objectKey } from '../../kube/objects.ts';
 import { readStateAnnotation, ResourceClient, writeStateAnnotation } from '../../kube/resource-client.ts';
 import { toKubeEvent, toPublicMessage, type EventRecorder, type KubeEvent } from './events.ts';
@@ -22,11 +21,7 @@ const NOTIFIED_ANNOTATION = 'skillwave.dev/notified';
 /** Older messages are not sent, for example after the webhook was disabled for a while. */
 const STALE_MS = 86_400_000;
 
-export interface NotifierContext {
-  api: KubeClient;
-  clock: Clock;
-  signal: AbortSignal;
-  logger: Logger;
+export interface NotifierContext extends ControllerContext<Clock> {
   events: EventRecorder;
   webhook?: WebhookSender;
   statusOutput: boolean;

@@ -24,10 +24,7 @@ export class WebhookSender {
     this.#options = options;
   }
 
-  /**
-   * `onSettled` is called once every message is delivered or dropped. If `signal` aborts first, it is not called, and
-   * the remaining messages are left to the next leader.
-   */
+  /** Calls `onSettled` once all are delivered or dropped. If `signal` aborts first, the next leader sends the rest. */
   post(messages: object[], signal: AbortSignal, onSettled: () => Promise<void>): void {
     if (this.#queued >= WEBHOOK_MAX_QUEUED)
       return this.#options.onDropped(`${WEBHOOK_MAX_QUEUED} messages wait already`);

@@ -82,10 +82,7 @@ export function planSchedule({ schedule, status: old, since, runs, now }: Schedu
   };
 }
 
-export function withStartedRun(
-  status: TemplateStatus,
-  { name, uid }: Pick<ScheduledRun, 'name' | 'uid'>,
-): TemplateStatus {
+export function withStartedRun(status: TemplateStatus, { name, uid }: { name: string; uid: string }): TemplateStatus {
   return { ...status, lastRun: name, active: [...(status.active ?? []), { name, uid }] };
 }
 
@@ -93,18 +90,14 @@ export function withMissedRun(status: TemplateStatus, cause: Cause): TemplateSta
   return { ...status, ...cause, missed: (status.missed ?? 0) + 1 };
 }
 
-/**
- * A superseded run did nothing, so it doesn't displace others from the history. It is kept as an explanation until a
- * later run ends.
- */
+/** A superseded run did nothing, so it doesn't displace others from the history. */
 function findRunsToPrune(runs: readonly ScheduledRun[], limit: number): ScheduledRun[] {
   const ended = runs.filter(({ phase }) => isFinalPhase(phase)).sort((a, b) => b.at - a.at);
   const started = ended.filter(({ reason }) => reason !== 'Superseded');
+  // A superseded run is kept as an explanation until a later run ends.
   const superseded = ended.filter(({ reason }) => reason === 'Superseded');
-  return [
-    ...started.slice(limit),
-    ...superseded.filter(({ at }, index) => index >= limit || at < (started[0]?.at ?? at)),
-  ];
+  const obsolete = superseded.filter(({ at }, index) => index >= limit || at < (started[0]?.at ?? at));
+  return [...started.slice(limit), ...obsolete];
 }
 
 /** A run that is neither listed nor started will never start. A retried run is listed again. */
@@ -179,24 +172,20 @@ export function buildScheduledWorkflow(template: string, at: number): object {
 }
 
 /** Returns the time for which the schedule created this Workflow. A copy under another name is an ordinary run. */
-export function getScheduledTime(
-  template: string,
-  metadata: Pick<ObjectMeta, 'name' | 'annotations'>,
-): number | undefined {
-  const at = Date.parse(metadata.annotations?.[annotationKeys.scheduledAt] ?? '');
-  return Number.isFinite(at) && metadata.name === buildScheduledRunName(template, at) ? at : undefined;
+export function getScheduledTime(template: string, meta: Pick<ObjectMeta, 'name' | 'annotations'>): number | undefined {
+  const at = Date.parse(meta.annotations?.[annotationKeys.scheduledAt] ?? '');
+  return Number.isFinite(at) && meta.name === buildScheduledRunName(template, at) ? at : undefined;
 }
+
+/** `open` means that the scheduler may still list the run. A cause means that it never will. */
+type Admission = 'admitted' | 'open' | Cause;
 
 /**
  * Decides whether a scheduled Workflow may start. Its name alone can't guarantee one run per time, since deleting a run
  * frees the name. So it starts only once the template's status lists its UID, and that same write moves the cursor past
  * its time.
  */
-export function checkScheduledStart(
-  status: TemplateStatus | undefined,
-  uid: string,
-  at: number,
-): 'admitted' | 'open' | Cause {
+export function checkScheduledStart(status: TemplateStatus | undefined, uid: string, at: number): Admission {
   if (status?.active?.some((run) => run.uid === uid)) return 'admitted';
   if (Date.parse(status?.nextScheduleTime ?? '') <= at) return 'open';
   const message = `the schedule has gone past ${formatKubeTime(at)} without this Workflow, and starts no second run for one time. Submit the template to run it now.`;

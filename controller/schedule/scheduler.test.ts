@@ -44,7 +44,7 @@ class World {
     return this.versions.at(-1)!;
   }
 
-  /** A controller begins to reconcile, with a watch that lags by so many versions. */
+  /** Starts a reconcile, with an informer that lags by this many versions. */
   look(lag = 0) {
     const call = (request: KubeRequest) =>
       new Promise<void>((resolve) => this.calls.push(resolve)).then(() => structuredClone(this.#serve(request)));
@@ -67,7 +67,7 @@ class World {
     for (await settle(); this.calls.length > 0; await settle()) this.calls.shift()?.();
   }
 
-  /** Each run that may start does, and ends at once. */
+  /** Starts each run that is admitted, and ends it at once. */
   work() {
     for (const workflow of this.workflows.values()) {
       const at = getScheduledTime('t', workflow.metadata);
@@ -115,7 +115,7 @@ const moves = {
   expire: ({ workflows }: World) => workflows.forEach(({ status }, name) => status && workflows.delete(name)),
 };
 
-it('no time gets two runs, whatever leaders, watches, deletions and the clock do, and the latest gets one', async () => {
+it('never starts two runs for one time, and starts one for the latest, despite handovers, stale watches, deletions and clock changes', async () => {
   const move = fc.constantFrom<keyof typeof moves>(
     'look',
     'look',
@@ -163,7 +163,7 @@ async function due() {
   return world;
 }
 
-it('starts no second run where a leader wakes to create one after the first has come and gone', async () => {
+it('starts no second run if a paused leader creates one after the first was deleted', async () => {
   const world = await due();
   world.look();
   await settle();

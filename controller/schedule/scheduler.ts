@@ -7,8 +7,7 @@ import {
 } from '../../core/api/crds/kinds.ts';
 import type { TemplateStatus } from '../../core/api/crds/schemas.ts';
 import {
-  buildOwnerReferences,
-  buildRunLabels,
+  buildOwnedMetadata,
   buildScheduledRunName,
   formatKubeTime,
   labelKeys,
@@ -23,7 +22,7 @@ import { hasHttpStatus, type KubeClient } from '../../kube/client.ts';
 import type { KubeObject, ResourceKind } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
 import { RECONCILE_DONE, requeueAfter, type ReconcileResult } from '../../kube/work-queue.ts';
-import type { EventRecorder } from '../notify/events.ts';
+import type { EventRecorder, KubeEvent } from '../notify/events.ts';
 import type { TaskRunner } from '../tasks/tasks.ts';
 import {
   buildScheduledWorkflow,
@@ -47,6 +46,8 @@ interface ScheduleReconcilerOptions {
   listWorkflows: (namespace: string) => WorkflowObject[];
 }
 
+type ValidatedTemplate = { schedule?: Schedule; invalid?: Cause };
+
 /** Timers don't follow the system clock, so this bounds how long a clock change goes unnoticed. */
 const MAX_SLEEP_MS = 30_000;
 const REFUSED_RETRY_MS = 10_000;
@@ -63,10 +64,9 @@ export class ScheduleReconciler {
 
   /** The runs of a deleted or terminating template are left alone. */
   async reconcile(template: WorkflowTemplateObject | undefined): Promise<ReconcileResult> {
+    if (!template || template.metadata.deletionTimestamp) return RECONCILE_DONE;
     try {
-      return template && !template.metadata.deletionTimestamp
-        ? await this.#reconcileSchedule(template)
-        : RECONCILE_DONE;
+      return await this.#reconcileSchedule(template);
     } catch (error) {
       // The informer will deliver the newer template, which triggers another reconcile.
       if (error instanceof StaleTemplateError) return RECONCILE_DONE;
@@ -77,7 +77,7 @@ export class ScheduleReconciler {
   async #reconcileSchedule(template: WorkflowTemplateObject): Promise<ReconcileResult> {
     const { clock, signal } = this.#options;
     const { metadata, status: old = {} } = template;
-    const { schedule, invalid } = this.#validated.get(template) ?? (await validateTemplate(template, this.#options));
+    const { schedule, invalid } = this.#validated.get(template) ?? (await this.#validate(template));
     this.#validated.set(template, { schedule, invalid });
     const runs = await this.#listRuns(template);
     const now = clock.now();
@@ -94,14 +94,28 @@ export class ScheduleReconciler {
     return requeueAfter(status.reason === 'CannotCreate' ? REFUSED_RETRY_MS : Math.min(wait, MAX_SLEEP_MS));
   }
 
+  async #validate(template: WorkflowTemplateObject): Promise<ValidatedTemplate> {
+    const { tasks, signal } = this.#options;
+    const { namespace, name, resourceVersion } = template.metadata;
+    const templates = this.#client(template, customKinds.templates);
+    const full = template.isSpecTrimmed ? await templates.get(name, signal) : template;
+    if (full?.metadata.resourceVersion !== resourceVersion) throw new StaleTemplateError();
+    try {
+      const { value } = toInputDocument(customKinds.templates, full);
+      return { schedule: await tasks.run('checkTemplate', value, { namespace, signal }) };
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      return { invalid: { reason: 'InvalidTemplate', message: truncate(error.message, 4000).toWellFormed() } };
+    }
+  }
+
   /** A listed run that the informer lacks may be new rather than deleted, so it is fetched from the API server. */
   async #listRuns(template: WorkflowTemplateObject): Promise<ScheduledRun[]> {
     const { name, namespace } = template.metadata;
     const label = toTemplateLabel(name);
     const listed = template.status?.active ?? [];
-    const found = this.#options
-      .listWorkflows(namespace)
-      .filter(({ metadata }) => metadata.labels?.[labelKeys.template] === label);
+    const all = this.#options.listWorkflows(namespace);
+    const found = all.filter(({ metadata }) => metadata.labels?.[labelKeys.template] === label);
     for (const run of listed.filter(({ uid }) => !found.some(({ metadata }) => metadata.uid === uid))) {
       const workflow = await this.#client(template, customKinds.workflows).get(run.name, this.#options.signal);
       if (workflow?.metadata.uid === run.uid) found.push(workflow);
@@ -129,11 +143,8 @@ export class ScheduleReconciler {
       run = await workflows.create(buildScheduledWorkflow(name, at), signal);
     } catch (error) {
       if (!hasHttpStatus(error, 400, 403, 422)) throw error;
-      const message = truncate(
-        `the run for ${formatKubeTime(at)} can't be created yet: ${getErrorMessage(error)}`,
-        2000,
-      );
-      return { ...template.status, reason: 'CannotCreate', message };
+      const message = `the run for ${formatKubeTime(at)} can't be created yet: ${getErrorMessage(error)}`;
+      return { ...template.status, reason: 'CannotCreate', message: truncate(message, 2000) };
     }
     run ??= await workflows.get(buildScheduledRunName(name, at), signal);
     if (!run) throw new Error('the scheduled run was deleted as it was created');
@@ -148,11 +159,7 @@ export class ScheduleReconciler {
   async #cancel(template: WorkflowTemplateObject, { name, uid }: ScheduledRun, successor: string): Promise<void> {
     const { user, signal } = this.#options;
     const run = { namespace: template.metadata.namespace, name, uid };
-    const metadata = {
-      name: `${uid}-${successor}`,
-      labels: buildRunLabels(run),
-      ownerReferences: buildOwnerReferences(run),
-    };
+    const metadata = { name: `${uid}-${successor}`, ...buildOwnedMetadata(run) };
     const note = `the schedule replaced it with "${successor}"`;
     const spec = { workflow: name, runUid: uid, action: 'Cancel', note, by: user };
     await this.#client(template, customKinds.commands).create({ metadata, spec }, signal);
@@ -166,16 +173,9 @@ export class ScheduleReconciler {
     const templates = this.#client(template, customKinds.templates);
     if (!(await templates.setStatusIfUnchanged(template, status, signal))) throw new StaleTemplateError();
     const { reason, message, lastRun } = status;
-    if (reason && message && message !== old.message) {
-      events.post(customKinds.templates, template, { type: 'Warning', reason, message });
-    }
-    if (lastRun !== old.lastRun) {
-      events.post(customKinds.templates, template, {
-        type: 'Normal',
-        reason: 'Scheduled',
-        message: `started "${lastRun}"`,
-      });
-    }
+    const post = (event: KubeEvent): void => events.post(customKinds.templates, template, event);
+    if (reason && message && message !== old.message) post({ type: 'Warning', reason, message });
+    if (lastRun !== old.lastRun) post({ type: 'Normal', reason: 'Scheduled', message: `started "${lastRun}"` });
   }
 
   #client<T extends KubeObject>({ metadata }: WorkflowTemplateObject, kind: ResourceKind<T>): ResourceClient<T> {
@@ -186,27 +186,4 @@ export class ScheduleReconciler {
 /** The template has changed since the informer delivered it. */
 class StaleTemplateError extends Error {
   override readonly name = 'StaleTemplateError';
-}
-
-interface ValidatedTemplate {
-  schedule?: Schedule;
-  invalid?: Cause;
-}
-
-async function validateTemplate(
-  template: WorkflowTemplateObject,
-  { api, tasks, signal }: ScheduleReconcilerOptions,
-): Promise<ValidatedTemplate> {
-  const { namespace, name, resourceVersion } = template.metadata;
-  const full = template.isSpecTrimmed
-    ? await new ResourceClient(api, customKinds.templates, namespace).get(name, signal)
-    : template;
-  if (full?.metadata.resourceVersion !== resourceVersion) throw new StaleTemplateError();
-  const options = { namespace, signal };
-  try {
-    return { schedule: await tasks.run('checkTemplate', toInputDocument(customKinds.templates, full).value, options) };
-  } catch (error) {
-    if (!(error instanceof InputError)) throw error;
-    return { invalid: { reason: 'InvalidTemplate', message: truncate(error.message, 4000).toWellFormed() } };
-  }
 }

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { customKinds } from '../../core/api/crds/kinds.ts';
-import { API_GROUP, buildOwnerReferences, buildRunLabels, labelKeys } from '../../core/api/labels.ts';
+import { API_GROUP, buildOwnedMetadata, labelKeys } from '../../core/api/labels.ts';
 import { sha256Hex } from '../../core/digest.ts';
 import { KiB } from '../../core/limits.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
@@ -9,25 +9,19 @@ import type { KubeClient } from '../../kube/client.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
 import { withActivityTracking, type ActivityTracker } from '../crashes/activity.ts';
-import {
-  estimateEtcdBytes,
-  ObjectSizes,
-  readSizeAnnotation,
-  withSizeAnnotation,
-  type StorageMeter,
-} from './object-size.ts';
+import { estimateEtcdBytes, ObjectSizes, readSizeAnnotation, annotateSize, type StorageMeter } from './object-size.ts';
 import { createS3RelayClient } from './s3-relay.ts';
 import { EncryptedBlobs, ENCRYPTION_KEY_BLOB, type S3RunStore } from './s3-run-store.ts';
 
 const SEQUENCE_LABEL = `${API_GROUP}/sequence`;
 
-interface KubernetesStoreOptions {
+type RecordObject = { metadata: { name: string } & Record<string, unknown>; spec: object };
+const measure = (object: RecordObject): [string, number] => [object.metadata.name, estimateEtcdBytes(object)];
+
+interface StoreOptions {
   /** Receives the run's total size, first from `list` and then on each write. */
   meter?: StorageMeter;
-  /**
-   * The controller's S3 store, which then receives new payloads, or `off` if the controller has none. Other clients
-   * omit this, and read from S3 through the controller's relay.
-   */
+  /** The controller's S3 store for new payloads, or `off`. Other clients omit it, and read S3 through the relay. */
   s3?: S3RunStore | 'off';
 }
 
@@ -39,38 +33,29 @@ export interface RunStoreContext {
 }
 
 /** Opens a run's store for the controller, which reaches S3 directly and tracks each call for crash attribution. */
-export function openRunStore(
-  { api, storage, activity }: RunStoreContext,
-  run: RunRef,
-  meter?: StorageMeter,
-): PrunableStore {
+export function openRunStore(context: RunStoreContext, run: RunRef, meter?: StorageMeter): PrunableStore {
+  const { api, storage, activity } = context;
   return withActivityTracking(activity, run.uid, createKubernetesStore(api, run, { meter, s3: storage.s3 ?? 'off' }));
 }
 
 /** Stores a run's log as `RunRecord` objects, named by its UID so that a later run of the same name shares none. */
-export function createKubernetesStore(
-  api: KubeClient,
-  run: RunRef,
-  { meter, s3 }: KubernetesStoreOptions = {},
-): PrunableStore {
+export function createKubernetesStore(api: KubeClient, run: RunRef, options: StoreOptions = {}): PrunableStore {
+  const { meter, s3 } = options;
   const records = new ResourceClient(api, customKinds.records, run.namespace);
+  const owned = buildOwnedMetadata(run);
   const runSelector = `${labelKeys.run}=${run.uid}`;
   const sizes = new ObjectSizes(meter);
   const chunkedBlobs = new ChunkedBlobs(api, run, sizes);
   const encryptedBlobs = new EncryptedBlobs(run, chunkedBlobs, s3 ?? createS3RelayClient(api));
   const toRecordName = (sequence: number): string => `${run.uid}-${String(sequence).padStart(6, '0')}`;
-  const toRecordObject = (sequence: number, record: string): object => ({
-    metadata: {
-      name: toRecordName(sequence),
-      labels: { ...buildRunLabels(run), [SEQUENCE_LABEL]: String(sequence) },
-      ownerReferences: buildOwnerReferences(run),
-    },
+  const toRecordObject = (sequence: number, record: string): RecordObject => ({
+    metadata: { name: toRecordName(sequence), ...owned, labels: { ...owned.labels, [SEQUENCE_LABEL]: `${sequence}` } },
     spec: { runUid: run.uid, sequence, record },
   });
   return {
     async create(sequence, record, signal) {
       const object = toRecordObject(sequence, record);
-      sizes.add([[toRecordName(sequence), estimateEtcdBytes(object)]]);
+      sizes.add([measure(object)]);
       return (await records.createIfAbsent(object, signal)) ? 'created' : 'exists';
     },
     read: async (sequence, signal) => (await records.get(toRecordName(sequence), signal))?.spec.record,
@@ -81,10 +66,7 @@ export function createKubernetesStore(
       ]);
       const specs = items.map(({ spec }) => spec).sort((a, b) => a.sequence - b.sequence);
       if (blobSizes) {
-        const recordSizes = specs.map(
-          ({ sequence, record }) =>
-            [toRecordName(sequence), estimateEtcdBytes(toRecordObject(sequence, record))] as const,
-        );
+        const recordSizes = specs.map(({ sequence, record }) => measure(toRecordObject(sequence, record)));
         sizes.add([...recordSizes, ...blobSizes]);
       }
       return specs.map(({ record }) => record);
@@ -134,11 +116,7 @@ class ChunkedBlobs implements BlobStore {
     const packing = count > 1 ? sha256Hex(bytes).slice(0, 16) : undefined;
     const spec = { runUid: run.uid, pieces: count, packing, data: '' };
     const chunks = Array.from({ length: count }, (_, chunk) => {
-      const metadata = {
-        name: this.#toChunkName(blob, chunk, packing),
-        labels: buildRunLabels(run),
-        ownerReferences: buildOwnerReferences(run),
-      };
+      const metadata = { name: this.#toChunkName(blob, chunk, packing), ...buildOwnedMetadata(run) };
       const content = bytes.subarray(chunk * CHUNK_BYTES, (chunk + 1) * CHUNK_BYTES);
       return { metadata, content, size: estimateEtcdBytes({ metadata, spec }) + 4 * Math.ceil(content.length / 3) };
     });
@@ -148,7 +126,7 @@ class ChunkedBlobs implements BlobStore {
 
     for (const { metadata, content, size } of chunks.toReversed()) {
       const object = { metadata, spec: { ...spec, data: Buffer.from(content).toString('base64') } };
-      await this.#objects.create(withSizeAnnotation(object, size), signal);
+      await this.#objects.create(annotateSize(object, size), signal);
     }
   }
 
@@ -177,9 +155,8 @@ class ChunkedBlobs implements BlobStore {
   }
 
   async #list(signal: AbortSignal): Promise<KubeObject[]> {
-    return (
-      await this.#objects.list({ labelSelector: `${labelKeys.run}=${this.#run.uid}`, metadataOnly: true }, signal)
-    ).items;
+    const labelSelector = `${labelKeys.run}=${this.#run.uid}`;
+    return (await this.#objects.list({ labelSelector, metadataOnly: true }, signal)).items;
   }
 
   /** zlib's output for the same text differs between releases and CPUs, so two writers' chunks must never be mixed. */

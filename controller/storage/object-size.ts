@@ -11,7 +11,7 @@ export function estimateEtcdBytes(object: object): number {
   return Buffer.byteLength(json) + 5 * escaped + OVERHEAD_BYTES;
 }
 
-export function withSizeAnnotation<T extends { metadata: object }>(object: T, bytes: number): T {
+export function annotateSize<T extends { metadata: object }>(object: T, bytes: number): T {
   return { ...object, metadata: { ...object.metadata, annotations: { [SIZE_ANNOTATION]: String(bytes) } } };
 }
 

@@ -158,11 +158,7 @@ export class StorageQuota {
 }
 
 /** Bytes in etcd: `own` for the namespace, and `total` for the whole install. */
-interface StorageUsage {
-  namespace: string;
-  own: number;
-  total: number;
-}
+type StorageUsage = { namespace: string; own: number; total: number };
 
 /**
  * Divides the install's storage budget among namespaces. Each limit has two levels: at the first no step starts, and at
@@ -233,7 +229,7 @@ export class StorageLimits {
       return past(`${over}, and running steps may not take it past ${formatBytes(this.#installCeiling)}. ${advice}`);
     }
     if (total + addedBytes <= this.#reserveCeiling || own + addedBytes <= 2 * this.#small) return undefined;
-    return past(`${this.#reserved()}, so "${namespace}" has no room for what its running steps write. ${advice}`);
+    return past(`${this.#reserved()}, so "${namespace}" has no space for what its running steps write. ${advice}`);
   }
 
   #reserved(): string {
@@ -245,4 +241,4 @@ const deleteOrRaise = (value: string): string =>
   `Delete Workflows that this namespace no longer needs, or raise storage.${value} in the chart.`;
 
 const ASK_OPERATOR =
-  "This namespace stores little: ask the install's operator to free room in the others, or to raise storage.installBudget.";
+  "This namespace stores little: ask the install's operator to free space in the others, or to raise storage.installBudget.";

@@ -89,8 +89,7 @@ export class AwsS3Bucket implements S3Bucket {
 
   async #getBody(key: string, abortSignal: AbortSignal): Promise<Readable | undefined> {
     const command = new GetObjectCommand(this.#locate(key));
-    const object = await this.#client.send(command, { abortSignal }).catch(ignoreNoSuchKey);
-    return object?.Body as Readable | undefined;
+    return (await this.#client.send(command, { abortSignal }).catch(ignoreNoSuchKey))?.Body as Readable | undefined;
   }
 
   #locate(key: string): { Bucket: string; Key: string } {
@@ -100,6 +99,7 @@ export class AwsS3Bucket implements S3Bucket {
   /** Runs the requests, and turns any error into an S3Error. */
   async #call<T>(signal: AbortSignal, requests: () => Promise<T>): Promise<T> {
     try {
+      // A request would load the credentials too, but it would ignore the signal meanwhile.
       await this.#loadCredentials(signal);
       return await requests();
     } catch (error) {
@@ -107,10 +107,7 @@ export class AwsS3Bucket implements S3Bucket {
     }
   }
 
-  /**
-   * Fills the SDK's credential cache. A request would do that too, but it would ignore the signal meanwhile, and an
-   * error from STS would look like one from S3.
-   */
+  /** Fills the SDK's credential cache, and tells an error of STS from one of S3. */
   #loadCredentials(signal: AbortSignal): Promise<unknown> {
     signal.throwIfAborted();
     return new Promise((resolve, reject) => {

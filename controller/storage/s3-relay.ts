@@ -41,12 +41,8 @@ function sendError(response: ServerResponse, status: number, message: string): v
   response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify({ message }));
 }
 
-export type S3RelayClient = (
-  relay: S3RelayAddress,
-  key: string,
-  signal: AbortSignal,
-  maxBytes: number,
-) => Promise<Buffer | undefined>;
+/** Like `S3Bucket.get`, through a relay. */
+export type S3RelayClient = (relay: S3RelayAddress, ...get: Parameters<S3Bucket['get']>) => Promise<Buffer | undefined>;
 
 /** Fetches objects from the relay through the API server's proxy, so that a user needs only a kubeconfig. */
 export function createS3RelayClient(api: KubeClient): S3RelayClient {

@@ -86,7 +86,7 @@ describe.skipIf(!weed)('against SeaweedFS (needs SKILLWAVE_WEED)', () => {
     await expect(later.get('second', signal, MiB)).rejects.toThrow('blob second is damaged');
   });
 
-  it('waits for a run whose blobs are where the settings no longer point, and does not call them lost', async () => {
+  it("treats a run's blobs in a bucket that is no longer configured as an outage, and not as lost", async () => {
     const keys = keeper();
     await new EncryptedBlobs(run, keys, openS3Store('before')).put('blob', content, signal);
     for (const way of [openS3Store('after'), 'off'] as const) {

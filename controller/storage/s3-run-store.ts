@@ -7,10 +7,7 @@ import { PermanentStoreError, type BlobStore } from '../../engine/store.ts';
 import { S3Error, type S3Bucket } from './s3-bucket.ts';
 import type { S3RelayAddress, S3RelayClient } from './s3-relay.ts';
 
-export interface StoredRunId {
-  namespace: string;
-  uid: string;
-}
+export type StoredRunId = { namespace: string; uid: string };
 
 const toRunPrefix = ({ namespace, uid }: StoredRunId): string => `runs/${namespace}/${uid}/`;
 

@@ -12,28 +12,19 @@ export type TaskProcessMessage =
   /** `layers` are the keys of the catalog layers that the process now has loaded. */
   | { kind: 'finished'; result: TaskResult; layers: string[]; heapBytes: number };
 
-export interface TaskPoolLimits {
+const DEFAULT_LIMITS = {
   /** A task that takes longer is moved to the process for long tasks. */
-  shortMs: number;
-  /** The minimum time for which a namespace's long tasks run before yielding to another namespace's. */
-  turnMs: number;
-  /** A task that takes longer fails. */
-  longMs: number;
-  /** The heap limit of each process. */
-  heapBytes: number;
-}
-
-const DEFAULT_LIMITS: Readonly<TaskPoolLimits> = {
   shortMs: 1000,
+  /** The minimum time for which a namespace's long tasks run before yielding to another namespace's. */
   turnMs: 10_000,
+  /** A task that takes longer fails. */
   longMs: 300_000,
+  /** The heap limit of each process. */
   heapBytes: 256 * MiB,
 };
+export type TaskPoolLimits = typeof DEFAULT_LIMITS;
 
-/**
- * Loading a catalog gets more time. A new process must reload a large catalog, and if that made a task long, every run
- * on that catalog would queue.
- */
+/** Extra time to load a catalog, as each new process must. Otherwise all runs on a large one would queue as long. */
 const LOADING_FACTOR = 10;
 
 /** A long task that was preempted this often runs to completion. */
@@ -57,12 +48,7 @@ interface QueuedTask extends Omit<TaskOptions, 'layers'> {
   reject: (error: unknown) => void;
 }
 
-interface Child {
-  process: ChildProcess;
-  layers: ReadonlySet<string>;
-  task?: QueuedTask;
-  timer?: NodeJS.Timeout;
-}
+type Child = { process: ChildProcess; layers: ReadonlySet<string>; task?: QueuedTask; timer?: NodeJS.Timeout };
 
 /**
  * Runs tasks in at most two child processes: one for short tasks and one for long tasks. Every task starts as a short

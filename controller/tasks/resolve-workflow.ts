@@ -23,6 +23,8 @@ export interface StartInput {
 /** What must be fetched next: the past run, or else the catalog. */
 export type StartNeeds = { pastRun: string } | { catalog: string; candidate?: string };
 
+type ResolvedWorkflow = { event: EventOfKind<'Started'>; snapshot: CatalogSnapshot };
+
 /** Validates the Workflow as far as possible without a catalog. Throws `InputError`. */
 export function inspectWorkflow(input: StartInput): StartNeeds {
   const definition = define(input);
@@ -36,10 +38,7 @@ export function inspectWorkflow(input: StartInput): StartNeeds {
 }
 
 /** Returns the run's first event and the snapshot that it pins. Throws `InputError`. */
-export function resolveWorkflow(
-  input: StartInput,
-  layers: readonly Catalog[],
-): { event: EventOfKind<'Started'>; snapshot: CatalogSnapshot } {
+export function resolveWorkflow(input: StartInput, layers: readonly Catalog[]): ResolvedWorkflow {
   const definition = define(input);
   const { image, past } = input;
   const catalogName = definition.spec.catalog ?? 'default';
@@ -48,10 +47,8 @@ export function resolveWorkflow(
 }
 
 function define({ workflow, template, past }: StartInput): WorkflowDefinition {
-  const own = loadWorkflowObject(
-    toObjectDocument(workflow),
-    template === undefined ? undefined : toObjectDocument(template),
-  );
+  const templateDocument = template === undefined ? undefined : toObjectDocument(template);
+  const own = loadWorkflowObject(toObjectDocument(workflow), templateDocument);
   return past ? defineRerun(own, past) : own;
 }
 

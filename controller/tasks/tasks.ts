@@ -25,9 +25,8 @@ const tasks = {
   },
   compareOffers({ comparison, parts }: { comparison: OfferComparison; parts: ReadonlyMap<string, Uint8Array> }) {
     const open = ({ pin }: OfferInput): Catalog => openCatalogSnapshot(pin.digest, (name) => parts.get(name));
-    return runToCompletion(
-      compareOffersInSlices(comparison, { now: open(comparison.now), past: open(comparison.past) }),
-    );
+    const catalogs = { now: open(comparison.now), past: open(comparison.past) };
+    return runToCompletion(compareOffersInSlices(comparison, catalogs));
   },
   evaluate: (evaluation: EvaluationRequest) => runEvaluation(evaluation),
 };

@@ -11,30 +11,27 @@ const capText = (text: string): string => truncate(text, MAX_SPAN_TEXT_LENGTH);
 interface Thread {
   system?: string;
   /** Messages that the next model call sends for the first time. */
-  fresh: object[];
+  pending: object[];
   /** The arguments of the latest reply's tool calls, by call id. */
   calls: Map<string, unknown>;
 }
 
-/**
- * Adds one step's prompts and replies to the spans of its calls. Each model call gets only the new messages, so the
- * total grows linearly.
- */
+/** Adds a step's prompts and replies to its calls' spans. Each gets only the new messages, so the total is linear. */
 export class SpanContentRecorder {
   readonly #threads = new Map<string | undefined, Thread>();
 
   /** `reply` is the span of the model call whose reply is in the checkpoint. */
   add({ thread: name, prompt, messages }: Checkpoint, reply: TraceSpan | undefined, tools: readonly TraceSpan[]): void {
-    const thread: Thread = this.#threads.get(name) ?? { fresh: [], calls: new Map() };
+    const thread: Thread = this.#threads.get(name) ?? { pending: [], calls: new Map() };
     this.#threads.set(name, thread);
-    if (prompt) Object.assign(thread, { system: capText(prompt.system), fresh: [userMessage(prompt.user)] });
+    if (prompt) Object.assign(thread, { system: capText(prompt.system), pending: [userMessage(prompt.user)] });
     const unmatched = [...tools];
     for (const message of messages) {
       if (message.role === 'assistant') Object.assign(reply?.attributes ?? {}, recordReply(thread, message.parts));
-      if (message.role === 'user') thread.fresh.push(userMessage(message.text));
-      if (message.role === 'tool') addResults(thread, message, unmatched);
+      if (message.role === 'user') thread.pending.push(userMessage(message.text));
+      if (message.role === 'tool') addResults(thread, message.results, unmatched);
     }
-    thread.fresh.splice(0, thread.fresh.length - MAX_PENDING_MESSAGES);
+    thread.pending.splice(0, thread.pending.length - MAX_PENDING_MESSAGES);
   }
 }
 
@@ -42,17 +39,14 @@ const textPart = (text: string): object => ({ type: 'text', content: capText(tex
 const userMessage = (text: string): object => ({ role: 'user', parts: [textPart(text)] });
 
 function recordReply(thread: Thread, parts: readonly MessagePart[]): SpanAttributes {
-  const { system, fresh } = thread;
+  const { system, pending } = thread;
   const calls = new Map(parts.flatMap((part) => (part.type === 'call' ? [[part.id, capArguments(part.input)]] : [])));
-  Object.assign(thread, { system: undefined, fresh: [], calls });
-  const output = {
-    role: 'assistant',
-    parts: parts.map(toMessagePart),
-    finish_reason: calls.size > 0 ? 'tool_call' : 'stop',
-  };
+  Object.assign(thread, { system: undefined, pending: [], calls });
+  const finishReason = calls.size > 0 ? 'tool_call' : 'stop';
+  const output = { role: 'assistant', parts: parts.map(toMessagePart), finish_reason: finishReason };
   return {
     'gen_ai.system_instructions': system && JSON.stringify([{ type: 'text', content: system }]),
-    'gen_ai.input.messages': JSON.stringify(fresh),
+    'gen_ai.input.messages': JSON.stringify(pending),
     'gen_ai.output.messages': JSON.stringify([output]),
   };
 }
@@ -67,17 +61,12 @@ function capArguments(input: unknown): unknown {
   return json.length > MAX_SPAN_TEXT_LENGTH ? capText(json) : (input ?? {});
 }
 
-function addResults(
-  thread: Thread,
-  { results }: Extract<TranscriptMessage, { role: 'tool' }>,
-  unmatched: TraceSpan[],
-): void {
-  const parts = results.map(({ callId, text }) => ({
-    type: 'tool_call_response',
-    id: callId,
-    response: capText(text),
-  }));
-  thread.fresh.push({ role: 'tool', parts });
+type ToolResults = Extract<TranscriptMessage, { role: 'tool' }>['results'];
+
+function addResults(thread: Thread, results: ToolResults, unmatched: TraceSpan[]): void {
+  const type = 'tool_call_response';
+  const parts = results.map(({ callId, text }) => ({ type, id: callId, response: capText(text) }));
+  thread.pending.push({ role: 'tool', parts });
   for (const { callId, name, text } of results) {
     const index = unmatched.findIndex(({ attributes }) => attributes['gen_ai.tool.name'] === name);
     const [span] = index < 0 ? [] : unmatched.splice(index, 1);

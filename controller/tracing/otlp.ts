@@ -24,6 +24,7 @@ export function createOtlpReceiver(endpoint: string, install: { name: string; na
 }
 
 function toReadableSpan(traceId: string, span: TraceSpan): Omit<ReadableSpan, 'resource'> {
+  const { events } = span;
   const toContext = (spanId: string): SpanContext => ({ traceId, spanId, traceFlags: TraceFlags.SAMPLED });
   return {
     name: span.name,
@@ -35,11 +36,7 @@ function toReadableSpan(traceId: string, span: TraceSpan): Omit<ReadableSpan, 'r
     duration: hrTime(span.end - span.start),
     status: span.error ? { code: SpanStatusCode.ERROR, ...span.error } : { code: SpanStatusCode.UNSET },
     attributes: defined(span.attributes),
-    events: span.events.map(({ name, at, attributes }) => ({
-      name,
-      time: hrTime(at),
-      attributes: defined(attributes),
-    })),
+    events: events.map(({ name, at, attributes }) => ({ name, time: hrTime(at), attributes: defined(attributes) })),
     links: [],
     ended: true,
     instrumentationScope,

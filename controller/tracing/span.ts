@@ -7,11 +7,7 @@ import type { RunRef } from '../../core/run/worker-settings.ts';
 
 export type SpanAttributes = Record<string, string | number | boolean | string[] | undefined>;
 
-interface SpanEvent {
-  name: string;
-  at: number;
-  attributes: SpanAttributes;
-}
+type SpanEvent = { name: string; at: number; attributes: SpanAttributes };
 
 /** A library-independent span. Times are in milliseconds since the epoch. */
 export interface TraceSpan {
@@ -58,12 +54,8 @@ type SpanDescription = Pick<TraceSpan, 'name' | 'attributes' | 'client'>;
 
 export function describeRunSpan({ name }: RunRef, run: Run): SpanDescription {
   const template = run.started?.policy?.template;
-  const attributes = {
-    'gen_ai.operation.name': 'invoke_workflow',
-    'gen_ai.workflow.name': template ?? name,
-    'skillwave.template': template,
-  };
-  return { name: `invoke_workflow ${template ?? name}`, attributes };
+  const workflow = { 'gen_ai.operation.name': 'invoke_workflow', 'gen_ai.workflow.name': template ?? name };
+  return { name: `invoke_workflow ${template ?? name}`, attributes: { ...workflow, 'skillwave.template': template } };
 }
 
 /** A fan's items share its span name, because backends group spans by name. */
@@ -84,29 +76,19 @@ export function describeCallSpan({ kind, name, provider }: TimedCall): SpanDescr
     const attributes = { 'gen_ai.operation.name': 'execute_tool', 'gen_ai.tool.name': name };
     return { name: `execute_tool ${name}`, attributes };
   }
-  const attributes = {
-    'gen_ai.operation.name': 'chat',
-    'gen_ai.provider.name': provider,
-    'gen_ai.request.model': name,
-  };
+  const request = { 'gen_ai.provider.name': provider, 'gen_ai.request.model': name };
+  const attributes = { 'gen_ai.operation.name': 'chat', ...request };
   return { name: `chat ${name}`, client: true, attributes };
 }
 
 /** The usage of one model call. Counts that the server did not report are omitted. */
 export function toUsageAttributes({ inputTokens, outputTokens, usd, unknown }: ModelUsage): SpanAttributes {
-  if (unknown) return {};
-  return {
-    'gen_ai.usage.input_tokens': inputTokens,
-    'gen_ai.usage.output_tokens': outputTokens,
-    'skillwave.cost_usd': usd,
-  };
+  const tokens = { 'gen_ai.usage.input_tokens': inputTokens, 'gen_ai.usage.output_tokens': outputTokens };
+  return unknown ? {} : { ...tokens, 'skillwave.cost_usd': usd };
 }
 
 /** A step's or a run's totals have their own attribute names, so that summing a trace's calls counts nothing twice. */
 export function toTotalAttributes({ inputTokens, outputTokens, usd }: UsageTotal): SpanAttributes {
-  return {
-    'skillwave.total.input_tokens': inputTokens,
-    'skillwave.total.output_tokens': outputTokens,
-    'skillwave.total.cost_usd': usd ?? undefined,
-  };
+  const tokens = { 'skillwave.total.input_tokens': inputTokens, 'skillwave.total.output_tokens': outputTokens };
+  return { ...tokens, 'skillwave.total.cost_usd': usd ?? undefined };
 }

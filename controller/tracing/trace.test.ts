@@ -43,7 +43,7 @@ it('holds no text of a prompt, a reply, a tool or a failure', () => {
   expect(JSON.stringify(collectSpans(log))).not.toContain('PRIVATE');
 });
 
-it('where asked, gives each call the texts that are new since the last', () => {
+it('with content on, gives each call the messages that are new since the previous call', () => {
   const spans = collectSpans(log, true);
   const [, first, tool, second] = spans.map(({ attributes }) => attributes);
   const parsed = (attributes: typeof first, name: string) => JSON.parse(String(attributes![`gen_ai.${name}`]));

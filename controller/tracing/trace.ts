@@ -21,12 +21,9 @@ import {
   type TraceSpan,
 } from './span.ts';
 
-interface OpenStep {
-  span: TraceSpan;
-  attempt?: TraceSpan;
-  conversation?: SpanContentRecorder;
-}
+type OpenStep = { span: TraceSpan; attempt?: TraceSpan; conversation?: SpanContentRecorder };
 
+type StepEvent = Exclude<Extract<RunEvent, { step: string }>, { kind: 'ConditionMet' | 'ReuseMissed' }>;
 type ReportEvent = EventOfKind<'Checkpointed' | 'StepSuspended' | 'Succeeded' | 'Failed'>;
 
 /** The values of the attribute `skillwave.outcome`, which must not change when an event kind is renamed. */
@@ -43,7 +40,7 @@ export class RunTrace {
   readonly #run = createEmptyRun();
   readonly #steps = new Map<StepState, OpenStep>();
   /** The run's span. An exported span can't be changed, so a retry after the run's end gets a new one. */
-  #round?: TraceSpan;
+  #runSpan?: TraceSpan;
   #rootId?: string;
   #events = 0;
   #at = 0;
@@ -63,7 +60,7 @@ export class RunTrace {
     this.#events++;
     this.#at = at;
     applyEvent(this.#run, event, at);
-    if (event.kind === 'Finished') this.#endRound(event.phase, event.cause);
+    if (event.kind === 'Finished') this.#endRun(event.phase, event.cause);
     else if (event.kind === 'CommandReceived' || !('step' in event)) this.#addToRun(event);
     else if (event.kind !== 'WorkerRequested' && event.kind !== 'ConditionMet' && event.kind !== 'ReuseMissed')
       this.#addToStep(event, checkpoint);
@@ -73,13 +70,13 @@ export class RunTrace {
   /** Ends the spans of a run that was deleted before it finished. */
   abandon(at: number): TraceSpan[] {
     this.#at = at;
-    if (this.#round) this.#endRound('Deleted', { reason: 'Deleted', message: 'the Workflow was deleted' });
+    if (this.#runSpan) this.#endRun('Deleted', { reason: 'Deleted', message: 'the Workflow was deleted' });
     return this.#ended.splice(0);
   }
 
   #addToRun(event: RunEvent): void {
     if (this.#run.finished) return;
-    const span = this.#openRound();
+    const span = this.#openRun();
     if (event.kind === 'LeaderChanged') this.#addEvent(span, 'TookOver');
     if (event.kind === 'SchedulingPaused') this.#addEvent(span, event.cause ? 'Held' : 'Released', event.cause);
     if (event.kind !== 'CommandReceived' || event.refusal !== undefined) return;
@@ -87,10 +84,7 @@ export class RunTrace {
     addSpanEvent(span, { name: event.action, at: this.#at, attributes });
   }
 
-  #addToStep(
-    event: Exclude<Extract<RunEvent, { step: string }>, { kind: 'ConditionMet' | 'ReuseMissed' }>,
-    checkpoint?: Checkpoint,
-  ): void {
+  #addToStep(event: StepEvent, checkpoint?: Checkpoint): void {
     const state = getStep(this.#run, event.step);
     const open = this.#openStep(state);
     switch (event.kind) {
@@ -140,18 +134,18 @@ export class RunTrace {
     if (checkpoint) (open.conversation ??= new SpanContentRecorder()).add(checkpoint, reply, spans);
   }
 
-  #openRound(): TraceSpan {
-    if (this.#round) return this.#round;
+  #openRun(): TraceSpan {
+    if (this.#runSpan) return this.#runSpan;
     const description = this.#rootId ? { name: 'retry', attributes: {} } : describeRunSpan(this.#ref, this.#run);
-    this.#round = this.#begin({ id: this.#rootId }, description, 'run');
-    this.#rootId ??= this.#round.id;
-    return this.#round;
+    this.#runSpan = this.#begin({ id: this.#rootId }, description, 'run');
+    this.#rootId ??= this.#runSpan.id;
+    return this.#runSpan;
   }
 
   #openStep(state: StepState): OpenStep {
     const known = this.#steps.get(state);
     if (known) return known;
-    const parent = state.item ? this.#openStep(state.item.of).span : this.#openRound();
+    const parent = state.item ? this.#openStep(state.item.of).span : this.#openRun();
     const open = { span: this.#begin(parent, describeStepSpan(state), `step ${state.step.spec.id}`) };
     this.#steps.set(state, open);
     return open;
@@ -165,22 +159,22 @@ export class RunTrace {
   }
 
   #endStep(state: StepState, open: OpenStep): void {
-    const { phase, cause, problem: trouble, skills, step, usage, finishedAt = this.#at } = state;
+    const { phase, cause, problem, skills, step, usage, finishedAt = this.#at } = state;
     const outcome = hasStepEnded(state) ? phase : 'Cancelled';
     this.#endAttempt(open, outcome);
-    if (trouble) this.#addEvent(open.span, trouble.health, trouble);
+    if (problem) this.#addEvent(open.span, problem.health, problem);
     const own = { 'skillwave.outcome': outcome, 'skillwave.skills': skills?.ids ?? step.spec.skills };
     Object.assign(open.span.attributes, own, toTotalAttributes(usage));
     this.#end(open.span, finishedAt, phase === 'Failed' ? cause : undefined);
     this.#steps.delete(state);
   }
 
-  #endRound(outcome: string, cause: Cause): void {
-    const span = this.#openRound();
+  #endRun(outcome: string, cause: Cause): void {
+    const span = this.#openRun();
     for (const [state, open] of this.#steps) this.#endStep(state, open);
     Object.assign(span.attributes, { 'skillwave.outcome': outcome }, toTotalAttributes(this.#run.usage));
     this.#end(span, this.#at, outcome === 'Failed' ? cause : undefined);
-    this.#round = undefined;
+    this.#runSpan = undefined;
   }
 
   /** `role` distinguishes the spans that one event starts. */

@@ -8,13 +8,14 @@ import { log, outlineOfLog, ref } from '../../tests/monitoring/traced-log.ts';
 import { VirtualClock } from '../../tests/support/clock.ts';
 import { memoryStore } from '../../tests/support/memory-store.ts';
 import type { SpanReceiver } from './log-tailer.ts';
+import { createOtlpReceiver } from './otlp.ts';
 import type { TraceSpan } from './span.ts';
-import { hasUnexportedSpans, setUpTracing, TRACED_ANNOTATION, Tracer } from './tracer.ts';
+import { hasUnexportedSpans, TRACED_ANNOTATION, Tracer } from './tracer.ts';
 
 /** Returns the receiver's error code, if any. */
 const accept: (spans: readonly TraceSpan[]) => unknown = () => undefined;
 
-/** One run in a cluster, whose controllers come and go. */
+/** One run in a cluster whose leader can be replaced. */
 function cluster() {
   const clock = new VirtualClock();
   const store = memoryStore();
@@ -143,7 +144,7 @@ it('gives a root span to the trace of a run that is deleted before it finishes',
   expect(state.spans.at(-1)!.attributes['skillwave.outcome']).toBe('Deleted');
 });
 
-it("speaks OTLP, with the Secret's headers, and rejects with the receiver's status", async () => {
+it("exports over OTLP with the Secret's headers, and rejects with the receiver's status", async () => {
   const { state, startLeading, commit } = cluster();
   startLeading();
   await commit(log);
@@ -151,11 +152,8 @@ it("speaks OTLP, with the Secret's headers, and rejects with the receiver's stat
   vi.stubEnv('OTEL_EXPORTER_OTLP_HEADERS', 'authorization=Bearer key,x-team=a\n');
   onTestFinished(server.close);
   onTestFinished(() => void vi.unstubAllEnvs());
-  const tracing = await setUpTracing(
-    { endpoint: `${server.url}/`, content: false },
-    { name: 'sw', namespace: 'system' },
-  );
-  await tracing!.receiver('ab'.repeat(16), state.spans);
+  const receiver = createOtlpReceiver(`${server.url}/`, { name: 'sw', namespace: 'system' });
+  await receiver('ab'.repeat(16), state.spans);
   expect(server.headers).toMatchObject({ authorization: 'Bearer key', 'x-team': 'a' });
   expect(outline(server.spans)).toEqual(outlineOfLog);
   expect(server.spans.slice(0, 2)).toMatchObject([
@@ -163,5 +161,5 @@ it("speaks OTLP, with the Secret's headers, and rejects with the receiver's stat
     { kind: 'client', failed: false, start: 15, end: 16.5, attributes: { 'skillwave.cost_usd': 0.25 } },
   ]);
   server.status = 400;
-  await expect(tracing!.receiver('ab'.repeat(16), state.spans)).rejects.toMatchObject({ code: 400 });
+  await expect(receiver('ab'.repeat(16), state.spans)).rejects.toMatchObject({ code: 400 });
 });

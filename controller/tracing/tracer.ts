@@ -39,11 +39,7 @@ interface TracerOptions extends BatchExporterOptions {
 /** The minimum interval between two reads of an unfinished run's log. */
 const INTERVAL_MS = 3000;
 
-interface TailedRun {
-  tailer: LogTailer;
-  statusDigest?: string;
-  notBefore: number;
-}
+type TailedRun = { tailer: LogTailer; statusDigest?: string; notBefore: number };
 
 /**
  * Exports every run's trace while this replica leads. The logs are the queue: the tracer tails them, and saves its
@@ -56,13 +52,14 @@ export class Tracer {
   readonly #tailed = new Map<string, TailedRun>();
 
   constructor(options: TracerOptions) {
-    const { clock, signal, logger } = options;
     this.#options = options;
-    const onError = (error: unknown, key: string): void => {
-      this.#tailed.delete(key);
-      logger.warn({ key, error: getErrorMessage(error) }, "can't trace the run yet");
-    };
-    this.queue = new WorkQueue({ reconcile: (key) => this.#reconcile(key), concurrency: 2, clock, signal, onError });
+    this.queue = new WorkQueue(options, "can't trace the run yet", 2, (key) =>
+      this.#reconcile(key).catch((error: unknown) => {
+        // A tailer is unusable after it has thrown.
+        this.#tailed.delete(key);
+        throw error;
+      }),
+    );
   }
 
   /** Called for each Workflow that is added, updated or deleted. */
@@ -139,30 +136,17 @@ function readExportCursor(workflow: WorkflowObject): ExportCursor | undefined {
   return /^\d+$/.test(commits) ? { commits: Number(commits), statusDigest } : undefined;
 }
 
-/** Loads OpenTelemetry only if tracing is configured. */
-export async function setUpTracing(
-  settings: { endpoint: string; content: boolean } | undefined,
-  install: { name: string; namespace: string },
-): Promise<TracingConfig | undefined> {
-  if (!settings) return undefined;
-  const { createOtlpReceiver } = await import('./otlp.ts');
-  return { receiver: createOtlpReceiver(settings.endpoint, install), content: settings.content };
-}
-
 interface TracerContext extends RunStoreContext, Omit<BatchExporterOptions, 'receiver'> {
   informers: { workflows: Informer<WorkflowObject> };
 }
 
 /** Creates a leader's tracer, which reads Workflows and logs from the cluster. */
 export function createTracer(context: TracerContext, tracing: TracingConfig): Tracer {
-  const { api, informers, metrics, logger, clock, signal } = context;
+  const { api, informers, signal } = context;
   const workflows = new ResourceClient(api, customKinds.workflows);
   return new Tracer({
+    ...context,
     ...tracing,
-    metrics,
-    logger,
-    clock,
-    signal,
     getCached(key) {
       const workflow = informers.workflows.get(key);
       // Reading the log of a quarantined run may crash the controller again.

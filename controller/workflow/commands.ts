@@ -14,16 +14,11 @@ const byAge = (a: RunCommandObject, b: RunCommandObject): number =>
 
 /** Lists the commands for a Workflow name that have no status yet, oldest first. */
 export function listPendingCommands({ informers }: LeaderContext, key: string): RunCommandObject[] {
-  return informers.commands
-    .byIndex(key)
-    .filter(({ status }) => !status)
-    .sort(byAge);
+  const pending = informers.commands.byIndex(key).filter(({ status }) => !status);
+  return pending.sort(byAge);
 }
 
-interface RunCommandResult {
-  command: RunCommandObject;
-  refusal: string | undefined;
-}
+type RunCommandResult = { command: RunCommandObject; refusal: string | undefined };
 
 /** A creationTimestamp is rounded down to the second, and comes from the API server's clock. */
 const TIMESTAMP_MARGIN_MS = 2000;
@@ -47,10 +42,8 @@ export function refuseUnstartedCommand(command: RunCommandObject, { message }: C
   return { command, refusal: `the run has not started yet. ${advice}It is Pending because ${message}` };
 }
 
-export async function writeCommandStatus(
-  { api, signal }: LeaderContext,
-  { command, refusal }: RunCommandResult,
-): Promise<void> {
+export async function writeCommandStatus({ api, signal }: LeaderContext, result: RunCommandResult): Promise<void> {
+  const { command, refusal } = result;
   const status = refusal === undefined ? { phase: 'Applied' } : { phase: 'Refused', message: refusal };
   await new ResourceClient(api, customKinds.commands, command.metadata.namespace).setStatus(command, status, signal);
 }
@@ -61,10 +54,8 @@ export async function refuseOrphanCommand(context: LeaderContext, command: RunCo
   const workflows = new ResourceClient(context.api, customKinds.workflows, command.metadata.namespace);
   const found = await workflows.get(workflow, context.signal);
   if (found?.metadata.uid === runUid) return;
-  await writeCommandStatus(context, {
-    command,
-    refusal: `this namespace has no Workflow "${workflow}" with the UID ${runUid}`,
-  });
+  const refusal = `this namespace has no Workflow "${workflow}" with the UID ${runUid}`;
+  await writeCommandStatus(context, { command, refusal });
 }
 
 /** How long a command's author has to read its status. */
@@ -73,10 +64,8 @@ const STATUS_RETENTION_MS = 30_000;
 const MAX_KEPT_PER_RUN = 50;
 
 /** Deletes handled commands for a Workflow name: all whose run is gone, and all but the most recent of the rest. */
-export async function pruneRunCommands(
-  { api, informers, clock, signal }: LeaderContext,
-  key: string,
-): Promise<ReconcileResult> {
+export async function pruneRunCommands(context: LeaderContext, key: string): Promise<ReconcileResult> {
+  const { api, informers, clock, signal } = context;
   const uid = informers.workflows.get(key)?.metadata.uid;
   const handled = informers.commands.byIndex(key).filter(({ status }) => status);
   const own = handled.filter(({ spec }) => spec.runUid === uid).sort(byAge);

@@ -74,19 +74,15 @@ export class RunStorage {
 
   /** The budget is checked after a record is written, because failing the run takes a record too. */
   committed(run: Run, { events }: Commit): void {
-    const cause = run.finished
-      ? undefined
-      : this.#account.findExcess(events.some(({ kind }) => UNBOUNDED_EVENTS.has(kind)));
+    if (run.finished) return;
+    const cause = this.#account.findExcess(events.some(({ kind }) => UNBOUNDED_EVENTS.has(kind)));
     if (cause) this.#fail(cause);
   }
 
   getStatus(deleteAfter?: string): NonNullable<WorkflowStatus['storage']> {
     const { checkpointsExpired } = this.#workflow.status?.storage ?? {};
-    return {
-      bytes: this.#account.bytes,
-      ...(deleteAfter && { deleteAfter }),
-      ...(checkpointsExpired && { checkpointsExpired }),
-    };
+    const { bytes } = this.#account;
+    return { bytes, ...(deleteAfter && { deleteAfter }), ...(checkpointsExpired && { checkpointsExpired }) };
   }
 
   #fail(cause: Cause): void {

@@ -26,12 +26,8 @@ export function trimWorkflowSpec(workflow: WorkflowObject): WorkflowObject {
     const spec = restoreAppliedSpec(workflow.spec, workflow.metadata.annotations);
     if (estimateJsonLength(spec) <= MAX_CACHED_SPEC_BYTES) return { ...workflow, spec };
   }
-  return {
-    ...workflow,
-    spec: pickKeptFields(workflow.spec),
-    isSpecTrimmed: true,
-    statusIntervalMs: getStatusIntervalMs(workflow),
-  };
+  const statusIntervalMs = getStatusIntervalMs(workflow);
+  return { ...workflow, spec: pickKeptFields(workflow.spec), isSpecTrimmed: true, statusIntervalMs };
 }
 
 export function trimTemplateSpec(template: WorkflowTemplateObject): WorkflowTemplateObject {
@@ -40,13 +36,10 @@ export function trimTemplateSpec(template: WorkflowTemplateObject): WorkflowTemp
 }
 
 /** Throws if the Workflow is gone, which the informer will soon show. */
-export async function fetchFullWorkflow(
-  { api, signal }: LeaderContext,
-  workflow: WorkflowObject,
-): Promise<WorkflowObject> {
+export async function fetchFullWorkflow(context: LeaderContext, workflow: WorkflowObject): Promise<WorkflowObject> {
   if (!workflow.isSpecTrimmed) return workflow;
   const { namespace, name, uid } = workflow.metadata;
-  const whole = await new ResourceClient(api, customKinds.workflows, namespace).get(name, signal);
+  const whole = await new ResourceClient(context.api, customKinds.workflows, namespace).get(name, context.signal);
   if (whole?.metadata.uid !== uid) throw new Error('the Workflow has been deleted');
   return whole;
 }

@@ -9,13 +9,7 @@ const MAX_LATE_TASKS = 8;
 /** The task is still running. The Workflow is requeued when it ends. */
 export class TaskPendingError extends Error {}
 
-interface StartTask {
-  key: string;
-  result: Promise<unknown>;
-  stop: AbortController;
-  isSettled: boolean;
-  isLate: boolean;
-}
+type StartTask = { key: string; result: Promise<unknown>; stop: AbortController; isSettled: boolean; isLate: boolean };
 
 /** Counts each namespace's tasks that outlasted their reconcile. While there are too many, it starts no more. */
 export class LateTasks {
@@ -78,9 +72,9 @@ export class StartTasks {
     const task = known?.key === key ? known : this.#start(name, key, start);
     if (task.isLate && !task.isSettled) throw new TaskPendingError();
     let cancel = (): void => {};
-    const late = new Promise<never>(
-      (_, reject) => (cancel = this.#clock.after(WAIT_MS, () => reject(new TaskPendingError()))),
-    );
+    const late = new Promise<never>((_, reject) => {
+      cancel = this.#clock.after(WAIT_MS, () => reject(new TaskPendingError()));
+    });
     try {
       return (await Promise.race([task.result, late])) as T;
     } catch (error) {

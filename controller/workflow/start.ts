@@ -33,16 +33,16 @@ export const RESOLVING: Readonly<Cause> = {
 /** The first event of a run's log, with the catalog snapshot that it pins, or else why the run must wait. */
 type RunStart = { event: RunEvent; snapshot?: CatalogSnapshot } | { waiting: Cause };
 
+type StartedEvent = EventOfKind<'Started'>;
+type FoundTemplate = { template: WorkflowTemplateObject | undefined } | RunStart;
+
 const templateRefSchema = z.object({ templateRef: z.object({ name: objectNameSchema }) });
 
 /** The scheduler lists a run just after creating it. Polling avoids a status write and an Event for that gap. */
 const MAX_POLLS = 20;
 const POLL_MS = 100;
 
-/**
- * Fetches what a Workflow refers to (its template, past run and catalog), and expands it into steps in a task process.
- * An invalid Workflow gets a first event that fails the run.
- */
+/** Fetches a Workflow's template, past run and catalog, and expands it into steps in a task process. */
 export async function prepareRunStart(
   context: LeaderContext,
   workflow: WorkflowObject,
@@ -52,6 +52,7 @@ export async function prepareRunStart(
     return await resolveStart(context, workflow, startTasks);
   } catch (error) {
     if (!(error instanceof InputError)) return { waiting: toPendingCause(error) };
+    // An invalid Workflow gets a first event that fails the run.
     const cause: Cause = { reason: 'InvalidWorkflow', message: error.message };
     return { event: { kind: 'Finished', phase: 'Failed', cause } };
   }
@@ -69,11 +70,7 @@ export function toPendingCause(error: unknown): Cause {
   return { reason: 'CannotStart', message: getErrorMessage(error) };
 }
 
-async function resolveStart(
-  context: LeaderContext,
-  workflow: WorkflowObject,
-  startTasks: StartTasks,
-): Promise<RunStart> {
+async function resolveStart(context: LeaderContext, workflow: WorkflowObject, tasks: StartTasks): Promise<RunStart> {
   const { namespace } = workflow.metadata;
   const referenced = await findTemplate(context, workflow);
   if (!('template' in referenced)) return referenced;
@@ -86,7 +83,7 @@ async function resolveStart(
   };
   const versions = [workflow, referenced.template].map(getVersion);
   const inspect = (name: string): Promise<StartNeeds> =>
-    startTasks.result(name, versions.join(), (signal) =>
+    tasks.result(name, versions.join(), (signal) =>
       context.tasks.run('inspectWorkflow', { ...input }, { namespace, signal }),
     );
 
@@ -103,7 +100,7 @@ async function resolveStart(
   if ('missing' in found) return { waiting: found.missing };
   const { layers, loaded } = found;
   const key = [...versions, ...layers.map((layer) => layer.key)].join();
-  const { event, snapshot } = await startTasks.result('resolve', key, async (signal) => {
+  const { event, snapshot } = await tasks.result('resolve', key, async (signal) => {
     await loaded;
     return context.tasks.run('resolveWorkflow', input, { namespace, signal, layers });
   });
@@ -121,10 +118,7 @@ export const getTemplateName = ({ spec }: WorkflowObject): string | undefined =>
  * Returns the template that the Workflow references, if any, or why the run must wait or will never start. It reads
  * from the API server, so that a run applied after a template edit always sees that edit.
  */
-async function findTemplate(
-  { api, clock, signal }: LeaderContext,
-  workflow: WorkflowObject,
-): Promise<{ template: WorkflowTemplateObject | undefined } | RunStart> {
+async function findTemplate({ api, clock, signal }: LeaderContext, workflow: WorkflowObject): Promise<FoundTemplate> {
   const { metadata } = workflow;
   const name = getTemplateName(workflow);
   if (name === undefined) return { template: undefined };
@@ -149,14 +143,8 @@ async function findTemplate(
   return { waiting: { reason: 'AwaitingSchedule', message: `the template "${name}" does not list this run yet` } };
 }
 
-/**
- * Adds the track record to the first event of a run that has a goal: the skill sets that did well in the most recent of
- * these Workflows. It reads only their statuses, and no logs.
- */
-export function addTrackRecord(
-  event: EventOfKind<'Started'>,
-  workflows: readonly WorkflowObject[],
-): EventOfKind<'Started'> {
+/** For a run with a goal, adds the skill sets that did well in the latest Workflows, read from statuses, not logs. */
+export function addTrackRecord(event: StartedEvent, workflows: readonly WorkflowObject[]): StartedEvent {
   if (event.spec.goal === undefined) return event;
   const latest = workflows
     .flatMap(({ status }) => (status && isFinalPhase(status.phase) ? status : []))

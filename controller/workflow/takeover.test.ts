@@ -17,8 +17,8 @@ import { ControllerMetrics } from '../metrics/metrics.ts';
 import { WebhookSender } from '../notify/webhook.ts';
 import type { ReplicaContext } from './context.ts';
 
-const buildRecord = (sequence: number, entries: object[], version = 2) =>
-  JSON.stringify({ version, sequence, writer: 'earlier', at: Date.now(), events: entries });
+const buildRecord = (sequence: number, events: object[], version = 2) =>
+  JSON.stringify({ version, sequence, writer: 'earlier', at: Date.now(), events });
 const running = () => [buildRecord(1, [started([step('a')])])];
 
 /** A run's name is also its UID. Watches deliver nothing, so a leader knows only what it lists. */

@@ -20,6 +20,6 @@ it('takes a bounded record from the 50 runs that ended last', () => {
   expect(Math.min(...others.map(({ fingerprint }) => Number(fingerprint)))).toBe(4950);
 });
 
-it('gives none to a run that plans nothing', () => {
+it('adds no track record to a run without a goal', () => {
   expect(addTrackRecord(started([]), workflows).trackRecord).toBeUndefined();
 });

@@ -56,3 +56,8 @@ export function buildJobName({ name, uid }: RunName, worker: number): string {
 export function buildOwnerReferences({ name, uid }: RunName): (RunName & { apiVersion: string; kind: string })[] {
   return [{ apiVersion: API_VERSION, kind: 'Workflow', name, uid }];
 }
+
+/** The labels and owner of an object that belongs to the run. */
+export function buildOwnedMetadata(run: RunName): { labels: Record<string, string>; ownerReferences: object[] } {
+  return { labels: buildRunLabels(run), ownerReferences: buildOwnerReferences(run) };
+}

@@ -104,7 +104,7 @@ it(
     await Promise.all([space.apply(greedy), second.apply(greedy)]);
     const told = async () => [...(await space.events()), ...(await second.events())].join('\n');
     const shown = async () => (await told()) + (await space.state('greedy')).text + (await second.state('greedy')).text;
-    await expect.poll(shown, patiently).toMatch(/reserved for namespaces that have next to none/);
+    await expect.poll(shown, patiently).toMatch(/reserved for namespaces with few pods/);
     await expect.poll(told, patiently).toMatch(/Insufficient cpu/);
     await expect.poll(() => model.asked.length, patiently).toBeGreaterThanOrEqual(4);
 

@@ -39,6 +39,11 @@ describe.skipIf(!hasHelm)('with helm, the chart', () => {
     });
   });
 
+  it("excludes the instance metadata service from the proxy, so that S3 never uses the proxy host's role", () => {
+    const { NO_PROXY } = variablesOf(controllerPod({ proxy: { secret: 'proxy' } }));
+    expect(NO_PROXY?.split(',')).toContain('169.254.169.254');
+  });
+
   it('passes the proxy from a Secret in a variable that Node.js does not parse before the controller starts', () => {
     const variables = variablesOf(controllerPod({ proxy: { secret: 'proxy' } }));
     expect(Object.keys(variables).filter((name) => name.endsWith('_PROXY'))).toEqual([

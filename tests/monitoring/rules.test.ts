@@ -43,8 +43,9 @@ const stuck = (at: string) => ({
 });
 const leaderless = (at: string) => ({
   at,
-  summary: 'No Skillwave controller leads',
-  description: "No run goes on, or Prometheus can't scrape the leader. The other Skillwave alerts are blind meanwhile.",
+  summary: "Skillwave's controller has no leader",
+  description:
+    "No run is progressing, or Prometheus can't scrape the leader. The other Skillwave alerts can't fire meanwhile.",
 });
 
 const cases: Record<string, Record<string, Case>> = {

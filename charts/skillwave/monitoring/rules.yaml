@@ -28,7 +28,7 @@ groups:
           description: 'It has waited for {{ $value | humanizeDuration }}. See the question: skillwave get {{ $labels.workflow }} -n {{ $labels.namespace }}'
           runbook_url: docs/runbook.md#skillwaverunawaitsperson
 
-      # A series that is new within the hour counts whole: `increase` would miss the runs before its first scrape.
+      # A series that is less than an hour old counts in full: `increase` would miss the runs before its first scrape.
       - alert: SkillwaveHighFailureRate
         expr: |-
           (
@@ -51,7 +51,7 @@ groups:
           description: "{{ $value | humanizePercentage }} of the last hour's runs failed. See which: skillwave list -n {{ $labels.namespace }}"
           runbook_url: docs/runbook.md#skillwavehighfailurerate
 
-      # The count is compared with its least in the hour or, after a longer outage, with the last that was seen.
+      # The count is compared with its minimum over the last hour or, after a longer outage, with its last value.
       - alert: SkillwaveScheduleMissed
         expr: |-
           max by (namespace, template) (skillwave_schedule_missed)
@@ -106,6 +106,6 @@ groups:
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: No Skillwave controller leads
-          description: No run goes on, or Prometheus can't scrape the leader. The other Skillwave alerts are blind meanwhile.
+          summary: Skillwave's controller has no leader
+          description: No run is progressing, or Prometheus can't scrape the leader. The other Skillwave alerts can't fire meanwhile.
           runbook_url: docs/runbook.md#skillwavenoleader

@@ -21,7 +21,7 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{ .Values.image.repository }}:{{ ternary $tag (int64 $tag) (kindIs "string" $tag) }}
 {{- end -}}
 
-{{/* The bytes in a size that the schema has accepted, such as 64Mi. */}}
+{{/* Converts a validated size, such as 64Mi, to bytes. */}}
 {{- define "skillwave.bytes" -}}
 {{- $units := dict "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
 {{- mul (regexFind "^[0-9]+" .) (get $units (regexFind ".i$" .)) -}}

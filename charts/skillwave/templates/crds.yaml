@@ -1,4 +1,4 @@
-{{- /* Templates, since Helm never upgrades what is in crds/. Read as a file, so that braces in descriptions stay. */ -}}
+{{- /* Not in crds/, which Helm never upgrades. Read as a file, so that braces in descriptions are not expanded. */ -}}
 {{- if .Values.crds.install }}
 {{ .Files.Get "files/crds.yaml" }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- /* After `helm upgrade --reuse-values`, the values that the last release lacked are absent. */ -}}
+{{- /* After `helm upgrade --reuse-values`, values that are new in this release are absent. */ -}}
 {{- $proxy := .Values.proxy | default dict -}}
 {{- $ca := .Values.caBundle | default dict -}}
 {{- include "skillwave.checkValues" . -}}
@@ -124,8 +124,9 @@ spec:
               value: {{ $proxy.url | replace "$" "$$" | quote }}
             {{- end }}
             {{- end }}
+            {{- /* Through a proxy, the AWS SDK would read the instance credentials of the proxy's host, not of this node. */}}
             - name: NO_PROXY
-              value: {{ concat (list "$(KUBERNETES_SERVICE_HOST)" "localhost" "127.0.0.1" ".svc" ".cluster.local") ($proxy.noProxy | default list) | join "," | quote }}
+              value: {{ concat (list "$(KUBERNETES_SERVICE_HOST)" "localhost" "127.0.0.1" "169.254.169.254" ".svc" ".cluster.local") ($proxy.noProxy | default list) | join "," | quote }}
             {{- else if $proxy.noProxy }}
             {{- fail "proxy has noProxy but no address; set proxy.url or proxy.secret, or remove it" }}
             {{- end }}

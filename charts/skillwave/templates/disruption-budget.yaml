@@ -1,4 +1,4 @@
-{{- /* With one replica, a budget would stop every drain of its node. */ -}}
+{{- /* With one replica, a budget would block every drain of its node. */ -}}
 {{- if gt (int .Values.replicas) 1 }}
 apiVersion: policy/v1
 kind: PodDisruptionBudget

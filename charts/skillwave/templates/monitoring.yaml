@@ -17,7 +17,7 @@ spec:
   endpoints:
     - port: metrics
       interval: {{ $values.serviceMonitor.interval }}
-      # A series' `namespace` is that of its run, which the controller's own would otherwise replace.
+      # Keep each series' `namespace` label, which is the run's. Prometheus would replace it with the controller's.
       honorLabels: true
 {{- end }}
 {{- if $values.alerts.prometheusRule }}

@@ -24,10 +24,10 @@ spec:
           namespaceSelector: {}
           {{- end }}
     {{- if .Values.storage.s3.bucket }}
-    # The API server fetches blobs here for `skillwave`, from an address that no selector names.
+    # The API server proxies the CLI's blob reads to this port, from an address that no selector can match.
     - ports: [{ port: 9091, protocol: TCP }]
     {{- end }}
-    {{- /* A rule with no peers would let everyone in. */}}
+    {{- /* A rule with no peers would allow all traffic. */}}
     {{- with .Values.networkPolicy.metricsFrom }}
     - ports: [{ port: metrics, protocol: TCP }]
       from:

@@ -69,7 +69,7 @@ subjects:
   - { kind: ServiceAccount, name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }} }
 {{- end }}
 ---
-# A TokenReview belongs to no namespace.
+# TokenReview is cluster-scoped.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -99,18 +99,18 @@ metadata:
   labels:
     {{- include "skillwave.labels" . | nindent 4 }}
 rules:
-  # The global layer of each catalog, and Events about its faults.
+  # To read the global layer of each catalog, and to post Events about errors in it.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  # How its own replicas last ended, which tells of a run that crashed one.
+  # To read its own replicas' termination messages, which name the runs that were active in a crash.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
-  # Kubernetes can't narrow `create` to a name.
+  # Kubernetes can't restrict `create` by resource name.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]

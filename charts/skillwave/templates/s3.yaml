@@ -1,6 +1,6 @@
 {{- if .Values.storage.s3.bucket }}
 {{- $name := printf "%s-blobs" (include "skillwave.name" .) }}
-# The command reads blobs from S3 through this. They are sealed with a key that only a run's readers can get.
+# The CLI reads blobs from S3 through this Service. They are encrypted with a key that only a run's readers can get.
 apiVersion: v1
 kind: Service
 metadata:

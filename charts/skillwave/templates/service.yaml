@@ -9,6 +9,6 @@ spec:
   selector:
     {{- include "skillwave.selector" . | nindent 4 }}
   ports:
-    # The controller ends TLS itself, so a mesh must pass the stream through.
+    # The controller terminates TLS itself, so a mesh must pass the stream through.
     - { name: grpc, port: 7443, targetPort: grpc, appProtocol: tls }
     - { name: metrics, port: 9090, targetPort: metrics, appProtocol: http }
