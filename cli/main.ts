@@ -8,9 +8,7 @@ import { exitCode, type Terminal } from './output/terminal.ts';
 import { createProgram } from './program.ts';
 
 const INTERRUPTED = 130;
-/**
- * These commands time out slow work, so they must not then wait for what no signal stops, such as a credential plugin.
- */
+/** These commands time out slow work, so they must not wait for what ignores signals, like a credential plugin. */
 const EXIT_AT_ONCE = ['doctor', '__complete'];
 
 const stopping = new AbortController();

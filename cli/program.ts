@@ -4,22 +4,15 @@ import { catalogCommands } from './commands/catalog.ts';
 import { addCommands, type CommandDefinition } from './commands/command.ts';
 import { completionCommand, createCompleteCommand } from './commands/completion.ts';
 import { controlCommands } from './commands/control.ts';
-import { convertCommand } from './commands/convert.ts';
 import { diffCommand } from './commands/diff.ts';
 import { doctorCommand } from './commands/doctor.ts';
 import { feedbackCommand } from './commands/feedback.ts';
-import { getCommand } from './commands/get.ts';
 import { initCommand } from './commands/init.ts';
-import { listCommand } from './commands/list.ts';
-import { logsCommand } from './commands/logs.ts';
-import { outputCommand } from './commands/output.ts';
-import { renderCommand } from './commands/render.ts';
-import { rerunCommand } from './commands/rerun.ts';
+import { getCommand, listCommand, logsCommand, outputCommand } from './commands/inspect.ts';
+import { convertCommand, renderCommand, validateCommand } from './commands/preview.ts';
 import { retroCommand } from './commands/retro.ts';
-import { runCommand } from './commands/run.ts';
-import { submitCommand } from './commands/submit.ts';
+import { rerunCommand, runCommand, submitCommand } from './commands/start.ts';
 import { uiCommand } from './commands/ui.ts';
-import { validateCommand } from './commands/validate.ts';
 import { exitCode, type ExitCode, type Terminal } from './output/terminal.ts';
 
 const EXIT_STATUSES = `
@@ -55,12 +48,12 @@ export function createProgram(terminal: Terminal, onExit: (code: ExitCode) => vo
     addCommands(parent, commands, terminal, onExit);
   program.commandsGroup('Workflows:');
   add(program, [runCommand, submitCommand, rerunCommand, validateCommand, renderCommand, convertCommand]);
-  program.commandsGroup('Looking at runs:');
+  program.commandsGroup('Inspecting runs:');
   add(program, [listCommand, getCommand, logsCommand, outputCommand, diffCommand, retroCommand, uiCommand]);
-  program.commandsGroup('Acting on runs:');
+  program.commandsGroup('Controlling runs:');
   add(program, [...controlCommands, feedbackCommand]);
   program.commandsGroup('Setting up:');
-  add(program.command('catalog').description('inspect a folder of skills, or send it to a cluster'), catalogCommands);
+  add(program.command('catalog').description('inspect a folder of skills, or push it to a cluster'), catalogCommands);
   add(program, [initCommand, doctorCommand, completionCommand, versionCommand, createCompleteCommand(program)]);
   return program.helpCommand('help [command]', "show a command's usage");
 }

@@ -35,10 +35,6 @@ export function findUnusedInputs(spec: WorkflowSpec, { inputs = {} }: SpecOverri
   const used = new Set([...findSpecPlaceholders(spec), ...findExpressionInputs(spec)]);
   return Object.keys(inputs)
     .filter((name) => !used.has(name) && !isInputReadByScript(spec, name))
-    .map((name) =>
-      warningAt(
-        { path: '--input' },
-        `"${name}" is not used by the workflow, which has no {${name}}.${didYouMean(name, used)}`,
-      ),
-    );
+    .map((name) => `"${name}" is not used by the workflow, which has no {${name}}.${didYouMean(name, used)}`)
+    .map((message) => warningAt({ path: '--input' }, message));
 }

@@ -20,6 +20,9 @@ export function toSafeJson(value: unknown, indent?: number): string {
   return restoreNumbers(JSON.stringify(value, undefined, indent)).replaceAll(UNSAFE, escape);
 }
 
+/** Adds a full stop unless the text ends with one. */
+export const endSentence = (text: string): string => text.replace(/\.?$/, '.');
+
 export function withNewline(text: string): string {
   return text === '' || text.endsWith('\n') ? text : `${text}\n`;
 }

@@ -5,7 +5,7 @@ import type { ConfigMap } from '../../core/catalog/pack/config-maps.ts';
 import { errorAt, InputError, isErrorDiagnostic } from '../../core/parse/diagnostics.ts';
 import { formatCount } from '../../core/text.ts';
 import { connectCluster } from '../connect/runs.ts';
-import { parsePositiveInteger, sharedFlags } from '../input/flags.ts';
+import { integerFlag, sharedFlags } from '../input/flags.ts';
 import {
   exitCode,
   printDiagnostics,
@@ -16,10 +16,9 @@ import {
 } from '../output/terminal.ts';
 import type { CommandDefinition } from './command.ts';
 
-const nameFlag = (): Option =>
-  new Option('--name <name>', 'the name that Workflows give as spec.catalog; "default" by default');
+const nameFlag = (): Option => new Option('--name <name>', 'the catalog name, for spec.catalog; defaults to "default"');
 const allowErrorsFlag = (): Option =>
-  new Option('--allow-errors', 'go on without what does not load; otherwise that is exit status 2');
+  new Option('--allow-errors', 'skip entries that fail to load, instead of exiting with status 2');
 
 export const catalogCommands: readonly CommandDefinition[] = [
   {
@@ -37,20 +36,13 @@ export const catalogCommands: readonly CommandDefinition[] = [
   {
     usage: 'route <dir> <text>',
     summary: 'rank the skills for a task',
-    flags: () => [
-      new Option('--limit <count>', 'how many to show').argParser(parsePositiveInteger),
-      sharedFlags.output(),
-    ],
+    flags: () => [integerFlag('--limit <count>', 'how many skills to show'), sharedFlags.output()],
     action: catalogRoute,
   },
   {
     usage: 'pack <dir>',
     summary: 'print a folder as ConfigMaps, for GitOps',
-    flags: () => [
-      nameFlag(),
-      new Option('-n, --namespace <name>', 'the namespace to write into each'),
-      allowErrorsFlag(),
-    ],
+    flags: () => [nameFlag(), new Option('-n, --namespace <name>', "the ConfigMaps' namespace"), allowErrorsFlag()],
     action: catalogPack,
   },
   {
@@ -143,13 +135,11 @@ async function packFolder(dir: string, options: PackOptions, terminal: Terminal)
   if (isCatalogEmpty(catalog)) throw InputError.at(dir, EMPTY_CATALOG_MESSAGE);
   const errors = catalog.problems.filter(isErrorDiagnostic).length;
   if (errors > 0 && !allowErrors) {
-    const fix = 'Fix them, or add --allow-errors to go on without what did not load.';
+    const fix = 'Fix them, or add --allow-errors to skip what did not load.';
     throw InputError.at(dir, `has ${formatCount(errors, 'error')}, so nothing was packed or changed. ${fix}`);
   }
   const configMaps = packCatalog(catalog, { name, namespace });
-  const contents = describeCatalogContents(catalog);
-  terminal.stderr.write(
-    `Packed ${contents} as the catalog "${name}", in ${formatCount(configMaps.length, 'ConfigMap')}.\n`,
-  );
+  const [contents, count] = [describeCatalogContents(catalog), formatCount(configMaps.length, 'ConfigMap')];
+  terminal.stderr.write(`Packed ${contents} as the catalog "${name}", in ${count}.\n`);
   return configMaps;
 }

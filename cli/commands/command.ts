@@ -22,15 +22,15 @@ export interface CommandDefinition {
 
 /** The help text of each argument, by its name. */
 const ARGUMENT_DESCRIPTIONS: Readonly<Record<string, string | undefined>> = {
-  file: 'a workflow of any format, or - for standard input',
-  run: "a run's name; with --local, a workflow's name finds its newest run",
-  later: 'the later run; without it, the first is a rerun, and is compared with its origin',
-  runs: 'the names of runs; the newest by default',
+  file: 'a workflow file in any supported format, or - for standard input',
+  run: "a run's name; with --local, a workflow's name selects its newest run",
+  later: 'the later run; if omitted, the first must be a rerun, and is compared with its origin',
+  runs: 'run names; defaults to the newest runs',
   event: "what happened to a step's work, or to its review",
   step: "a step's id",
   dir: 'a folder',
   text: 'text, as one argument: put it in quotes',
-  shell: 'the shell that is to read it',
+  shell: 'the shell to print the script for',
 };
 
 /** Adds the commands to `parent`. `onExit` receives the exit code of the one that runs. */
@@ -48,8 +48,7 @@ export function addCommands(
       const values = choices[argument.name()];
       if (values) argument.choices(values);
     }
-    command.action(async () =>
-      onExit(await action(...([...command.processedArgs, command.opts(), terminal] as never[]))),
-    );
+    const getParameters = (): never[] => [...command.processedArgs, command.opts(), terminal] as never[];
+    command.action(async () => onExit(await action(...getParameters())));
   }
 }

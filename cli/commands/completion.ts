@@ -1,5 +1,4 @@
 import type { Command } from 'commander';
-import { sanitizeLine } from '../../client/text.ts';
 import { exitCode, toIo, type ExitCode, type Terminal } from '../output/terminal.ts';
 import type { CommandDefinition } from './command.ts';
 
@@ -7,7 +6,7 @@ const SHELLS = ['bash', 'zsh', 'fish'] as const;
 
 export const completionCommand = {
   usage: 'completion <shell>',
-  summary: 'print the script that completes commands in bash, zsh or fish',
+  summary: 'print the completion script for bash, zsh or fish',
 
   choices: { shell: SHELLS },
   action: completion,
@@ -28,18 +27,8 @@ export function createCompleteCommand(program: Command): CommandDefinition {
     hidden: true,
 
     async action(line: string, _options: object, terminal: Terminal) {
-      const { completeLine } = await import('../completion/complete.ts');
-      const completions = await completeLine(program, line, toIo(terminal));
-      const lines =
-        typeof completions === 'string'
-          ? [completions]
-          : [
-              'words',
-              ...completions.map(({ value, description = '' }) =>
-                `${sanitizeLine(value)}\t${sanitizeLine(description)}`.trim(),
-              ),
-            ];
-      terminal.stdout.write(`${lines.join('\n')}\n`);
+      const { completeLine, formatCompletions } = await import('../completion/complete.ts');
+      terminal.stdout.write(formatCompletions(await completeLine(program, line, toIo(terminal))));
       return exitCode.success;
     },
   };

@@ -1,4 +1,4 @@
-// The commands that change a run's course. Each sends one command to the run.
+// The commands that approve, pause, cancel and continue a run. Each sends one command to the run.
 import { Option } from 'commander';
 import type { LocalPermissions } from '../../client/runs/local-permissions.ts';
 import type { RunReader } from '../../client/runs/reader.ts';
@@ -6,24 +6,17 @@ import type { CommandRequest, LocationOptions, StoredRun } from '../../client/ru
 import { isDebtSuspension, replyDebtKinds, type DebtKind } from '../../core/run/debt.ts';
 import type { CommandAction } from '../../core/run/events.ts';
 import { openRuns } from '../connect/runs.ts';
-import {
-  collectValues,
-  parseBudget,
-  parsePositiveInteger,
-  rejectLocalPermissions,
-  sharedFlags,
-} from '../input/flags.ts';
+import { integerFlag, parseBudget, rejectLocalPermissions, repeatableFlag, sharedFlags } from '../input/flags.ts';
 import { exitCode, printJson, toIo, type ExitCode, type OutputOptions, type Terminal } from '../output/terminal.ts';
 import type { CommandDefinition } from './command.ts';
 
-const noteFlag = (): Option => new Option('--note <text>', 'a remark, kept in the log with your name');
+const noteFlag = (): Option => new Option('--note <text>', 'a comment, recorded in the log with your name');
 const asFlag = (usual: string): Option =>
-  new Option('--as <event>', `the event to record in place of ${usual}; blocked costs nothing`).choices(replyDebtKinds);
+  new Option('--as <event>', `the debt event to record instead of ${usual}; blocked adds no debt`).choices(
+    replyDebtKinds,
+  );
 const waitFlag = (): Option =>
-  new Option(
-    '--wait <number>',
-    'which of the step\'s waits this is for, as "get" shows; refused once that one is over',
-  ).argParser(parsePositiveInteger);
+  integerFlag('--wait <number>', 'apply only if the step is still in this wait, as numbered by "get"');
 const stopFlags = (): Option[] => [noteFlag(), ...sharedFlags.location(), ...sharedFlags.output()];
 const continueFlags = (): Option[] =>
   [sharedFlags.location(), sharedFlags.localPermissions(), sharedFlags.watch(), sharedFlags.output()].flat();
@@ -31,13 +24,13 @@ const continueFlags = (): Option[] =>
 export const controlCommands: readonly CommandDefinition[] = [
   {
     usage: 'approve <run> <step>',
-    summary: 'let a waiting step go ahead, or a failed one try again',
+    summary: 'approve a waiting step, or let a failed one retry',
     flags: () => [waitFlag(), noteFlag(), continueFlags()],
     action: stepAction('Approve'),
   },
   {
     usage: 'reject <run> <step>',
-    summary: 'fail a step that waits for a person',
+    summary: 'reject a step that waits for a person, which fails it',
     flags: () => [waitFlag(), noteFlag(), asFlag('redo'), continueFlags()],
     action: stepAction('Reject'),
   },
@@ -50,38 +43,30 @@ export const controlCommands: readonly CommandDefinition[] = [
   },
   {
     usage: 'suspend <run>',
-    summary: 'pause a run, once its calls in flight have ended',
+    summary: 'pause a run, once its in-flight calls finish',
     flags: stopFlags,
     action: runAction('Suspend'),
   },
   {
     usage: 'resume <run>',
-    summary: 'go on with a suspended run, or raise its budget',
+    summary: 'continue a suspended run, or raise its budget',
     flags: () => [
-      new Option('--budget <total>', 'the new total: 5 (dollars), tokens=200000, or usd=5,tokens=200000').argParser(
-        collectValues,
-      ),
-      new Option(
-        '--note <text>',
-        'a remark or, where debt suspended the run, new requirements for its unfinished steps',
-      ),
+      repeatableFlag('--budget <total>', 'the new total: 5 (dollars), tokens=200000, or usd=5,tokens=200000'),
+      new Option('--note <text>', 'a comment or, after a suspension for debt, new requirements for unfinished steps'),
       continueFlags(),
     ],
     action: runAction('Resume'),
   },
   {
     usage: 'cancel <run>',
-    summary: 'stop a run, keeping what it has done',
+    summary: 'stop a run, keeping its finished work',
     flags: stopFlags,
     action: runAction('Cancel'),
   },
   {
     usage: 'retry <run>',
-    summary: 'go on with a failed, cancelled or interrupted run',
-    flags: () => [
-      new Option('--note <text>', 'advice for the steps that failed, also kept in the log with your name'),
-      continueFlags(),
-    ],
+    summary: 'continue a failed, cancelled or interrupted run',
+    flags: () => [new Option('--note <text>', 'advice for failed steps, logged with your name'), continueFlags()],
     action: runAction('Retry'),
   },
 ];
@@ -94,19 +79,25 @@ interface ControlOptions extends LocationOptions, LocalPermissions, OutputOption
   wait?: number;
 }
 
+/** One use of a control command: what to send to the run, and how to report it. */
+interface Invocation {
+  request: CommandRequest;
+  options: ControlOptions;
+  terminal: Terminal;
+}
+
 function runAction(action: CommandAction) {
-  return (name: string, options: ControlOptions, terminal: Terminal): Promise<ExitCode> =>
-    sendCommand(
-      name,
-      { action, note: options.note, budget: options.budget && parseBudget(options.budget) },
-      options,
-      terminal,
-    );
+  return (name: string, options: ControlOptions, terminal: Terminal): Promise<ExitCode> => {
+    const request = { action, note: options.note, budget: options.budget && parseBudget(options.budget) };
+    return sendCommand(name, { request, options, terminal });
+  };
 }
 
 function stepAction(action: CommandAction) {
-  return (name: string, step: string, options: ControlOptions, terminal: Terminal): Promise<ExitCode> =>
-    sendCommand(name, { action, step, wait: options.wait, note: options.note, event: options.as }, options, terminal);
+  return (name: string, step: string, options: ControlOptions, terminal: Terminal): Promise<ExitCode> => {
+    const request = { action, step, wait: options.wait, note: options.note, event: options.as };
+    return sendCommand(name, { request, options, terminal });
+  };
 }
 
 const stopsRun = ({ action }: CommandRequest): boolean => action === 'Cancel' || action === 'Suspend';
@@ -115,28 +106,20 @@ const stopsRun = ({ action }: CommandRequest): boolean => action === 'Cancel' ||
 const maySuspendForDebt = ({ action }: CommandRequest): boolean =>
   action === 'Answer' || action === 'Reject' || action === 'Retry';
 
-async function sendCommand(
-  name: string,
-  request: CommandRequest,
-  options: ControlOptions,
-  terminal: Terminal,
-): Promise<ExitCode> {
-  if (options.local && !stopsRun(request)) return continueLocalRun(name, request, options, terminal);
+async function sendCommand(name: string, invocation: Invocation): Promise<ExitCode> {
+  const { request, options, terminal } = invocation;
+  if (options.local && !stopsRun(request)) return continueLocalRun(name, invocation);
   rejectLocalPermissions(options);
   const { commandRefusedError } = await import('../../client/runs/stored-run.ts');
   const stored = await (await openRuns(options, toIo(terminal))).find(name);
   const { refusal } = await stored.send(request, terminal.signal);
   if (refusal !== undefined) throw commandRefusedError(stored, request, refusal);
-  return reportCommand(stored, request, options, terminal);
+  return reportCommand(stored, invocation);
 }
 
 /** Sends the command, then executes the run unless another process already does. */
-async function continueLocalRun(
-  name: string,
-  request: CommandRequest,
-  options: ControlOptions,
-  terminal: Terminal,
-): Promise<ExitCode> {
+async function continueLocalRun(name: string, invocation: Invocation): Promise<ExitCode> {
+  const { request, options, terminal } = invocation;
   const { sendContinueCommand } = await import('../../client/local/commands.ts');
   const { LocalRuns } = await import('../../client/local/runs.ts');
   const { commandRefusedError } = await import('../../client/runs/stored-run.ts');
@@ -148,16 +131,11 @@ async function continueLocalRun(
     return executeInForeground(local, options, terminal);
   }
   terminal.stderr.write(`Process ${ownerPid} is executing ${local.name}, with the flags that it was given.\n`);
-  return reportCommand(local, request, options, terminal);
+  return reportCommand(local, invocation);
 }
 
 /** Reports an applied command for a run that this process does not execute. */
-async function reportCommand(
-  stored: StoredRun,
-  request: CommandRequest,
-  options: ControlOptions,
-  terminal: Terminal,
-): Promise<ExitCode> {
+async function reportCommand(stored: StoredRun, { request, options, terminal }: Invocation): Promise<ExitCode> {
   const { buildRunJson } = await import('../../client/runs/json.ts');
   const { RunReader } = await import('../../client/runs/reader.ts');
   const { ACTION_PAST_TENSE } = await import('../../client/runs/stored-run.ts');

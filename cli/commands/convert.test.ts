@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { scratch } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
-import { convertCommand } from './convert.ts';
+import { convertCommand } from './preview.ts';
 
 const convert = convertCommand.action;
 

@@ -3,9 +3,8 @@ import type { CompareOptions } from '../../client/diff/compare.ts';
 import type { RunComparison } from '../../client/diff/comparison.ts';
 import type { LocationOptions } from '../../client/runs/stored-run.ts';
 import { sanitizeLine } from '../../client/text.ts';
-import { InputError } from '../../core/parse/diagnostics.ts';
 import { openRuns } from '../connect/runs.ts';
-import { parsePositiveInteger, sharedFlags } from '../input/flags.ts';
+import { integerFlag, rejectFlags, sharedFlags } from '../input/flags.ts';
 import {
   exitCode,
   printJson,
@@ -17,21 +16,18 @@ import {
 } from '../output/terminal.ts';
 import type { CommandDefinition } from './command.ts';
 
+const STRICT_HELP = 'like --check, but also fail on a new Concern, or a newly skipped, removed or failing step';
+
 export const diffCommand = {
   usage: 'diff <run> [later] [step]',
   summary: 'compare two runs, or a rerun with its origin: skills, prompts, outputs, checks, tokens and cost',
   flags: () => [
     sharedFlags.location(),
-    new Option('--check', 'exit with 1 if a step that passed before now fails, or never got to run'),
-    new Option(
-      '--strict',
-      'as --check, and also for a new Concern, a step now skipped or removed, and a new step that fails',
-    ).implies({ check: true }),
-    new Option('--all', 'list every step, also those that are the same'),
+    new Option('--check', 'exit with status 1 if a step that passed before now fails or did not finish'),
+    new Option('--strict', STRICT_HELP).implies({ check: true }),
+    new Option('--all', 'also list unchanged steps'),
     new Option('--full', 'show each step that differs in detail'),
-    new Option('--width <columns>', "side by side from 120 on; the terminal's width by default").argParser(
-      parsePositiveInteger,
-    ),
+    integerFlag('--width <columns>', "the output width, side by side from 120; defaults to the terminal's"),
     sharedFlags.output(),
   ],
   action: diff,
@@ -54,9 +50,8 @@ async function diff(
   const { compareRuns, compareStepInDetail, readRunPair } = await import('../../client/diff/compare.ts');
   const { formatRunCommand } = await import('../../client/runs/next-command.ts');
   const { formatComparison, formatStepDetail, formatVerdict } = await import('../output/diff.ts');
-  const runFlag = (['strict', 'check', 'all', 'full'] as const).find((flag) => options[flag]);
-  if (id !== undefined && runFlag)
-    throw InputError.at(`--${runFlag}`, `is about the whole runs, and the step "${id}" is named. Leave one out.`);
+  const conflict = `is about the whole runs, and the step "${id}" is named. Leave one out.`;
+  if (id !== undefined) rejectFlags(options, ['strict', 'check', 'all', 'full'], conflict);
   const runs = await readRunPair(await openRuns(options, toIo(terminal)), name, later, terminal.signal);
   const details = id === undefined ? undefined : await compareStepInDetail(runs, id);
   const comparison = { ...(await compareRuns(runs, options)), ...(details && { details }) };

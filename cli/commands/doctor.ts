@@ -1,7 +1,7 @@
 import { Option } from 'commander';
 import { InputError } from '../../core/parse/diagnostics.ts';
 import type { DoctorOptions } from '../doctor/doctor.ts';
-import { parsePositiveInteger, sharedFlags } from '../input/flags.ts';
+import { integerFlag, localFlag, sharedFlags } from '../input/flags.ts';
 import { exitCode, printJson, toIo, type ExitCode, type OutputOptions, type Terminal } from '../output/terminal.ts';
 import type { CommandDefinition } from './command.ts';
 
@@ -13,33 +13,29 @@ export const doctorCommand = {
   flags: () => [
     sharedFlags.workflow(),
     sharedFlags.cluster(),
-    new Option('--local', 'check this machine in place of a cluster').conflicts(['namespace', 'context', 'kubeconfig']),
-    new Option('--probe', 'with --local: ask each model server for its list of models, which spends no tokens'),
-    clusterFlag('--catalog-name <name>', "the cluster's catalog to check, in place of spec.catalog"),
-    clusterFlag('--release-namespace <name>', "Skillwave's own namespace, if you may not look for it"),
-    new Option('--timeout <seconds>', 'how long each check may take; 10 by default').argParser(parsePositiveInteger),
+    localFlag('check this machine instead of a cluster'),
+    new Option('--probe', "with --local: request each server's model list, which uses no tokens"),
+    clusterFlag('--catalog-name <name>', "the cluster's catalog to check, instead of spec.catalog"),
+    clusterFlag('--release-namespace <name>', "the namespace of Skillwave's Helm release, if you can't list it"),
+    integerFlag('--timeout <seconds>', 'the timeout of each check; defaults to 10'),
     sharedFlags.catalog(),
     sharedFlags.output(),
   ],
   action: doctor,
 } satisfies CommandDefinition;
 
+type Options = DoctorOptions & OutputOptions;
+
 /** Checks what a run needs, in the cluster or on this machine. Errors fail the command; warnings do not. */
-async function doctor(
-  file: string | undefined,
-  options: DoctorOptions & OutputOptions,
-  terminal: Terminal,
-): Promise<ExitCode> {
+async function doctor(file: string | undefined, options: Options, terminal: Terminal): Promise<ExitCode> {
   checkFlags(file, options);
-  const { runDoctorChecks } = await import('../doctor/doctor.ts');
+  const { runDoctor } = await import('../doctor/doctor.ts');
   const { formatFindings } = await import('../doctor/findings.ts');
-  const findings = await runDoctorChecks(file, options, toIo(terminal));
+  const findings = await runDoctor(file, options, toIo(terminal));
   const ok = findings.every(({ status }) => status !== 'error');
-  if (options.output === 'json') {
-    printJson(terminal, { ok, findings: findings.map(({ mend = null, ...finding }) => ({ ...finding, mend })) });
-  } else {
-    terminal.stdout.write(formatFindings(findings));
-  }
+  const json = { ok, findings: findings.map(({ mend = null, ...finding }) => ({ ...finding, mend })) };
+  if (options.output === 'json') printJson(terminal, json);
+  else terminal.stdout.write(formatFindings(findings));
   return ok ? exitCode.success : exitCode.failed;
 }
 

@@ -9,13 +9,13 @@ import type { CommandDefinition } from './command.ts';
 
 export const feedbackCommand = {
   usage: 'feedback <run> <step> <event>',
-  summary: "record a judgement of a step's work or of its review",
+  summary: "record feedback on a step's work or on its review",
   choices: { event: feedbackKinds },
   flags: () => [
     new Option('--note <text>', 'what happened; lessons and checklist lines are drafted from it'),
-    new Option('--repeated', 'count the error 1.5 times, though the step has not had this event'),
-    new Option('--no-repeated', 'count it once, though the step has had this event'),
-    new Option('--undo', "take back the step's latest such event"),
+    new Option('--repeated', 'count the event as a repeat (1.5 times), even if it is the first'),
+    new Option('--no-repeated', 'count the event once, even if it is a repeat'),
+    new Option('--undo', "remove the step's latest event of this kind"),
     sharedFlags.location(),
     sharedFlags.output(),
   ],
@@ -63,14 +63,8 @@ async function feedback(
   const recorded: RecordedFeedback = { reader, step, event, undone: undo === true };
   if (!reader.status) {
     recorded.record = undo ? latest : findLatestFeedback(run.tally, step, event);
-    recorded.effect = computeFeedbackEffect({
-      event,
-      subject,
-      before,
-      after: computeRunScores(stored.name, run),
-      askedAt,
-      others,
-    });
+    const after = computeRunScores(stored.name, run);
+    recorded.effect = computeFeedbackEffect({ event, subject, before, after, askedAt, others });
   }
   if (options.output === 'json') printJson(terminal, toFeedbackJson(recorded));
   else terminal.stdout.write(describeFeedback(recorded));

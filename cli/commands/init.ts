@@ -8,7 +8,7 @@ import type { CommandDefinition } from './command.ts';
 
 export const initCommand = {
   usage: 'init [dir]',
-  summary: 'make a small project that runs with no key',
+  summary: 'create a starter project that needs no API key',
   flags: () => [sharedFlags.output()],
   action: init,
 } satisfies CommandDefinition;
@@ -28,18 +28,17 @@ async function init(dir: string | undefined, options: OutputOptions, terminal: T
     for (const [path] of wanted) await mkdir(dirname(path), { recursive: true });
     for (const [path, text] of wanted) files.push({ path, action: await createIfMissing(path, text) });
   } catch (error) {
-    const blocked = getErrorCode(error) === 'ENOTDIR' || getErrorCode(error) === 'EEXIST';
-    const why = blocked
-      ? `there is a file where the project needs a folder (${getErrorMessage(error)})`
-      : getErrorMessage(error);
+    const [code, message] = [getErrorCode(error), getErrorMessage(error)];
+    const isBlocked = code === 'ENOTDIR' || code === 'EEXIST';
+    const why = isBlocked ? `there is a file where the project needs a folder (${message})` : message;
     throw InputError.at(root, `can't hold the project: ${why}. Name another folder.`);
   }
   if (options.output === 'json') {
     printJson(terminal, { files });
-    return exitCode.success;
+  } else {
+    terminal.stdout.write(sanitizeText(files.map((file) => `${describeFile(file, root)}\n`).join('')));
+    terminal.stderr.write(sanitizeText(formatNextSteps(root)));
   }
-  terminal.stdout.write(sanitizeText(files.map((file) => `${describeFile(file, root)}\n`).join('')));
-  terminal.stderr.write(sanitizeText(formatNextSteps(root)));
   return exitCode.success;
 }
 

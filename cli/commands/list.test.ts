@@ -3,7 +3,7 @@ import { expect, it } from 'vitest';
 import { answer, scriptedApi } from '../../tests/support/api-server.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
-import { listCommand } from './list.ts';
+import { listCommand } from './inspect.ts';
 
 const list = listCommand.action;
 

@@ -4,7 +4,7 @@ import { repository } from '../../tests/support/paths.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { manifestText } from '../../tests/support/workflow.ts';
-import { renderCommand } from './render.ts';
+import { renderCommand } from './preview.ts';
 
 const render = renderCommand.action;
 

@@ -4,7 +4,7 @@ import type { LocationOptions } from '../../client/runs/stored-run.ts';
 import { sanitizeLine } from '../../client/text.ts';
 import { InputError } from '../../core/parse/diagnostics.ts';
 import { openRuns } from '../connect/runs.ts';
-import { collectValues, parsePositiveInteger, sharedFlags } from '../input/flags.ts';
+import { integerFlag, rejectFlags, repeatableFlag, sharedFlags } from '../input/flags.ts';
 import {
   exitCode,
   printJson,
@@ -18,15 +18,13 @@ import type { CommandDefinition } from './command.ts';
 
 export const retroCommand = {
   usage: 'retro [runs...]',
-  summary: 'sum up runs, and propose lessons and checklist lines for the catalog',
+  summary: 'summarize runs, and propose lessons and checklist lines for the catalog',
   flags: () => [
     sharedFlags.location(),
-    new Option('--last <n>', 'the newest so many runs; 50 unless --since is given').argParser(parsePositiveInteger),
-    new Option('--since <when>', 'the runs that started since then: an age such as 7d, a day, or a time'),
-    new Option('--template <name>', 'the runs of this template or, with --local, of this workflow'),
-    new Option('--catalog <dir>', 'the folder that proposals are for; those that it has are left out').argParser(
-      collectValues,
-    ),
+    integerFlag('--last <n>', 'only the newest N runs; defaults to 50 without --since'),
+    new Option('--since <when>', 'only runs started since this age (such as 7d), date or time'),
+    new Option('--template <name>', 'only runs of this template or, with --local, of this workflow'),
+    repeatableFlag('--catalog <dir>', 'the catalog to propose changes to; proposals that it has are omitted'),
     new Option('--patch', 'print the proposals as a patch to --catalog, for git apply or patch -p1'),
     new Option('--all', 'list every row of each table'),
     sharedFlags.output(),
@@ -59,7 +57,6 @@ function checkFlags(names: readonly string[], options: RetroOptions): void {
   const { catalog = [], patch } = options;
   if (catalog.length > 1) throw InputError.at('--catalog', 'is given twice, and a patch is for one folder. Keep one.');
   if (patch && catalog.length === 0) throw InputError.at('--patch', 'needs the folder to patch. Add --catalog DIR.');
-  const filter = (['last', 'since', 'template'] as const).find((flag) => options[flag] !== undefined);
-  if (filter && names.length > 0)
-    throw InputError.at(`--${filter}`, 'chooses runs, and so do their names. Give one or the other.');
+  if (names.length === 0) return;
+  rejectFlags(options, ['last', 'since', 'template'], 'chooses runs, and so do their names. Give one or the other.');
 }

@@ -10,18 +10,18 @@ import type { LocationOptions } from '../../client/runs/stored-run.ts';
 import { InputError } from '../../core/parse/diagnostics.ts';
 import type { ServerOptions } from '../../server/server.ts';
 import { connectCluster } from '../connect/runs.ts';
-import { rejectLocalPermissions, sharedFlags } from '../input/flags.ts';
+import { rejectFlags, rejectLocalPermissions, sharedFlags } from '../input/flags.ts';
 import { exitCode, toIo, type ExitCode, type Terminal } from '../output/terminal.ts';
 import type { CommandDefinition } from './command.ts';
 
 export const uiCommand = {
   usage: 'ui',
-  summary: 'serve a page and a REST API for runs and skills, on loopback',
+  summary: 'serve the web UI and the REST API on localhost',
   flags: () => [
-    new Option('--port <number>', 'the port to listen on; a free one by default'),
+    new Option('--port <number>', 'the port to listen on; defaults to a free one'),
     sharedFlags.location(),
-    new Option('--catalog-name <name>', 'the cluster\'s catalog to show; "default" by default'),
-    new Option('--release-namespace <name>', "Skillwave's own namespace, which has the catalog's global layer"),
+    new Option('--catalog-name <name>', 'the cluster\'s catalog to show; defaults to "default"'),
+    new Option('--release-namespace <name>', "the namespace of Skillwave's Helm release and global catalog"),
     sharedFlags.catalog(),
     sharedFlags.localPermissions(),
   ],
@@ -82,18 +82,13 @@ async function openClusterSources(options: UiOptions, io: Io): Promise<Sources> 
   }
   const { createClusterRunSource, createClusterSkillSource } = await import('../../server/cluster.ts');
   const place = [cluster.context, `namespace ${cluster.namespace}`].filter(Boolean).join(', ');
-  return {
-    about: { local: false, place },
-    runs: createClusterRunSource(cluster, io.signal),
-    skills: folders ?? createClusterSkillSource(cluster, options, io.signal),
-  };
+  const skills = folders ?? createClusterSkillSource(cluster, options, io.signal);
+  return { about: { local: false, place }, runs: createClusterRunSource(cluster, io.signal), skills };
 }
 
 async function openFolderSkills(options: UiOptions, io: Io): Promise<Sources['skills']> {
-  if ((options.catalogName ?? options.releaseNamespace) !== undefined) {
-    const flag = options.catalogName === undefined ? '--release-namespace' : '--catalog-name';
-    throw InputError.at(flag, "is for a cluster's catalog. Remove it, or remove --local and --catalog.");
-  }
+  const message = "is for a cluster's catalog. Remove it, or remove --local and --catalog.";
+  rejectFlags(options, ['catalogName', 'releaseNamespace'], message);
   const { createFolderSkillSource } = await import('../../server/skills/source.ts');
   return createFolderSkillSource(options, io);
 }

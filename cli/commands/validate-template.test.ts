@@ -4,9 +4,7 @@ import { parse } from 'yaml';
 import { scratch } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { manifestText } from '../../tests/support/workflow.ts';
-import { convertCommand } from './convert.ts';
-import { renderCommand } from './render.ts';
-import { validateCommand } from './validate.ts';
+import { convertCommand, renderCommand, validateCommand } from './preview.ts';
 
 const convert = convertCommand.action;
 const render = renderCommand.action;

@@ -4,7 +4,7 @@ import { repository, sample, samples } from '../../tests/support/paths.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { manifestText } from '../../tests/support/workflow.ts';
-import { validateCommand } from './validate.ts';
+import { validateCommand } from './preview.ts';
 
 const validate = validateCommand.action;
 

@@ -1,6 +1,7 @@
 import type { Command, Option } from 'commander';
 import type { Io } from '../../client/io.ts';
-import { loadClusterClient } from '../connect/runs.ts';
+import { sanitizeLine } from '../../client/text.ts';
+import { preloadClusterClient } from '../connect/runs.ts';
 import { withTimeout } from '../connect/timeout.ts';
 
 export interface Completion {
@@ -50,15 +51,20 @@ const LOOKUPS: Readonly<Record<string, keyof Names | undefined>> = {
   '--template': 'completeTemplates',
 };
 
-/**
- * Returns the completions for the end of the line. They come from the program's definition, so every command and flag
- * is covered.
- */
+/** Completes the end of the line from the program's definition, so every command and flag is covered. */
 export async function completeLine(program: Command, line: string, io: Io): Promise<Completions> {
   const words = splitWords(line);
   const typed = words.pop() ?? '';
-  const completions = await completeAt(parseWords(program, words), typed, io);
+  const position: CompletionPosition = { command: program, operands: [], options: {}, literal: false };
+  for (const word of words) advance(position, word);
+  const completions = await completeAt(position, typed, io);
   return typeof completions === 'string' ? completions : completions.filter(({ value }) => value.startsWith(typed));
+}
+
+export function formatCompletions(completions: Completions): string {
+  if (typeof completions === 'string') return `${completions}\n`;
+  const lines = completions.map(({ value, description = '' }) => [value, description].map(sanitizeLine).join('\t'));
+  return ['words', ...lines].map((line) => `${line.trim()}\n`).join('');
 }
 
 async function completeAt(position: CompletionPosition, typed: string, io: Io): Promise<Completions> {
@@ -95,26 +101,22 @@ async function completeValue(slot: Slot, position: CompletionPosition, io: Io): 
   if (lookup === undefined) return PATHS[slot.name] ?? [];
   const names = await import('./names.ts');
   // Load the Kubernetes client first, so that the timeout covers only the request.
-  if (!position.options.local) await loadClusterClient();
-  const { env } = io;
+  if (!position.options.local) await preloadClusterClient();
+  const { HOME } = io.env;
   // The shell has not expanded the words of the line.
   const { kubeconfig } = position.options;
-  if (typeof kubeconfig === 'string' && env.HOME)
-    position.options.kubeconfig = kubeconfig.replace(/^(~|\$HOME)(?=\/)/, () => env.HOME ?? '');
+  if (typeof kubeconfig === 'string' && HOME)
+    position.options.kubeconfig = kubeconfig.replace(/^(~|\$HOME)(?=\/)/, () => HOME);
   // Nothing may print during completion, and a credential plugin may not prompt.
   const silent = { ...io, logger: { info() {}, warn() {} }, pluginStdio: undefined };
-  return withTimeout(LOOKUP_TIMEOUT_MS, io.signal, (signal) => names[lookup](position, { ...silent, signal })).catch(
-    () => [],
-  );
+  const request = (signal: AbortSignal): Promise<Completion[]> => names[lookup](position, { ...silent, signal });
+  return withTimeout(LOOKUP_TIMEOUT_MS, io.signal, request).catch(() => []);
 }
 
 const WORD = /(?:[^\s'"\\]|\\.?|'[^']*'?|"(?:[^"\\]|\\.?)*"?)+/gs;
 const QUOTING = /\\(.?)|'([^']*)'?|"((?:[^"\\]|\\.?)*)"?/gs;
 
-/**
- * Returns the words after the program's name, unquoted but never expanded. The last is under the cursor, and may be
- * empty or have an open quote.
- */
+/** Returns the words after the program's name, unquoted but not expanded. The last may be empty or unfinished. */
 export function splitWords(line: string): string[] {
   const found = [...line.matchAll(WORD)];
   const last = found.at(-1);
@@ -124,17 +126,9 @@ export function splitWords(line: string): string[] {
 }
 
 function unquote(word: string): string {
-  return word.replaceAll(
-    QUOTING,
-    (_, escaped?: string, single?: string, double?: string) =>
-      escaped ?? single ?? double?.replaceAll(/\\([$`"\\])/g, '$1') ?? '',
-  );
-}
-
-function parseWords(program: Command, words: readonly string[]): CompletionPosition {
-  const position: CompletionPosition = { command: program, operands: [], options: {}, literal: false };
-  for (const word of words) advance(position, word);
-  return position;
+  const strip = (_: string, escaped?: string, single?: string, double?: string): string =>
+    escaped ?? single ?? double?.replaceAll(/\\([$`"\\])/g, '$1') ?? '';
+  return word.replaceAll(QUOTING, strip);
 }
 
 function advance(position: CompletionPosition, word: string): void {
@@ -158,8 +152,6 @@ function advance(position: CompletionPosition, word: string): void {
 /** Finds the flag that a word names, with its value in the forms `--flag=value` and `-fvalue`. */
 function findFlag(command: Command, word: string): { option?: Option; value?: string } {
   const [, name, value] = /^(--[^=]+)(?:=(.*))?$/s.exec(word) ?? /^(-[^-])(.+)?$/s.exec(word) ?? [];
-  return {
-    option: name ? command.options.find(({ long, short }) => name === long || name === short) : undefined,
-    value,
-  };
+  const option = name ? command.options.find(({ long, short }) => name === long || name === short) : undefined;
+  return { option, value };
 }

@@ -11,39 +11,29 @@ export async function openRuns(options: LocationOptions, io: Io): Promise<RunRep
   return new LocalRuns(io);
 }
 
-/** Finds a run, and reads its log. */
 export async function openRunReader(name: string, options: LocationOptions, io: Io): Promise<RunReader> {
   const { RunReader } = await import('../../client/runs/reader.ts');
   const runs = await openRuns(options, io);
   return RunReader.open(await runs.find(name), io.signal);
 }
 
-/** Reads the kubeconfig, but sends no request yet. Throws an `InputError` if it names no cluster. */
-export async function connectCluster(
-  options: ClusterOptions,
-  io: Io,
-  fallbackNamespace?: string,
-): Promise<ClusterRuns> {
-  const [{ ClusterRuns }, { createKubernetesStore }, { CatalogSnapshots }] = await loadClusterClient();
+/** Sends no request yet. `namespace` applies without `-n`. Throws an `InputError` if no cluster is configured. */
+export async function connectCluster(options: ClusterOptions, io: Io, namespace?: string): Promise<ClusterRuns> {
+  const { ClusterRuns } = await import('../../client/cluster/runs.ts');
+  const { CatalogSnapshots } = await import('../../controller/catalog/snapshots.ts');
+  const { createKubernetesStore } = await import('../../controller/storage/kubernetes-store.ts');
   const storage: ClusterStorage = {
     openStore: createKubernetesStore,
     openCatalogs: (api, namespace, signal) => ({
       open: (pin, parts) => new CatalogSnapshots(api, signal).open(namespace, pin, parts),
     }),
   };
-  return new ClusterRuns(options, storage, io, fallbackNamespace);
+  return new ClusterRuns(options, storage, io, namespace);
 }
 
-export function loadClusterClient(): Promise<
-  [
-    typeof import('../../client/cluster/runs.ts'),
-    typeof import('../../controller/storage/kubernetes-store.ts'),
-    typeof import('../../controller/catalog/snapshots.ts'),
-  ]
-> {
-  return Promise.all([
-    import('../../client/cluster/runs.ts'),
-    import('../../controller/storage/kubernetes-store.ts'),
-    import('../../controller/catalog/snapshots.ts'),
-  ]);
+/** Loads the Kubernetes client ahead of `connectCluster`. */
+export async function preloadClusterClient(): Promise<void> {
+  await import('../../client/cluster/runs.ts');
+  await import('../../controller/catalog/snapshots.ts');
+  await import('../../controller/storage/kubernetes-store.ts');
 }

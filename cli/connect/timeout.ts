@@ -5,9 +5,7 @@ export class NoAnswerError extends Error {
   override readonly name = 'NoAnswerError';
 }
 
-/**
- * Rejects with `NoAnswerError` after `ms`, even if `work` ignores its signal. That signal is aborted when this settles.
- */
+/** Rejects with `NoAnswerError` after `ms`, even if `work` ignores its signal, which aborts when this settles. */
 export async function withTimeout<T>(
   ms: number,
   outer: AbortSignal,

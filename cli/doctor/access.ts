@@ -1,4 +1,5 @@
 import { getUserName } from '../../client/cluster/runs.ts';
+import { endSentence } from '../../client/text.ts';
 import { API_GROUP } from '../../core/api/labels.ts';
 import { getErrorCode, getErrorMessage } from '../../core/parse/diagnostics.ts';
 import { ApiError, hasHttpStatus, ignoreForbidden, type KubeClient } from '../../kube/client.ts';
@@ -37,15 +38,13 @@ export async function checkConnection({ api, signal }: CheckTarget): Promise<Che
 function describeConnectionError({ server }: KubeClient, error: unknown): CheckResult {
   if (hasHttpStatus(error, 401, 403)) return errorResult(`${server} refuses your credentials.`, LOG_IN);
   const root: unknown = error instanceof AggregateError ? error.errors[0] : error;
-  const message = `${server} can't be used: ${getErrorMessage(root).trim().replace(/\.?$/, '.')}`;
+  const message = `${server} can't be used: ${endSentence(getErrorMessage(root).trim())}`;
   if (error instanceof ApiError) return errorResult(message, "Check the kubeconfig's server, and any proxy before it.");
   if (/CERT|SIGNATURE/.test(String(getErrorCode(root)))) {
     return errorResult(message, "Check the kubeconfig's certificate-authority, or get a new kubeconfig.");
   }
-  return errorResult(
-    message,
-    'Check that the cluster is up and --context names it. To check this machine, add --local.',
-  );
+  const fix = 'Check that the cluster is up and --context names it. To check this machine, add --local.';
+  return errorResult(message, fix);
 }
 
 const RIGHTS = [

@@ -36,10 +36,7 @@ interface Layer {
 
 /** Reports what a catalog contains, and what failed to load. */
 export function checkCatalog(name: string, { skills, agents, mcpServers, tools, problems }: Catalog): CheckResult[] {
-  const worstFirst = [
-    ...problems.filter(isErrorDiagnostic),
-    ...problems.filter((problem) => !isErrorDiagnostic(problem)),
-  ];
+  const worstFirst = problems.toSorted((a, b) => Number(isErrorDiagnostic(b)) - Number(isErrorDiagnostic(a)));
   const results = worstFirst.slice(0, MAX_PROBLEMS).map(problemToResult);
   if (problems.length > MAX_PROBLEMS) {
     const more = formatCount(problems.length - MAX_PROBLEMS, 'more problem');
@@ -47,17 +44,12 @@ export function checkCatalog(name: string, { skills, agents, mcpServers, tools, 
   }
   if (skills.size + agents.size + mcpServers.size + tools.size === 0)
     return [errorResult(`${name} ${EMPTY_CATALOG_MESSAGE}`), ...results];
-  const counts = [
-    formatCount(skills.size, 'skill'),
-    formatCount(agents.size, 'agent'),
-    formatCount(mcpServers.size, 'MCP server'),
-  ];
+  const sizes = { skill: skills.size, agent: agents.size, 'MCP server': mcpServers.size };
+  const counts = Object.entries(sizes).map(([noun, size]) => formatCount(size, noun));
   return [okResult(`${name} has ${counts.join(', ')}.`), ...results];
 }
 
-/**
- * Checks every catalog that the namespace's runs can use. An error in a catalog other than `chosen` is only a warning.
- */
+/** Checks every catalog that the namespace's runs can use. Only `chosen` can give errors; others give warnings. */
 export async function checkCatalogs(
   target: CheckTarget,
   chosen: string,
@@ -65,14 +57,10 @@ export async function checkCatalogs(
 ): Promise<CheckOutput<VisibleCatalog>> {
   const namespaces = [...new Set([releaseNamespace ?? target.namespace, target.namespace])];
   const read = await Promise.all(namespaces.map((namespace) => ignoreForbidden(readLayers({ ...target, namespace }))));
-  const skipped = namespaces.flatMap((namespace, index) =>
-    read[index]
-      ? []
-      : skippedResult(
-          `You may not read the catalogs of namespace ${namespace}.`,
-          'Ask for the right to read its ConfigMaps.',
-        ),
-  );
+  const fix = 'Ask for the right to read its ConfigMaps.';
+  const skipped = namespaces
+    .filter((_, index) => !read[index])
+    .map((namespace) => skippedResult(`You may not read the catalogs of namespace ${namespace}.`, fix));
   if (releaseNamespace === undefined) {
     skipped.push(skippedResult("The global layer's namespace is not known.", 'Name it with --release-namespace.'));
   }
@@ -89,12 +77,10 @@ export async function checkCatalogs(
     const message = `There is no catalog "${chosen}" in ${namespaces.join(' or ')}.${didYouMean(chosen, names)}`;
     results.push(errorResult(message, `Make it with: ${formatPushCommand('DIR', chosen, target.namespace)}`));
   }
-  const isUsable =
-    skipped.length > 0 || (names.has(chosen) && named(chosen).every(({ missingParts }) => missingParts.length === 0));
-  return {
-    results: [...results, ...skipped],
-    value: isUsable ? { catalog: merged(chosen), isComplete: skipped.length === 0 } : undefined,
-  };
+  const isComplete = skipped.length === 0;
+  const canStart = names.has(chosen) && named(chosen).every(({ missingParts }) => missingParts.length === 0);
+  const value = canStart || !isComplete ? { catalog: merged(chosen), isComplete } : undefined;
+  return { results: [...results, ...skipped], value };
 }
 
 export const downgradeToWarning = (result: CheckResult): CheckResult =>

@@ -4,15 +4,7 @@ import { checkPodProfile } from '../../controller/jobs/profile.ts';
 import { mergeCatalogs } from '../../core/catalog/layers.ts';
 import { checkConnection, checkRights, type CheckTarget } from './access.ts';
 import { checkCatalogs, checkPushed } from './catalogs.ts';
-import { checkCrds } from './crds.ts';
-import {
-  errorResult,
-  skippedResult,
-  type CheckOutput,
-  type CheckResult,
-  type CheckRunner,
-  type DoctorCheck,
-} from './findings.ts';
+import { errorResult, skippedResult, type CheckRunner, type DoctorCheck, type CheckReturn } from './findings.ts';
 import { buildPlaceholderEnv } from './models.ts';
 import {
   checkNamespace,
@@ -22,7 +14,7 @@ import {
   checkStorage,
   checkWorkerSecret,
 } from './namespace.ts';
-import { checkController, checkLeader, type InstalledRelease } from './release.ts';
+import { checkCrds, checkController, checkLeader, type InstalledRelease } from './release.ts';
 import { checkWorkflowAndModels, type DoctorSubject, type WorkflowRequirements } from './workflow.ts';
 
 /** Changes nothing in the cluster. */
@@ -32,17 +24,16 @@ export async function checkCluster(
   subject: DoctorSubject,
   options: ClusterCatalogOptions,
 ): Promise<void> {
+  const { api, namespace } = cluster;
   const check = <T>(
     name: DoctorCheck,
-    work: (target: CheckTarget) => Promise<CheckResult[] | CheckOutput<T>>,
-  ): Promise<T | undefined> =>
-    runner.check(name, (signal) => work({ api: cluster.api, namespace: cluster.namespace, signal }));
+    work: (target: CheckTarget) => Promise<CheckReturn<T>>,
+  ): Promise<T | undefined> => runner.check(name, (signal) => work({ api, namespace, signal }));
   if (!(await check('cluster', checkConnection))) {
-    return runner.add('cluster', [
-      skippedResult(`Every other check that needs ${cluster.api.server}.`, 'Fix the above, and run this again.'),
-    ]);
+    const message = `Every other check that needs ${api.server}.`;
+    return runner.add('cluster', [skippedResult(message, 'Fix the above, and run this again.')]);
   }
-  const [release, namespace, variables] = await Promise.all([
+  const [release, namespaceObject, variables] = await Promise.all([
     check('controller', (target) => checkController(target, options.releaseNamespace)),
     check('namespace', checkNamespace),
     check('secret', checkWorkerSecret),
@@ -56,28 +47,19 @@ export async function checkCluster(
     check('storage', (target) => checkStorage(target, release?.storage)),
     release && check('leader', (target) => checkLeader(target, release)),
   ]);
-  if (namespace) runner.add('pod-security', checkPodSecurity(namespace, release?.profiles));
-  if (found?.isComplete)
-    runner.add('catalog', checkPushed(subject.folders, found.catalog, catalogName, cluster.namespace));
+  if (namespaceObject) runner.add('pod-security', checkPodSecurity(namespaceObject, release?.profiles));
+  if (found?.isComplete) runner.add('catalog', checkPushed(subject.folders, found.catalog, catalogName, namespace));
 
   // Use the local catalog in place of the layers that the user may not read.
   const visible =
     found?.isComplete === false ? { ...found, catalog: mergeCatalogs([subject.localCatalog, found.catalog]) } : found;
   const workers = { where: 'cluster', env: variables && buildPlaceholderEnv(variables) } as const;
   const requirements = await checkWorkflowAndModels(runner, subject, { visible, catalogName, workers });
-  if (requirements && release) runner.add('workflow', checkStepProfiles(requirements, release, cluster.namespace));
+  for (const { spec, profile } of requirements?.steps ?? []) {
+    const why = release && profile && checkPodProfile(release.profiles, profile, namespace);
+    if (why) runner.add('workflow', [errorResult(`Step "${spec.id}" can't start: ${why}`)]);
+  }
   await check('secret', (target) => checkSecretsExist(target, listNeededSecrets(requirements, release)));
-}
-
-function checkStepProfiles(
-  { steps }: WorkflowRequirements,
-  { profiles }: InstalledRelease,
-  namespace: string,
-): CheckResult[] {
-  return steps.flatMap(({ spec, profile }) => {
-    const why = profile && checkPodProfile(profiles, profile, namespace);
-    return why ? errorResult(`Step "${spec.id}" can't start: ${why}`) : [];
-  });
 }
 
 function listNeededSecrets(requirements?: WorkflowRequirements, release?: InstalledRelease): Map<string, string> {

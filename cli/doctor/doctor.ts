@@ -8,8 +8,8 @@ import { loadFolderLayer, loadLocalCatalog, type CatalogOptions } from '../../cl
 import { LocalRuns } from '../../client/local/runs.ts';
 import type { WorkflowOptions } from '../../client/overrides.ts';
 import type { LocationOptions } from '../../client/runs/stored-run.ts';
+import { endSentence } from '../../client/text.ts';
 import { getErrorMessage, InputError } from '../../core/parse/diagnostics.ts';
-import type { LoadedWorkflow } from '../../core/workflow/definition.ts';
 import { connectCluster } from '../connect/runs.ts';
 import { buildGoalWorkflow, readWorkflowFile, toCheckableDefinition } from '../input/workflow.ts';
 import { checkCatalog } from './catalogs.ts';
@@ -23,12 +23,10 @@ export interface DoctorOptions extends WorkflowOptions, LocationOptions, Cluster
 }
 
 /** Checks the cluster or, with `options.local`, this machine, and then the workflow and its models. */
-export async function runDoctorChecks(
-  file: string | undefined,
-  options: DoctorOptions,
-  io: Io,
-): Promise<DoctorFinding[]> {
-  const workflow = await readSubjectWorkflow(file, options);
+export async function runDoctor(file: string | undefined, options: DoctorOptions, io: Io): Promise<DoctorFinding[]> {
+  // With only `--model`, a placeholder workflow gives that model an agent to check.
+  let workflow = file === undefined ? undefined : await readWorkflowFile(file, options);
+  if (options.model !== undefined) workflow ??= buildGoalWorkflow('any goal', options);
   const subject: DoctorSubject = {
     definition: workflow && toCheckableDefinition(workflow),
     hasFile: file !== undefined,
@@ -39,25 +37,12 @@ export async function runDoctorChecks(
   const runner = new CheckRunner((options.timeout ?? 10) * 1000, io.signal);
   for (const [dir, folder] of subject.folders) runner.add('catalog', checkCatalog(`Folder ${dir}`, folder));
   const namespace = workflow?.manifest.metadata.namespace;
-  if (options.local) await checkThisMachine(runner, subject, options, io);
-  else await connectAndCheckCluster(runner, subject, { namespace, ...options }, io);
+  if (options.local) await checkLocal(runner, subject, options, io);
+  else await checkRemote(runner, subject, { namespace, ...options }, io);
   return runner.findings;
 }
 
-async function readSubjectWorkflow(
-  file: string | undefined,
-  options: DoctorOptions,
-): Promise<LoadedWorkflow | undefined> {
-  if (file !== undefined) return readWorkflowFile(file, options);
-  return options.model === undefined ? undefined : buildGoalWorkflow('any goal', options);
-}
-
-async function connectAndCheckCluster(
-  runner: CheckRunner,
-  subject: DoctorSubject,
-  options: DoctorOptions,
-  io: Io,
-): Promise<void> {
+async function checkRemote(runner: CheckRunner, subject: DoctorSubject, options: DoctorOptions, io: Io): Promise<void> {
   let cluster: ClusterRuns;
   try {
     cluster = await connectCluster(options, io);
@@ -65,19 +50,14 @@ async function connectAndCheckCluster(
     if (!(error instanceof InputError) || error.diagnostics[0]?.path !== 'kubeconfig') throw error;
     const [firstSentence = ''] = getErrorMessage(error).split(/\n|\. /);
     const fix = "Set KUBECONFIG to your cluster's file. To check this machine, add --local.";
-    return runner.add('cluster', [errorResult(firstSentence.replace(/\.?$/, '.'), fix)]);
+    return runner.add('cluster', [errorResult(endSentence(firstSentence), fix)]);
   }
   // These checks load the Kubernetes client, which `--local` does not need.
   const { checkCluster } = await import('./cluster.ts');
   await checkCluster(runner, cluster, subject, options);
 }
 
-async function checkThisMachine(
-  runner: CheckRunner,
-  subject: DoctorSubject,
-  options: CatalogOptions,
-  io: Io,
-): Promise<void> {
+async function checkLocal(runner: CheckRunner, subject: DoctorSubject, options: DoctorOptions, io: Io): Promise<void> {
   await runner.check('machine', () => checkHome(io));
   await runner.check('machine', (signal) => checkGit({ ...io, signal }));
   runner.add('catalog', checkCatalog('The base catalog', loadLocalCatalog({ ...options, catalog: [] }, io)));
@@ -97,8 +77,7 @@ async function checkGit({ env, signal }: Io): Promise<CheckResult[]> {
     const { stdout } = await promisify(execFile)('git', ['--version'], { env, signal });
     return [okResult(`Workspaces can use ${stdout.trim()}.`)];
   } catch {
-    return [
-      warningResult('git does not run, so no workflow with a workspace can.', 'Install git, and put it on the PATH.'),
-    ];
+    const fix = 'Install git, and put it on the PATH.';
+    return [warningResult('git does not run, so no workflow with a workspace can.', fix)];
   }
 }

@@ -1,4 +1,4 @@
-import { sanitizeLine } from '../../client/text.ts';
+import { endSentence, sanitizeLine } from '../../client/text.ts';
 import { formatDiagnostic, getErrorMessage, InputError, type Diagnostic } from '../../core/parse/diagnostics.ts';
 import { formatCount } from '../../core/text.ts';
 import { hasHttpStatus } from '../../kube/client.ts';
@@ -35,14 +35,9 @@ export interface CheckResult {
 export type DoctorFinding = { check: DoctorCheck } & CheckResult;
 
 export const okResult = (message: string): CheckResult => ({ status: 'ok', message });
-export const warningResult = (message: string, fix?: string): CheckResult => ({
-  status: 'warning',
-  message,
-  mend: fix,
-});
-export const errorResult = (message: string, fix?: string): CheckResult => ({ status: 'error', message, mend: fix });
-export const skippedResult = (message: string, fix: string): CheckResult => ({ status: 'skipped', message, mend: fix });
-
+export const warningResult = (message: string, mend?: string): CheckResult => ({ status: 'warning', message, mend });
+export const errorResult = (message: string, mend?: string): CheckResult => ({ status: 'error', message, mend });
+export const skippedResult = (message: string, mend: string): CheckResult => ({ status: 'skipped', message, mend });
 export const problemToResult = (problem: Diagnostic): CheckResult => ({
   status: problem.severity,
   message: formatDiagnostic(problem),
@@ -53,6 +48,8 @@ export interface CheckOutput<T> {
   results: CheckResult[];
   value?: T;
 }
+
+export type CheckReturn<T> = CheckResult[] | CheckOutput<T>;
 
 /** Runs checks, each with a timeout, and collects their results. A check that throws does not stop the others. */
 export class CheckRunner {
@@ -73,10 +70,7 @@ export class CheckRunner {
     for (const result of results) this.#findings.push({ check, ...result });
   }
 
-  async check<T>(
-    check: DoctorCheck,
-    work: (signal: AbortSignal) => Promise<CheckResult[] | CheckOutput<T>>,
-  ): Promise<T | undefined> {
+  async check<T>(check: DoctorCheck, work: (signal: AbortSignal) => Promise<CheckReturn<T>>): Promise<T | undefined> {
     const result = await withTimeout(this.#timeoutMs, this.#signal, work).catch((error: unknown) => {
       this.#signal.throwIfAborted();
       return errorToResults(error);
@@ -88,7 +82,7 @@ export class CheckRunner {
 
 function errorToResults(error: unknown): CheckResult[] {
   if (error instanceof InputError) return error.diagnostics.map(problemToResult);
-  const message = `Not checked: ${getErrorMessage(error).replace(/\.?$/, '.')}`;
+  const message = `Not checked: ${endSentence(getErrorMessage(error))}`;
   if (hasHttpStatus(error, 403))
     return [skippedResult(message, 'Ask for that right, or have someone with it run this.')];
   if (error instanceof NoAnswerError)
@@ -101,9 +95,8 @@ export function formatFindings(findings: readonly DoctorFinding[]): string {
   const width = Math.max(...findings.map(({ check }) => check.length));
   const line = (status: string, check: string, text: string): string =>
     `${status.padEnd(7)}  ${check.padEnd(width)}  ${sanitizeLine(text)}\n`;
-  const lines = findings.map(
-    ({ status, check, message, mend: fix }) => line(status, check, message) + (fix ? line('', '', fix) : ''),
-  );
+  const formatFix = (fix?: string): string => (fix ? line('', '', fix) : '');
+  const lines = findings.map(({ status, check, message, mend }) => line(status, check, message) + formatFix(mend));
   const total = (status: DoctorFinding['status']): number => findings.filter((each) => each.status === status).length;
   const sum = `${formatCount(total('error'), 'error')}, ${formatCount(total('warning'), 'warning')}, ${total('skipped')} skipped.`;
   return `${lines.join('')}\n${sum}\n`;

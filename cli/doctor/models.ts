@@ -20,10 +20,7 @@ import { resolveEndpoint, type ModelEndpoint } from '../../worker/models/provide
 import { WORKER_SECRET } from '../../worker/redact/known-secrets.ts';
 import { errorResult, okResult, skippedResult, warningResult, type CheckOutput, type CheckResult } from './findings.ts';
 
-/**
- * A worker's environment: this shell's, or placeholders for the keys of the worker Secret. `env` is absent if the
- * Secret is unreadable.
- */
+/** This shell's variables, or placeholders for the worker Secret's keys. `env` is absent if that is unreadable. */
 export type WorkerEnvironment = { where: 'shell'; env: Environment } | { where: 'cluster'; env?: Environment };
 
 /** Builds variables with these names. The placeholder value is valid both as a URL and as a key. */
@@ -31,19 +28,15 @@ export function buildPlaceholderEnv(names: readonly string[]): Environment {
   return Object.fromEntries(names.map((name) => [name, 'https://placeholder.invalid']));
 }
 
-/**
- * Performs the checks that a worker does before its first request. It contacts no server, and prints no variable's
- * value.
- */
+/** Checks what a worker checks before its first request. It contacts no server, and prints no variable's value. */
 export function checkModel(authored: Agent, workers: WorkerEnvironment): CheckOutput<ModelEndpoint> {
   // These ids are misleading once --model has replaced the agent's type.
   const agent = [MODEL_AGENT, 'echo'].includes(authored.id) ? { ...authored, id: formatModel(authored) } : authored;
   const name = `Agent "${agent.id}"`;
   if (agent.type === 'echo') return { results: [okResult(`${name} uses no model, and needs no key.`)] };
   if (agent.type === 'command') {
-    return {
-      results: [skippedResult(`${name} is a coding agent, with settings of its own.`, 'Try its command by hand.')],
-    };
+    const message = `${name} is a coding agent, with settings of its own.`;
+    return { results: [skippedResult(message, 'Try its command by hand.')] };
   }
   if (!workers.env) {
     const message = `${name} takes its settings from the Secret ${WORKER_SECRET}, which could not be read.`;
@@ -54,10 +47,8 @@ export function checkModel(authored: Agent, workers: WorkerEnvironment): CheckOu
     const badAddress = checkAddress(name, endpoint, workers);
     if (badAddress) return { results: [badAddress] };
     const model = agent === authored ? `${formatModel(agent)} at` : 'the server at';
-    return {
-      results: [okResult(`${name} calls ${model} ${describeSettings(endpoint, workers.env)}.`)],
-      value: endpoint,
-    };
+    const message = `${name} calls ${model} ${describeSettings(endpoint, workers.env)}.`;
+    return { results: [okResult(message)], value: endpoint };
   } catch (error) {
     if (!(error instanceof StepFailure)) throw error;
     const [message = '', ...fix] = error.message.split(/(?<=\.) (?=[A-Z])/);
@@ -75,11 +66,8 @@ function describeSettings({ baseUrl, urlSetting, key, keyVariable }: ModelEndpoi
   return `${address}, with ${key === undefined ? 'no key' : `the key in ${keyVariable}`}`;
 }
 
-function checkAddress(
-  name: string,
-  { baseUrl, urlSetting, key }: ModelEndpoint,
-  { where }: WorkerEnvironment,
-): CheckResult | undefined {
+function checkAddress(name: string, endpoint: ModelEndpoint, { where }: WorkerEnvironment): CheckResult | undefined {
+  const { baseUrl, urlSetting, key } = endpoint;
   const { hostname } = new URL(baseUrl);
   // A key parses as a bare host name.
   if (/^(sk-|hf_)[\w-]{16,}$/.test(hostname) || (hostname.length >= 16 && hostname === key?.toLowerCase())) {
@@ -147,9 +135,6 @@ function toServerError(error: unknown): ServerError {
   const root: unknown = error instanceof AggregateError ? error.errors[0] : error;
   const code = String(getErrorCode(root));
   // Node's message quotes the host name, which may be a key that was put in the wrong variable.
-  return {
-    kind: 'unreachable',
-    code,
-    message: /^(ENOTFOUND|EAI_)/.test(code) ? 'its name is not known' : getErrorMessage(root),
-  };
+  const message = /^(ENOTFOUND|EAI_)/.test(code) ? 'its name is not known' : getErrorMessage(root);
+  return { kind: 'unreachable', code, message };
 }

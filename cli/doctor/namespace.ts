@@ -43,9 +43,8 @@ export function checkPodSecurity({ metadata }: NamespaceObject, profiles: PodPro
       "Use a PersistentVolumeClaim in the profile, or lower the namespace's label pod-security.kubernetes.io/enforce.",
     );
   });
-  return warnings.length > 0
-    ? warnings
-    : [okResult(`The namespace enforces the ${level} standard, which worker pods meet.`)];
+  if (warnings.length > 0) return warnings;
+  return [okResult(`The namespace enforces the ${level} standard, which worker pods meet.`)];
 }
 
 /** The value is the names of the workers' variables. The API server also returns their values, which are discarded. */
@@ -53,10 +52,8 @@ export async function checkWorkerSecret({ api, namespace, signal }: CheckTarget)
   const secret = await new ResourceClient(api, builtinKinds.secrets, namespace).get(WORKER_SECRET, signal);
   if (!secret) {
     const fix = `For a model's key, run: kubectl -n ${namespace} create secret generic ${WORKER_SECRET} --from-literal=NAME=VALUE`;
-    return {
-      results: [warningResult(`There is no Secret ${WORKER_SECRET}, so workers have no keys.`, fix)],
-      value: [],
-    };
+    const message = `There is no Secret ${WORKER_SECRET}, so workers have no keys.`;
+    return { results: [warningResult(message, fix)], value: [] };
   }
   const all = Object.keys(secret.data ?? {});
   const names = all.filter((name) => secret.data?.[name]);
@@ -70,10 +67,7 @@ export async function checkWorkerSecret({ api, namespace, signal }: CheckTarget)
 }
 
 /** `wanted` maps each Secret's name to a description of what refers to it. */
-export async function checkSecretsExist(
-  target: CheckTarget,
-  wanted: ReadonlyMap<string, string>,
-): Promise<CheckResult[]> {
+export function checkSecretsExist(target: CheckTarget, wanted: ReadonlyMap<string, string>): Promise<CheckResult[]> {
   const secrets = new ResourceClient(target.api, builtinKinds.secrets, target.namespace);
   return Promise.all(
     [...wanted].map(async ([name, by]) =>
@@ -92,13 +86,9 @@ const COUNTED_RESOURCES = [
 /** The quota scopes that match every worker pod. */
 const WORKER_SCOPES = new Set(['NotBestEffort', 'NotTerminating']);
 
-/**
- * Checks that the quotas allow one more run with one worker. If the worker's size is unknown, any free capacity passes.
- */
-export async function checkQuota(
-  { api, namespace, signal }: CheckTarget,
-  worker?: V1ResourceRequirements,
-): Promise<CheckResult[]> {
+/** Checks that the quotas fit one more run with one worker. If its size is unknown, any free capacity passes. */
+export async function checkQuota(target: CheckTarget, worker?: V1ResourceRequirements): Promise<CheckResult[]> {
+  const { api, namespace, signal } = target;
   const { items } = await new ResourceClient(api, builtinKinds.resourceQuotas, namespace).list({}, signal);
   return items
     .filter(({ spec }) => !spec?.scopeSelector && (spec?.scopes ?? []).every((scope) => WORKER_SCOPES.has(scope)))
@@ -121,10 +111,8 @@ function parseQuantity(quantity: string): number {
   return Math.round(Number(digits) * Number(quantityToScalar(`1${suffix}`)) * 1e6);
 }
 
-function checkOneQuota(
-  { metadata, spec, status }: ResourceQuotaObject,
-  needs: Map<string, string | undefined>,
-): CheckResult[] {
+function checkOneQuota(quota: ResourceQuotaObject, needs: Map<string, string | undefined>): CheckResult[] {
+  const { metadata, spec, status } = quota;
   const name = `ResourceQuota ${metadata.name}`;
   const problems = Object.entries(spec?.hard ?? {}).flatMap(([resource, hard]) => {
     if (!needs.has(resource)) return [];
@@ -132,16 +120,12 @@ function checkOneQuota(
     const least = need === undefined ? 1 : parseQuantity(String(need));
     if (least > parseQuantity(hard)) {
       const smaller = COUNTED_RESOURCES.includes(resource) ? '' : ", or lower worker.resources in the chart's values";
-      return errorResult(
-        `${name} allows ${hard} of ${resource}, and a step needs ${need ?? 'some'}.`,
-        `Raise it${smaller}.`,
-      );
+      const message = `${name} allows ${hard} of ${resource}, and a step needs ${need ?? 'some'}.`;
+      return errorResult(message, `Raise it${smaller}.`);
     }
     if (least + parseQuantity(used) <= parseQuantity(hard)) return [];
-    return warningResult(
-      `${name} has ${used} of ${hard} ${resource} in use, so steps will wait.`,
-      'Raise it, or free some.',
-    );
+    const message = `${name} has ${used} of ${hard} ${resource} in use, so steps will wait.`;
+    return warningResult(message, 'Raise it, or free some.');
   });
   return problems.length > 0 ? problems : [okResult(`${name} has room for a step.`)];
 }
@@ -150,10 +134,8 @@ function checkOneQuota(
 const NEARLY_FULL = 0.8;
 
 /** Reads only this namespace, so a full installation-wide budget shows only once a run here waits for it. */
-export async function checkStorage(
-  { api, namespace, signal }: CheckTarget,
-  budgets?: StorageConfig,
-): Promise<CheckResult[]> {
+export async function checkStorage(target: CheckTarget, budgets?: StorageConfig): Promise<CheckResult[]> {
+  const { api, namespace, signal } = target;
   const { items } = await new ResourceClient(api, customKinds.workflows, namespace)
     .list({}, signal, ({ metadata, status }) => {
       const { phase, reason, message, storage } = status ?? {};

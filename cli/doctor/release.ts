@@ -1,10 +1,14 @@
+// Checks what the Helm chart installs: the controller, its leader election and the CRDs.
 import type { V1ResourceRequirements } from '@kubernetes/client-node';
+import { z } from 'zod';
 import manifest from '../../package.json' with { type: 'json' };
 import type { PodProfile, PodProfiles } from '../../controller/jobs/profile.ts';
 import { storageSettingsSchema } from '../../controller/settings.ts';
 import type { StorageConfig } from '../../controller/storage/quota.ts';
 import { customKinds } from '../../core/api/crds/kinds.ts';
+import { customResources } from '../../core/api/crds/schemas.ts';
 import { labelKeys } from '../../core/api/labels.ts';
+import { API_VERSION } from '../../core/api/manifest.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
 import { formatNames } from '../../core/text.ts';
 import { hasHttpStatus, ignoreForbidden } from '../../kube/client.ts';
@@ -29,11 +33,9 @@ const labelSelector = `app.kubernetes.io/name=skillwave,${labelKeys.component}=c
 const DEFAULT_RELEASE_NAMESPACE = 'skillwave-system';
 const STATUS_EXPECTED_WITHIN_MS = 30_000;
 
-export async function checkController(
-  target: CheckTarget,
-  releaseNamespace?: string,
-): Promise<CheckOutput<InstalledRelease>> {
-  const deployments = await findDeployments(target, releaseNamespace);
+/** `namespace` is the release's, if the user gave it. */
+export async function checkController(target: CheckTarget, namespace?: string): Promise<CheckOutput<InstalledRelease>> {
+  const deployments = await findDeployments(target, namespace);
   if (!deployments) return { results: [await checkByWorkflows(target)] };
   const getName = ({ metadata }: DeploymentObject): string => `${metadata.namespace}/${metadata.name}`;
   const serving = deployments.filter((each) => {
@@ -42,8 +44,9 @@ export async function checkController(
   });
   const chosen = serving[0] ?? deployments[0];
   if (!chosen) {
-    const where = releaseNamespace === undefined ? 'The cluster' : `Namespace ${releaseNamespace}`;
-    return { results: [errorResult(`${where} has no controller.`, 'Install the chart, as docs/operating/install.md shows.')] };
+    const where = namespace === undefined ? 'The cluster' : `Namespace ${namespace}`;
+    const fix = 'Install the chart, as docs/operating/install.md shows.';
+    return { results: [errorResult(`${where} has no controller.`, fix)] };
   }
   const results = [await checkReadiness(target, chosen), ...checkVersion(chosen)];
   if (serving.length === 0) {
@@ -57,16 +60,13 @@ export async function checkController(
 }
 
 /** Returns undefined if the user may not list Deployments where the controller could be. */
-async function findDeployments(
-  target: CheckTarget,
-  releaseNamespace?: string,
-): Promise<DeploymentObject[] | undefined> {
+async function findDeployments(target: CheckTarget, given?: string): Promise<DeploymentObject[] | undefined> {
   const listIn = async (namespace?: string): Promise<DeploymentObject[] | undefined> => {
     const deployments = new ResourceClient(target.api, builtinKinds.deployments, namespace);
     return (await ignoreForbidden(deployments.list({ labelSelector }, target.signal)))?.items;
   };
-  const found = await listIn(releaseNamespace);
-  if (found || releaseNamespace !== undefined) return found;
+  const found = await listIn(given);
+  if (found || given !== undefined) return found;
   const guesses = await Promise.all([DEFAULT_RELEASE_NAMESPACE, target.namespace].map(listIn));
   return guesses.find((each) => each?.length);
 }
@@ -85,19 +85,16 @@ function parseRelease({ metadata, spec }: DeploymentObject): InstalledRelease {
   };
 }
 
-async function checkReadiness(
-  { api, signal }: CheckTarget,
-  { metadata, spec, status }: DeploymentObject,
-): Promise<CheckResult> {
+async function checkReadiness({ api, signal }: CheckTarget, deployment: DeploymentObject): Promise<CheckResult> {
+  const { metadata, spec, status } = deployment;
   const { namespace, name } = metadata;
   const [wanted, ready] = [spec?.replicas ?? 1, status?.readyReplicas ?? 0];
   const summary = `Deployment ${namespace}/${name} has ${ready} of ${wanted} replicas ready`;
   if (wanted === 0) return errorResult(`${summary}.`, "Set replicas to 1 or more in the chart's values.");
   const stuck = status?.conditions?.some(({ reason }) => reason === 'ProgressDeadlineExceeded');
   if (ready >= wanted && !stuck) return okResult(`${summary}.`);
-  const pods = await ignoreForbidden(
-    new ResourceClient(api, builtinKinds.pods, namespace).list({ labelSelector }, signal),
-  );
+  const podClient = new ResourceClient(api, builtinKinds.pods, namespace);
+  const pods = await ignoreForbidden(podClient.list({ labelSelector }, signal));
   const reasons = (pods?.items ?? []).flatMap((pod) => [
     ...(pod.status?.containerStatuses ?? []).flatMap(({ state }) => state?.waiting?.reason ?? []),
     ...(pod.status?.conditions ?? []).flatMap(({ reason }) => (reason === 'Unschedulable' ? reason : [])),
@@ -110,9 +107,8 @@ async function checkReadiness(
 function checkVersion({ metadata }: DeploymentObject): CheckResult[] {
   const version = metadata.labels?.['app.kubernetes.io/version'];
   if (version === undefined || version === manifest.version) return [];
-  return [
-    warningResult(`The chart is version ${version}, and this CLI is ${manifest.version}.`, 'Upgrade the older one.'),
-  ];
+  const message = `The chart is version ${version}, and this CLI is ${manifest.version}.`;
+  return [warningResult(message, 'Upgrade the older one.')];
 }
 
 /** The fallback for a user who can't see the Deployment: a running controller gives each Workflow a status at once. */
@@ -120,29 +116,19 @@ async function checkByWorkflows({ api, namespace, signal }: CheckTarget): Promis
   const { items } = await new ResourceClient(api, customKinds.workflows, namespace)
     .list({}, signal, ({ metadata, status }) => ({ metadata, spec: {}, status: status && { phase: status.phase } }))
     .catch((error: unknown) => (hasHttpStatus(error, 403, 404) ? { items: [] } : Promise.reject(error)));
-  const ignored = items
-    .filter(
-      ({ metadata, status }) =>
-        !status && Date.now() - Date.parse(metadata.creationTimestamp) > STATUS_EXPECTED_WITHIN_MS,
-    )
-    .map(({ metadata }) => metadata.name);
+  const isOverdue = (createdAt: string): boolean => Date.now() - Date.parse(createdAt) > STATUS_EXPECTED_WITHIN_MS;
+  const ignored = items.filter(({ metadata, status }) => !status && isOverdue(metadata.creationTimestamp));
+  const names = formatNames(ignored.map(({ metadata }) => metadata.name));
   const ask = `have the cluster's owner run: skillwave doctor -n ${namespace}`;
   if (ignored.length > 0)
-    return errorResult(
-      `No controller has reconciled these Workflows: ${formatNames(ignored)}.`,
-      `To learn why, ${ask}`,
-    );
-  return skippedResult(
-    'You may not look for its Deployment.',
-    `Give --release-namespace if you may read that one, or ${ask}`,
-  );
+    return errorResult(`No controller has reconciled these Workflows: ${names}.`, `To learn why, ${ask}`);
+  const fix = `Give --release-namespace if you may read that one, or ${ask}`;
+  return skippedResult('You may not look for its Deployment.', fix);
 }
 
 /** Clocks may differ, so a Lease that looks expired is polled for a renewal. */
-export async function checkLeader(
-  { api, signal }: CheckTarget,
-  { namespace, name }: InstalledRelease,
-): Promise<CheckResult[]> {
+export async function checkLeader({ api, signal }: CheckTarget, release: InstalledRelease): Promise<CheckResult[]> {
+  const { namespace, name } = release;
   const leases = new ResourceClient(api, builtinKinds.leases, namespace);
   const first = await leases.get(name, signal);
   let lease = first;
@@ -157,4 +143,58 @@ export async function checkLeader(
   }
   const fix = `Read why with: kubectl -n ${namespace} logs deployment/${name}`;
   return [errorResult(`No replica renews the Lease ${namespace}/${name}, so no run makes progress.`, fix)];
+}
+
+interface Schema {
+  type?: unknown;
+  properties?: Record<string, Schema>;
+  additionalProperties?: Schema | boolean;
+  items?: Schema;
+  enum?: unknown[];
+  const?: unknown;
+  'x-kubernetes-group-version-kind'?: { kind: string }[];
+}
+
+const UPGRADE = `Install or upgrade the chart to ${manifest.version}. With crds.install=false, apply its files/crds.yaml.`;
+
+/** Compares the CRDs with the CLI's own schemas. It reads the OpenAPI document, which needs no permission. */
+export async function checkCrds({ api, signal }: CheckTarget): Promise<CheckResult[]> {
+  const path = `/openapi/v3/apis/${API_VERSION}`;
+  const served = await api.call<{ components: { schemas: Record<string, Schema> } }>({ path, signal }).then(
+    ({ components }) => Object.values(components.schemas),
+    (error: unknown) => (hasHttpStatus(error, 404) ? [] : Promise.reject(error)),
+  );
+  const pairs = customResources.map(({ kind, schema }) => ({
+    kind,
+    ours: z.toJSONSchema(schema, { io: 'input' }) as Schema,
+    theirs: served.find((each) => each['x-kubernetes-group-version-kind']?.some((of) => of.kind === kind)),
+  }));
+  const absent = pairs.filter(({ theirs }) => !theirs).map(({ kind }) => kind);
+  if (absent.length > 0) return [errorResult(`The cluster has no CRD for ${absent.join(', ')}.`, UPGRADE)];
+  const lacking = pairs.flatMap(({ kind, ours, theirs = {} }) => findExtraFields(ours, theirs, kind));
+  if (lacking.length > 0)
+    return [errorResult(`The CRDs lack what this CLI may write or read: ${formatNames(lacking)}.`, UPGRADE)];
+  const standard = /^\w+\.(apiVersion|kind|metadata)$/;
+  const unknown = pairs
+    .flatMap(({ kind, ours, theirs = {} }) => findExtraFields(theirs, ours, kind))
+    .filter((field) => !standard.test(field));
+  if (unknown.length === 0) return [okResult(`All ${pairs.length} have the fields of this CLI, ${manifest.version}.`)];
+  const message = `The CRDs have fields that this CLI does not know: ${formatNames(unknown)}.`;
+  return [warningResult(message, 'Upgrade the CLI.')];
+}
+
+/** Lists the fields and enum values that `a` has and `b` lacks. A CRD omits the type of a union. */
+function findExtraFields(a: Schema, b: Schema, path: string): string[] {
+  if (a.type === undefined || b.type === undefined) return [];
+  const getChoices = (schema: Schema): unknown[] | undefined => ('const' in schema ? [schema.const] : schema.enum);
+  const choices = (getChoices(a) ?? []).filter((choice) => getChoices(b)?.includes(choice) === false);
+  const fields = Object.entries(a.properties ?? {}).flatMap(([name, field]) => {
+    const other = b.properties?.[name];
+    return other ? findExtraFields(field, other, `${path}.${name}`) : `${path}.${name}`;
+  });
+  const members = (['items', 'additionalProperties'] as const).flatMap((keyword) => {
+    const [own, other] = [a[keyword], b[keyword]];
+    return typeof own === 'object' && typeof other === 'object' ? findExtraFields(own, other, `${path}[]`) : [];
+  });
+  return [...choices.map((choice) => `${path}=${String(choice)}`), ...fields, ...members];
 }

@@ -45,17 +45,15 @@ interface RunEnvironment {
 export async function checkWorkflowAndModels(
   runner: CheckRunner,
   subject: DoctorSubject,
-  environment: RunEnvironment,
+  { visible, catalogName, workers }: RunEnvironment,
 ): Promise<WorkflowRequirements | undefined> {
   const { definition, hasFile } = subject;
-  const { visible, catalogName, workers } = environment;
   if (!definition) {
     runner.add('model', [skippedResult('No model is named.', 'Give a workflow file, or --model TYPE/NAME.')]);
     return undefined;
   }
-  const { results, value: requirements } = visible
-    ? validateWorkflow(definition, visible.catalog, catalogName)
-    : { results: [] };
+  const validation = visible && validateWorkflow(definition, visible.catalog, catalogName);
+  const { results = [], value: requirements } = validation ?? {};
   if (hasFile || !requirements) runner.add('workflow', visible?.isComplete ? results : results.map(downgradeToWarning));
   if (!requirements) {
     const fix =
@@ -65,10 +63,10 @@ export async function checkWorkflowAndModels(
     runner.add('model', [skippedResult("The workflow's agents are not known.", fix)]);
     return undefined;
   }
-  for (const { id, lacks } of workers.env ? findGatedEntries(requirements, workers.env) : [])
-    runner.add('workflow', [
-      warningResult(`"${id}" is gated off, as it lacks ${lacks}.`, `Set a variable ${WHERE_TO_SET}.`),
-    ]);
+  for (const { id, lacks } of workers.env ? findGatedEntries(requirements, workers.env) : []) {
+    const message = `"${id}" is gated off, as it lacks ${lacks}.`;
+    runner.add('workflow', [warningResult(message, `Set a variable ${WHERE_TO_SET}.`)]);
+  }
   for (const agent of requirements.agents) {
     const { results: found, value: endpoint } = checkModel(agent, workers);
     runner.add('model', found);
@@ -94,10 +92,8 @@ function validateWorkflow(
     const { steps, catalog, warnings } = preview;
     const granted = steps.flatMap(({ work }) => (work.kind === 'plan' ? (work.grants?.agents ?? []) : []));
     const agents = [...findCallableAgents(steps, catalog, granted)].flatMap((id) => catalog.agents.get(id) ?? []);
-    return {
-      results: [okResult(`${name} is valid.`), ...warnings.map((text) => warningResult(text))],
-      value: { ...preview, agents },
-    };
+    const results = [okResult(`${name} is valid.`), ...warnings.map((text) => warningResult(text))];
+    return { results, value: { ...preview, agents } };
   } catch (error) {
     if (error instanceof InputError) return { results: error.diagnostics.map(problemToResult) };
     throw error;

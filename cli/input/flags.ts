@@ -5,51 +5,50 @@ import type { Budget } from '../../core/run/events.ts';
 
 /** Flags that several commands share. Each call creates new Options, so every command has its own. */
 export const sharedFlags = {
-  output: (): Option[] => [new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json'])],
+  output: (): Option[] => [new Option('-o, --output <format>', 'the output format').choices(['text', 'json'])],
   workflow: (): Option[] => [
-    new Option('--input <name=value>', 'the value of {name}; repeatable').argParser(collectValues),
-    new Option('--model <type/name>', 'the model of every agent, such as openai/gpt-4o-mini, ollama/llama3.2 or echo'),
+    repeatableFlag('--input <name=value>', 'set the input {name}; repeatable'),
+    new Option(
+      '--model <type/name>',
+      'use this model for every agent, such as openai/gpt-4o-mini, ollama/llama3.2 or echo',
+    ),
   ],
   goal: (): Option[] => [
-    new Option('--goal <text>', 'in place of a file: a goal, which an agent turns into a plan'),
+    new Option('--goal <text>', 'a goal for an agent to plan, instead of a workflow file'),
     new Option('--planner <agent>', 'the agent that plans the goal'),
   ],
   catalog: (): Option[] => [
-    new Option('--catalog <dir>', 'a catalog or a library of skills, laid over the shipped one; repeatable').argParser(
-      collectValues,
-    ),
+    repeatableFlag('--catalog <dir>', 'a catalog or skills folder that overrides the built-in catalog; repeatable'),
     new Option('--agent-skills-catalog <path>', "agentic-orchestration's folder or file of skills"),
     new Option('--agent-providers-catalog <path>', "agentic-orchestration's folder or file of providers"),
     new Option('--mcp-providers-catalog <path>', "agentic-orchestration's folder or file of MCP servers"),
   ],
   localPermissions: (): Option[] => [
-    new Option('--allow-shell', "run models' commands, and files that they wrote, on this machine with your rights"),
-    new Option('--secrets <dir>', 'the Secrets that steps name: a folder for each, with a file for each key'),
+    new Option('--allow-shell', 'let models run commands, and files that they wrote, on this machine as you'),
+    new Option('--secrets <dir>', 'read Secrets from here: a folder for each Secret, with a file for each key'),
   ],
   cluster: (): Option[] => [
-    new Option('-n, --namespace <name>', "the namespace; the context's by default"),
-    new Option('--context <name>', "the kubeconfig's context"),
-    new Option('--kubeconfig <file>', 'the kubeconfig, in place of those in KUBECONFIG or ~/.kube/config'),
+    new Option('-n, --namespace <name>', "the namespace; defaults to the context's"),
+    new Option('--context <name>', 'the kubeconfig context to use'),
+    new Option('--kubeconfig <file>', 'the kubeconfig file, instead of KUBECONFIG or ~/.kube/config'),
   ],
-  location: (): Option[] => [
-    ...sharedFlags.cluster(),
-    new Option('--local', 'a run on this machine, under SKILLWAVE_HOME').conflicts([
-      'namespace',
-      'context',
-      'kubeconfig',
-    ]),
-  ],
+  location: (): Option[] => [...sharedFlags.cluster(), localFlag('use the runs on this machine, in SKILLWAVE_HOME')],
   watch: (): Option[] => [
     new Option('-w, --watch', 'show progress until the run ends or waits for a person, and exit with its status'),
   ],
 };
 
-/** The parser for a repeatable flag. */
-export const collectValues = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+export const repeatableFlag = (flags: string, description: string): Option =>
+  new Option(flags, description).argParser((value, earlier: string[] = []) => [...earlier, value]);
 
-export function parsePositiveInteger(text: string): number {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number from 1.');
-  return Number(text);
+export const localFlag = (description: string): Option =>
+  new Option('--local', description).conflicts(['namespace', 'context', 'kubeconfig']);
+
+export function integerFlag(flags: string, description: string): Option {
+  return new Option(flags, description).argParser((text) => {
+    if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number from 1.');
+    return Number(text);
+  });
 }
 
 const BUDGET_FORMS = "Give the new total as 5, '$5', usd=5, tokens=200000, or usd=5,tokens=200000.";
@@ -75,9 +74,12 @@ export function parseBudget(values: readonly string[]): Budget {
   return budget;
 }
 
-/** Rejects the flags that only a local run has a use for. */
-export function rejectLocalPermissions({ allowShell, secrets }: LocalPermissions): void {
-  if (!allowShell && secrets === undefined) return;
-  const flag = allowShell ? '--allow-shell' : '--secrets';
-  throw InputError.at(flag, 'is for runs on this machine. Remove it, or add --local.');
+/** Throws an `InputError` for the first of these flags that was given. `names` are their keys in `options`. */
+export function rejectFlags<T>(options: T, names: readonly (keyof T & string)[], message: string): void {
+  const given = names.find((name) => options[name] !== undefined && options[name] !== false);
+  if (given) throw InputError.at(`--${given.replaceAll(/[A-Z]/g, '-$&').toLowerCase()}`, message);
+}
+
+export function rejectLocalPermissions(options: LocalPermissions): void {
+  rejectFlags(options, ['allowShell', 'secrets'], 'is for runs on this machine. Remove it, or add --local.');
 }

@@ -53,7 +53,7 @@ it.each([
   [() => writeWorkflow(Buffer.from(`\uFEFF${text}`, 'utf16le')), 'Save it as UTF-8'],
   [() => writeWorkflow(`${text}---\n${text}`), 'a second document starts here'],
   [() => writeWorkflow('['.repeat(1024 * 1024 + 1)), 'over the limit of 1 MiB a workflow'],
-])('refuses a file that it can not use (%#)', async (path, message) => {
+])('refuses a file that it cannot use (%#)', async (path, message) => {
   await expect(readWorkflowFile(path(), {})).rejects.toThrow(message);
 });
 

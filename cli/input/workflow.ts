@@ -6,29 +6,25 @@ import { findUnusedInputs, parseOverrides, type WorkflowOptions } from '../../cl
 import { API_VERSION, type WorkflowSpec } from '../../core/api/manifest.ts';
 import { objectNameSchema, toObjectName } from '../../core/api/metadata.ts';
 import { limits } from '../../core/limits.ts';
-import { getErrorCode, getErrorMessage, InputError, warningAt } from '../../core/parse/diagnostics.ts';
+import { getErrorCode, getErrorMessage, InputError, warningAt, type Diagnostic } from '../../core/parse/diagnostics.ts';
 import { decodeText, readDocuments, toObjectDocument } from '../../core/parse/document.ts';
 import {
   loadWorkflowDocument,
   loadWorkflowDocuments,
   type LoadedWorkflow,
-  type SpecOverrides,
   type WorkflowDefinition,
 } from '../../core/workflow/definition.ts';
 import { withPlaceholderInputs } from '../../core/workflow/inputs.ts';
 import { overlaySpec } from '../../core/workflow/overlay.ts';
 import { checkWorkflowSize, workflowTooLargeError } from '../../core/workflow/size-limit.ts';
 
-export interface WorkflowOrGoalOptions extends WorkflowOptions {
+export interface GoalOptions extends WorkflowOptions {
   goal?: string;
   planner?: string;
 }
 
 /** Reads the workflow that `run` or `submit` was given: a file, or a goal. */
-export async function readWorkflowOrGoal(
-  file: string | undefined,
-  options: WorkflowOrGoalOptions,
-): Promise<LoadedWorkflow> {
+export async function readWorkflowOrGoal(file: string | undefined, options: GoalOptions): Promise<LoadedWorkflow> {
   if (options.goal !== undefined) {
     if (file !== undefined) throw InputError.at('--goal', `can't be given together with the file ${file}. Keep one.`);
     return buildGoalWorkflow(options.goal, options);
@@ -48,34 +44,28 @@ export async function readWorkflowFile(path: string, options: WorkflowOptions): 
   if (!first) throw InputError.at(label, 'is empty.');
   const loaded = loadWorkflowDocuments([first, ...others], name, overrides);
   checkWorkflowSize(loaded.manifest.spec, label);
-  return warnAboutUnusedInputs(loaded, overrides);
+  return withWarnings(loaded, findUnusedInputs(loaded.definition.spec, overrides));
 }
 
-/** Builds the Workflow for `--goal`. */
-export function buildGoalWorkflow(goal: string, options: WorkflowOptions & { planner?: string }): LoadedWorkflow {
+export function buildGoalWorkflow(goal: string, options: GoalOptions): LoadedWorkflow {
   const overrides = parseOverrides(options);
   if (!goal.trim()) throw InputError.at('--goal', 'is blank. Say what is to be achieved.');
   const name = toObjectName(goal);
   const spec = { goal, ...(options.planner !== undefined && { planner: options.planner }) };
   const document = toObjectDocument({ apiVersion: API_VERSION, kind: 'Workflow', metadata: { name }, spec });
   const locate: typeof document.locate = (field) => ({ path: field[1] === 'planner' ? '--planner' : '--goal' });
-  return warnAboutUnusedInputs(loadWorkflowDocument({ ...document, locate }, name, overrides), overrides);
+  const loaded = loadWorkflowDocument({ ...document, locate }, name, overrides);
+  return withWarnings(loaded, findUnusedInputs(loaded.definition.spec, overrides));
 }
 
-/** Builds the Workflow for `--template`. */
-export function buildTemplateWorkflow(
-  name: string,
-  file: string | undefined,
-  options: WorkflowOrGoalOptions,
-): LoadedWorkflow {
+export function buildTemplateWorkflow(name: string, file: string | undefined, options: GoalOptions): LoadedWorkflow {
   const others = { [`the file ${file}`]: file, '--goal': options.goal, '--planner': options.planner };
   const [conflict] = Object.entries(others).find(([, value]) => value !== undefined) ?? [];
   if (conflict) throw InputError.at('--template', `can't be given together with ${conflict}. Keep one.`);
-  if (!objectNameSchema.safeParse(name).success)
-    throw InputError.at(
-      '--template',
-      `"${name}" is not a valid WorkflowTemplate name. Give a file without --template.`,
-    );
+  if (!objectNameSchema.safeParse(name).success) {
+    const fix = 'Give a file without --template.';
+    throw InputError.at('--template', `"${name}" is not a valid WorkflowTemplate name. ${fix}`);
+  }
   const workflow = { apiVersion: API_VERSION, kind: 'Workflow', metadata: { name }, spec: { templateRef: { name } } };
   return loadWorkflowDocument(toObjectDocument(workflow), name, parseOverrides(options));
 }
@@ -122,25 +112,20 @@ function buildEmptyWorkflow(name: string, options: WorkflowOptions): LoadedWorkf
   };
 }
 
-/**
- * Gives a template placeholder values for its required inputs, so that it can be validated and rendered without them.
- */
+/** Fills a template's required inputs with placeholders, so that it can be validated and rendered. */
 export function toCheckableDefinition({ definition, isTemplate }: LoadedWorkflow): WorkflowDefinition {
   return isTemplate ? { ...definition, spec: withPlaceholderInputs(definition.spec) } : definition;
 }
 
 /** Warns that a template's schedule is ignored, for a command that makes a single run of it. */
 export function warnAboutSchedule(loaded: LoadedWorkflow, effect: string): LoadedWorkflow {
-  const { definition, schedule } = loaded;
-  if (!schedule) return loaded;
-  const warning = warningAt(schedule, `the schedule ${effect}. To start it, apply the template with kubectl.`);
-  return { ...loaded, definition: { ...definition, warnings: [...definition.warnings, warning] } };
+  const { schedule } = loaded;
+  const message = `the schedule ${effect}. To start it, apply the template with kubectl.`;
+  return schedule ? withWarnings(loaded, [warningAt(schedule, message)]) : loaded;
 }
 
-function warnAboutUnusedInputs(loaded: LoadedWorkflow, overrides: SpecOverrides): LoadedWorkflow {
-  const { definition } = loaded;
-  const warnings = [...definition.warnings, ...findUnusedInputs(definition.spec, overrides)];
-  return { ...loaded, definition: { ...definition, warnings } };
+function withWarnings({ definition, ...loaded }: LoadedWorkflow, warnings: Diagnostic[]): LoadedWorkflow {
+  return { ...loaded, definition: { ...definition, warnings: [...definition.warnings, ...warnings] } };
 }
 
 /** Stops at the size limit, so that a huge file or an endless pipe is never read in full. */

@@ -33,7 +33,7 @@ function createFrontend(name: string, controls: ExecutionControls, terminal: Ter
   const questions =
     terminal.keyboard &&
     new QuestionQueue({
-      prompter: createPrompter(terminal.keyboard(), terminal.stderr, progress),
+      prompter: createPrompter({ input: terminal.keyboard(), output: terminal.stderr, progress }),
       send: (request) => controls.send(request),
       onDone: (error) => (error ? controls.fail(error) : controls.refresh()),
     });

@@ -7,6 +7,8 @@ export class PromptClosedError extends Error {
   override readonly name = 'PromptClosedError';
 }
 
+type Streams = { input: NodeJS.ReadableStream; output: NodeJS.WritableStream; progress: RunProgress };
+
 export interface Prompter {
   /** Prints text above the progress display. */
   print(text: string): void;
@@ -16,15 +18,9 @@ export interface Prompter {
   dropTypedAhead(signal: AbortSignal): Promise<void>;
 }
 
-/**
- * Reads lines below the progress display. The display becomes part of readline's prompt, so that only one of them
- * draws.
- */
-export function createPrompter(
-  input: NodeJS.ReadableStream,
-  output: NodeJS.WritableStream,
-  progress: RunProgress,
-): Prompter {
+/** Reads lines below the progress display, which becomes part of readline's prompt so that only readline draws. */
+export function createPrompter(streams: Streams): Prompter {
+  const { input, output, progress } = streams;
   let isClosed = false;
   for (const event of ['end', 'error']) input.on(event, () => (isClosed = true));
   return {
@@ -41,16 +37,12 @@ export function createPrompter(
     async read(label, signal) {
       signal.throwIfAborted();
       if (isClosed) throw new PromptClosedError();
-      return readLine({ input, output, progress }, label, signal);
+      return readLine(streams, label, signal);
     },
   };
 }
 
-async function readLine(
-  { input, output, progress }: { input: NodeJS.ReadableStream; output: NodeJS.WritableStream; progress: RunProgress },
-  label: string,
-  signal: AbortSignal,
-): Promise<string> {
+async function readLine({ input, output, progress }: Streams, label: string, signal: AbortSignal): Promise<string> {
   const lines: string[] = [];
   let frame = '';
   const draw = (next: string): void => {
@@ -71,12 +63,9 @@ async function readLine(
   try {
     return await new Promise<string>((resolve, reject) => {
       const onClose = (): void => reject(new PromptClosedError());
+      reader.on('SIGINT', onClose).on('close', onClose).on('error', onClose);
       // Ignore Ctrl-Z, which would stop the process that the running steps report to.
-      reader
-        .on('SIGINT', onClose)
-        .on('close', onClose)
-        .on('error', onClose)
-        .on('SIGTSTP', () => {});
+      reader.on('SIGTSTP', () => {});
       reader.on('line', (line) => {
         if (lines.push(line) === 1) setImmediate(() => resolve([...lines, reader.line].join('\n').trim()));
       });

@@ -105,9 +105,7 @@ export class QuestionQueue {
   }
 }
 
-/**
- * Lists the run's open questions, the budget first. A run that a user suspended, or that is certain to fail, has none.
- */
+/** Lists the open questions, the budget first. A run that a user suspended, or that will fail, has none. */
 function* listQuestions(run: Run): Generator<Question> {
   const { suspended } = run;
   if (run.finished || run.failed.size > 0) return;
@@ -134,19 +132,19 @@ function* listQuestions(run: Run): Generator<Question> {
 
 /** Each line of the question is prefixed with a bar, so that it can't imitate Skillwave's own output. */
 function formatQuestion({ step, wait }: StepState, heading: string): string {
-  const lines = sanitizeText(wait?.message ?? '')
-    .trim()
-    .split('\n');
-  return `\nStep "${step.spec.id}" ${heading}:\n${lines.map((line) => `│ ${line}\n`).join('')}`;
+  const text = sanitizeText(wait?.message ?? '').trim();
+  return `\nStep "${step.spec.id}" ${heading}:\n│ ${text.replaceAll('\n', '\n│ ')}\n`;
 }
+
+const readNote = async (dialog: Dialog): Promise<string | undefined> =>
+  (await dialog.read('Note (optional): ')) || undefined;
 
 async function readApproval(dialog: Dialog, target: Target, label: string): Promise<CommandRequest | undefined> {
   for (;;) {
     const word = (await dialog.read(`${label} [y]es, [n]o or [l]ater: `)).toLowerCase();
     if (['l', 'later', LATER].includes(word)) return undefined;
     if (!['y', 'yes', 'n', 'no'].includes(word)) continue;
-    const note = (await dialog.read('Note (optional): ')) || undefined;
-    return { action: word.startsWith('y') ? 'Approve' : 'Reject', ...target, note };
+    return { action: word.startsWith('y') ? 'Approve' : 'Reject', ...target, note: await readNote(dialog) };
   }
 }
 
@@ -154,8 +152,7 @@ async function readAnswer(dialog: Dialog, target: Target): Promise<CommandReques
   for (;;) {
     const note = await dialog.read(`Answer, /reject or ${LATER}: `);
     if (note === LATER) return undefined;
-    if (note === '/reject')
-      return { action: 'Reject', ...target, note: (await dialog.read('Note (optional): ')) || undefined };
+    if (note === '/reject') return { action: 'Reject', ...target, note: await readNote(dialog) };
     if (note) return { action: 'Answer', ...target, note };
   }
 }
@@ -169,10 +166,9 @@ async function readRequirements(dialog: Dialog): Promise<CommandRequest | undefi
 }
 
 async function readBudget(dialog: Dialog, suggested: Budget | undefined): Promise<CommandRequest | undefined> {
+  const example = suggested ? `, such as ${formatBudgetFlag(suggested)},` : '';
   for (;;) {
-    const text = await dialog.read(
-      `New total${suggested ? `, such as ${formatBudgetFlag(suggested)},` : ''} or [l]ater: `,
-    );
+    const text = await dialog.read(`New total${example} or [l]ater: `);
     if (['l', 'later', LATER].includes(text.toLowerCase())) return undefined;
     try {
       if (text) return { action: 'Resume', budget: parseBudget([text]) };

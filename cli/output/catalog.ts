@@ -26,25 +26,14 @@ export function printCatalog(dir: string, catalog: Catalog, options: OutputOptio
     const { id, description, source } = entry;
     return { id, description, source, lacks: findUnmetGates(entry, terminal.env) };
   };
-  const servers = [...catalog.mcpServers.values()].map((server) => ({
-    ...describe(server),
-    transport: server.transport.kind,
-  }));
+  const servers = [...catalog.mcpServers.values()].map((mcp) => ({ ...describe(mcp), transport: mcp.transport.kind }));
   const tools = [...catalog.tools.values()].map(describe);
-  if (options.output === 'json') {
-    printJson(terminal, {
-      skills: skills.map(describe),
-      agents,
-      mcpProviders: servers,
-      tools,
-      problems: catalog.problems,
-    });
-    return;
-  }
+  const json = { skills: skills.map(describe), agents, mcpProviders: servers, tools, problems: catalog.problems };
+  if (options.output === 'json') return printJson(terminal, json);
   const agentRows = agents.map(({ id, type, model }) => [id, type, model ?? '']);
   const serverRows = servers.map(({ id, transport, description }) => [id, transport, shorten(description)]);
   const toolRows = tools.map(({ id, description }) => [id, shorten(description)]);
-  const gated = [...skills.map(describe), ...servers, ...tools].filter(({ lacks }) => lacks.length > 0);
+  const gated = [...json.skills, ...servers, ...tools].filter(({ lacks }) => lacks.length > 0);
   const sections = [
     skills.length > 0 && formatSkillTable(skills, terminal.stdout.columns ?? DEFAULT_COLUMNS),
     servers.length > 0 && formatTable(['MCP SERVER', 'TRANSPORT', 'DESCRIPTION'], serverRows),
@@ -105,19 +94,15 @@ export function printRouting(
     terminal.stdout.write(formatTable(['SKILL', 'SCORE', 'AUTO', 'WHY'], rows));
   }
 
-  if (matches.length > limit) {
-    terminal.stderr.write(
-      `Not shown: ${formatCount(matches.length - limit, 'weaker skill')}. Raise --limit to see more.\n`,
-    );
-  }
+  const more = formatCount(matches.length - limit, 'weaker skill');
+  if (matches.length > limit) terminal.stderr.write(`Not shown: ${more}. Raise --limit to see more.\n`);
   for (const { id, leftOut } of matches) {
     if (leftOut) terminal.stderr.write(`A run here would pick "${id}" and leave it out: ${sanitizeLine(leftOut)}.\n`);
   }
   for (const skill of catalog.skills.values()) {
     if (isRoutable(skill)) continue;
-    const why = skill.modelInvocable
-      ? `it lacks ${skill.gates.missingFiles.join(', ')}`
-      : 'it has disable-model-invocation';
+    const { modelInvocable, gates } = skill;
+    const why = modelInvocable ? `it lacks ${gates.missingFiles.join(', ')}` : 'it has disable-model-invocation';
     terminal.stderr.write(`Left out "${skill.id}": ${sanitizeLine(why)}.\n`);
   }
 }

@@ -182,9 +182,8 @@ function formatCell(line: DiffLine | undefined, digits: number, style: DiffStyle
   );
   const margin = digits + 4;
   const text = painted.join('');
-  const rows = style.width
-    ? wrapAnsi(text, Math.max(10, style.width - margin), { hard: true, trim: false }).split('\n')
-    : [text];
+  const room = style.width && Math.max(10, style.width - margin);
+  const rows = room ? wrapAnsi(text, room, { hard: true, trim: false }).split('\n') : [text];
   const start = (at: number): string => paint(style, 'dim', (at === 0 ? String(number) : '').padStart(digits + 1));
   return rows.map((row, at) => `${start(at)} ${paint(style, [...colours], sign)} ${row}`);
 }

@@ -1,6 +1,12 @@
 // The output of `skillwave rerun`: the forecast, and the question that confirms it.
 import { createInterface } from 'node:readline/promises';
-import { mayRun, type Prediction, type RerunForecast, type StepForecast } from '../../client/rerun/forecast.ts';
+import {
+  mayRun,
+  type Prediction,
+  type RerunForecast,
+  type StepForecast,
+  type ReviewForecast,
+} from '../../client/rerun/forecast.ts';
 import { pickJsonFields, toUsageJson } from '../../client/runs/json.ts';
 import { sumTokens } from '../../client/runs/view.ts';
 import { sanitizeLine } from '../../client/text.ts';
@@ -10,7 +16,7 @@ import { formatUsd, sumUsage, type UsageTotal } from '../../core/run/spending.ts
 import { formatCount, truncate } from '../../core/text.ts';
 import { isUncheckedWarning } from '../../engine/reuse/external.ts';
 import { formatTable } from './table.ts';
-import { printJson, printWarnings, type OutputOptions, type Terminal } from './terminal.ts';
+import { exitCode, printJson, printWarnings, type OutputOptions, type Terminal, type ExitCode } from './terminal.ts';
 
 const PREDICTION_LABELS: Record<Prediction, string> = {
   Run: 'runs',
@@ -24,10 +30,11 @@ const MAX_NAMES = 3;
 const MAX_ITEMS = 10;
 const MAX_LISTED = 20;
 
-export function printForecast(forecast: RerunForecast, { output }: OutputOptions, terminal: Terminal): void {
+export function printForecast(forecast: RerunForecast, { output }: OutputOptions, terminal: Terminal): ExitCode {
   if (output === 'json') printJson(terminal, toForecastJson(forecast));
   else terminal.stdout.write(formatForecast(forecast));
   printWarnings(terminal, forecast.warnings.map(sanitizeLine));
+  return exitCode.success;
 }
 
 interface ReviewOptions {
@@ -37,15 +44,13 @@ interface ReviewOptions {
   warn: boolean;
 }
 
-/** Prints the forecast's totals before a rerun starts. Resolves to whether the user confirmed any step. */
-export async function reviewForecast(
-  forecast: RerunForecast,
-  { ask, warn }: ReviewOptions,
-  terminal: Terminal,
-): Promise<boolean> {
-  terminal.stderr.write(formatForecastSummary(forecast));
-  if (warn) printWarnings(terminal, forecast.warnings.filter(isUncheckedWarning).map(sanitizeLine));
-  return ask && confirmRerun(forecast, terminal);
+/** Returns a review that prints the forecast's totals before a rerun starts. */
+export function createReview({ ask, warn }: ReviewOptions, terminal: Terminal): ReviewForecast {
+  return async (forecast) => {
+    terminal.stderr.write(formatForecastSummary(forecast));
+    if (warn) printWarnings(terminal, forecast.warnings.filter(isUncheckedWarning).map(sanitizeLine));
+    return ask && confirmRerun(forecast, terminal);
+  };
 }
 
 function toForecastJson({ of, steps, pinnedWorkspace, warnings }: RerunForecast): object {
@@ -95,10 +100,8 @@ function buildRows(listed: StepForecast, all: readonly StepForecast[]): string[]
   if (running.length === 0 || running.length === items.length) return [row(listed, id)];
   const shown = running.slice(0, MAX_ITEMS).map((item) => row(item, `  ${item.step.spec.id}`));
   const first = running.length > shown.length ? `; the first ${shown.length} follow` : '';
-  return [
-    row(listed, id, `${running.length} of its ${formatCount(items.length, 'item')} can't be reused${first}`),
-    ...shown,
-  ];
+  const why = `${running.length} of its ${formatCount(items.length, 'item')} can't be reused${first}`;
+  return [row(listed, id, why), ...shown];
 }
 
 function formatFirst(names: readonly string[], separator = ', '): string {
@@ -125,12 +128,8 @@ function formatForecastSummary({ of, steps, pinnedWorkspace }: RerunForecast): s
     const cost = formatPastCost(total.lastUsage);
     return total.steps > 0 ? `${formatCount(total.steps, 'step')} ${verb}${cost && ` (last time: ${cost})`}.\n` : '';
   };
-  return [
-    line('Run', 'to run'),
-    line('Maybe', 'that may run'),
-    line('Reuse', `to reuse from ${of}`),
-    pinnedWorkspace ? describePinnedWorkspace(pinnedWorkspace) : '',
-  ].join('');
+  const totals = line('Run', 'to run') + line('Maybe', 'that may run') + line('Reuse', `to reuse from ${of}`);
+  return totals + (pinnedWorkspace ? describePinnedWorkspace(pinnedWorkspace) : '');
 }
 
 function describePinnedWorkspace({ commit, isCopy, hasSkills }: NonNullable<RerunForecast['pinnedWorkspace']>): string {
@@ -139,10 +138,7 @@ function describePinnedWorkspace({ commit, isCopy, hasSkills }: NonNullable<Reru
   return `${what} at commit ${commit.slice(0, 12)}. ${how} again.\n`;
 }
 
-/**
- * Asks the user to confirm the scripts and approved steps that may run again. Returns whether there are any. Throws an
- * `InputError` if the user declines or can't be asked.
- */
+/** Returns whether any step needs confirmation. Throws an `InputError` if the user declines or can't be asked. */
 async function confirmRerun({ steps }: RerunForecast, { keyboard, stderr, signal }: Terminal): Promise<boolean> {
   const guarded = steps.filter((each) => mayRun(each) && each.effect && each.itemOf === undefined);
   if (guarded.length === 0) return false;

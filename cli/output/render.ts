@@ -7,27 +7,24 @@ import { formatCount } from '../../core/text.ts';
 import { formatTable } from './table.ts';
 
 export function formatRenderedStep(step: RenderedStep): string {
+  const { when, approval, forEach, maxFailedItems, onFailure, scope, toolContainer, profile } = step;
   const after = step.dependsOn.length > 0 ? `, after ${step.dependsOn.join(', ')}` : '';
   const sections = [
     `══ Step ${step.id} (wave ${step.wave}${after})\n`,
     section('StepSpec', printManifest(step.spec)),
-    ...controlFlowSections(step),
-    ...settingSections(step),
+    // Listed in the order of evaluation.
+    ...fieldSection('Control flow', { when, approval, forEach, maxFailedItems, onFailure }),
+    ...fieldSection('Runs with', { scope, toolContainer, profile }),
     ...workSections(step),
     ...(step.verify === undefined ? [] : [section('Verify', `${step.verify.trimEnd()}\n`)]),
   ];
   return sections.join('\n');
 }
 
-/** Listed in the order of evaluation. */
-function controlFlowSections({ when, approval, forEach, maxFailedItems, onFailure }: RenderedStep): string[] {
-  const fields = Object.entries({ when, approval, forEach, maxFailedItems, onFailure }).filter(([, value]) => value);
-  return fields.length > 0 ? [section('Control flow', printManifest(Object.fromEntries(fields)))] : [];
-}
-
-function settingSections({ scope, toolContainer, profile }: RenderedStep): string[] {
-  const settings = { ...(scope && { scope }), ...(toolContainer && { toolContainer }), ...(profile && { profile }) };
-  return Object.keys(settings).length > 0 ? [section('Runs with', printManifest(settings))] : [];
+/** A section with the fields that are set, or none. */
+function fieldSection(title: string, fields: object): string[] {
+  const given = Object.entries(fields).filter(([, value]) => value);
+  return given.length > 0 ? [section(title, printManifest(Object.fromEntries(given)))] : [];
 }
 
 function workSections(step: RenderedStep): string[] {
@@ -41,22 +38,17 @@ function workSections(step: RenderedStep): string[] {
 function promptSections({ system, user, complexity, loaded }: Prompt): string[] {
   const text = (name: string, prompt: string): string =>
     section(`${name} prompt (about ${formatCount(estimateTokens(prompt), 'token')})`, prompt && `${prompt}\n`);
-  return [
-    section(complexity ? `Loaded for a ${complexity} task` : 'Loaded', formatLoaded(loaded)),
-    text('System', system),
-    text('User', user),
-  ];
+  const title = complexity ? `Loaded for a ${complexity} task` : 'Loaded';
+  return [section(title, formatLoaded(loaded)), text('System', system), text('User', user)];
 }
 
 function formatLoaded(loaded: readonly LoadedSkillText[]): string {
   if (loaded.length === 0) return 'No skill.\n';
-  return formatTable(
-    ['SKILL', 'PART', 'STATE', 'CHARACTERS', 'WHY'],
-    loaded.map(({ skill, path, state, chars, why }) => {
-      const part = path ?? (state === 'listed' ? 'description' : 'body');
-      return [skill, part, state, chars.toLocaleString('en-US'), why];
-    }),
-  );
+  const rows = loaded.map(({ skill, path, state, chars, why }) => {
+    const part = path ?? (state === 'listed' ? 'description' : 'body');
+    return [skill, part, state, chars.toLocaleString('en-US'), why];
+  });
+  return formatTable(['SKILL', 'PART', 'STATE', 'CHARACTERS', 'WHY'], rows);
 }
 
 function section(title: string, body: string): string {

@@ -1,7 +1,7 @@
 import { relative } from 'node:path';
-import type { CatalogPatch } from '../../client/retro/patch.ts';
 import type { RetroRun, RunGate } from '../../client/retro/aggregate.ts';
 import type { GateAttempt } from '../../client/retro/check-stats.ts';
+import type { CatalogPatch } from '../../client/retro/patch.ts';
 import type { RetroReport } from '../../client/retro/report.ts';
 import { toAccuracyEventJson, toDebtEventJson, toLessonJson } from '../../client/runs/feedback.ts';
 import { pickJsonFields, toJsonTime } from '../../client/runs/json.ts';
@@ -22,7 +22,6 @@ type Cell = string | number;
 /** Pass `total` if `rows` is already truncated. */
 type Table = (head: string[], rows: Cell[][], total?: number) => string;
 
-/** Formats the report for a terminal. */
 export function formatRetro(report: RetroReport, all: boolean): string {
   const table: Table = (head, rows, total = rows.length) => {
     const shown = (all ? rows : rows.slice(0, MAX_ROWS)).map((row) => row.map((cell) => sanitizeLine(String(cell))));
@@ -30,11 +29,10 @@ export function formatRetro(report: RetroReport, all: boolean): string {
     const rest = total > shown.length ? `…and ${(total - shown.length).toLocaleString('en-US')} more. ${how}\n` : '';
     return rows.length > 0 ? formatTable(head, shown) + rest : '';
   };
+  const accuracy = `Evaluator accuracy, over each reviewer's last ${ACCURACY_WINDOW_RUNS} runs`;
   const sections = {
     'Clarification debt': formatDebtSection(report, table),
-    [`Evaluator accuracy, over each reviewer's last ${ACCURACY_WINDOW_RUNS} runs`]: [
-      formatAccuracySection(report, table),
-    ],
+    [accuracy]: [formatAccuracySection(report, table)],
     'Skills, by version': [formatSkillSection(report, table)],
     Fingerprints: [formatFingerprintSection(report, table)],
     Gates: formatGateSection(report, table),
@@ -67,45 +65,36 @@ function formatOverview({ runs, older }: RetroReport): string {
 }
 
 function formatDebtSection({ runs, agents }: RetroReport, table: Table): string[] {
-  const byRun = runs
-    .filter(({ debtEvents }) => debtEvents.length > 0)
-    .map((run) => [
-      run.name,
-      run.debt,
-      formatTally(run.debtEvents.map(({ event }) => event)),
-      groupDebtBy('agent', run.debtEvents)
-        .map(({ id, points }) => `${id} ${points}`)
-        .join(', '),
-      draftLesson(run) ? 'lesson drafted' : '',
-    ]);
-  const byAgent = agents
-    .filter(({ points }) => points > 0)
-    .map(({ agent, points, runs: agentRuns, streak, flagged }) => [
-      agent,
-      points,
-      agentRuns.length,
-      agentRuns
-        .slice(-FLAG_RUNS)
-        .map((run) => run.points)
-        .join(', '),
-      flagged ? `flagged for review: ${FLAG_AT} or more in ${streak} runs in a row` : '',
-    ]);
+  const byRun = runs.filter(({ debtEvents }) => debtEvents.length > 0).map(toRunDebtRow);
+  const byAgent = agents.filter(({ points }) => points > 0).map(toAgentDebtRow);
   return [
     table(['RUN', 'DEBT', 'EVENTS', 'AGENTS', ''], byRun),
     table(['AGENT', 'DEBT', 'RUNS', 'LATEST', ''], byAgent),
   ];
 }
 
+function toRunDebtRow(run: RetroRun): Cell[] {
+  const events = formatTally(run.debtEvents.map(({ event }) => event));
+  const agents = groupDebtBy('agent', run.debtEvents).map(({ id, points }) => `${id} ${points}`);
+  return [run.name, run.debt, events, agents.join(', '), draftLesson(run) ? 'lesson drafted' : ''];
+}
+
+function toAgentDebtRow({ agent, points, runs, streak, flagged }: RetroReport['agents'][number]): Cell[] {
+  const latest = runs.slice(-FLAG_RUNS).map((run) => run.points);
+  const flag = flagged ? `flagged for review: ${FLAG_AT} or more in ${streak} runs in a row` : '';
+  return [agent, points, runs.length, latest.join(', '), flag];
+}
+
 function formatAccuracySection({ reviewers }: RetroReport, table: Table): string {
-  const rows = reviewers.map(({ reviewer, points, runs, events, tuning, checklist, pattern }) => [
-    reviewer,
-    points,
-    runs.length,
-    formatTally(events.map(({ event }) => event)) || '-',
-    [tuning !== 'none' && `tuning ${tuning}`, checklist && 'add a checklist line', pattern && 'spread its pattern']
-      .filter(Boolean)
-      .join('; '),
-  ]);
+  const rows = reviewers.map(({ reviewer, points, runs, events, tuning, checklist, pattern }) => {
+    const advice = [
+      tuning !== 'none' && `tuning ${tuning}`,
+      checklist && 'add a checklist line',
+      pattern && 'spread its pattern',
+    ];
+    const tally = formatTally(events.map(({ event }) => event)) || '-';
+    return [reviewer, points, runs.length, tally, advice.filter(Boolean).join('; ')];
+  });
   return table(['REVIEWER', 'SCORE', 'RUNS', 'EVENTS', ''], rows);
 }
 
@@ -117,16 +106,9 @@ function toScoreCells({ steps, succeeded, disputed, retries, usage }: StepTotals
   return [steps, formatShare(succeeded, steps), disputed, retries, tokens, cost];
 }
 
-function formatSkillSection(report: RetroReport, table: Table): string {
-  return table(
-    ['SKILL', 'VERSION', 'SINCE', ...SCORE_COLUMNS],
-    report.skills.map((skill) => [
-      skill.id,
-      skill.version ?? 'unknown',
-      formatDay(skill.firstAt),
-      ...toScoreCells(skill),
-    ]),
-  );
+function formatSkillSection({ skills }: RetroReport, table: Table): string {
+  const rows = skills.map((use) => [use.id, use.version ?? 'unknown', formatDay(use.firstAt), ...toScoreCells(use)]);
+  return table(['SKILL', 'VERSION', 'SINCE', ...SCORE_COLUMNS], rows);
 }
 
 function formatFingerprintSection(report: RetroReport, table: Table): string {
@@ -139,21 +121,13 @@ function formatFingerprintSection(report: RetroReport, table: Table): string {
 }
 
 function formatGateSection({ gateTotals, gates: histories }: RetroReport, table: Table): string[] {
-  const totals = gateTotals.map(({ gate, steps, passedFirst, attempts, passed, failed }) => [
-    gate,
-    steps,
-    formatShare(passedFirst, steps),
-    attempts,
-    passed,
-    failed,
-  ]);
-  const details = histories.map(({ run, step, gate, attempts }) => [
-    run,
-    step,
-    gate,
-    attempts.map(({ result }) => result).join(', '),
-    formatLastRemark(attempts),
-  ]);
+  const totals = gateTotals.map(({ gate, steps, passedFirst, attempts, passed, failed }) => {
+    return [gate, steps, formatShare(passedFirst, steps), attempts, passed, failed];
+  });
+  const details = histories.map(({ run, step, gate, attempts }) => {
+    const results = attempts.map(({ result }) => result).join(', ');
+    return [run, step, gate, results, formatLastRemark(attempts)];
+  });
   const total = gateTotals.reduce((sum, { steps }) => sum + steps, 0);
   return [
     table(['GATE', 'STEPS', 'PASSED FIRST', 'ATTEMPTS', 'PASSED', 'FAILED'], totals),
@@ -243,11 +217,8 @@ function toGateJson({ attempts, ...gate }: RunGate): object {
 }
 
 /** Prints the patch, and on standard error how to apply it. */
-export function printCatalogPatch(
-  { text, base, proposals, applied }: CatalogPatch,
-  report: RetroReport,
-  terminal: Terminal,
-): void {
+export function printCatalogPatch(patch: CatalogPatch, report: RetroReport, terminal: Terminal): void {
+  const { text, base, proposals, applied } = patch;
   const lines = proposals.filter(({ file }) => file !== undefined).length;
   const folder = relative(process.cwd(), base);
   const apply = `git ${folder === '' ? '' : `-C ${shellQuote(folder.startsWith('..') ? base : folder)} `}apply`;
@@ -255,7 +226,6 @@ export function printCatalogPatch(
   const known = applied > 0 ? ` The catalog has ${formatCount(applied, 'earlier proposal')} already.` : '';
   const advice = lines > 0 ? ` Read the patch, and apply it with: ${apply} < FILE` : '';
   printText(terminal, text);
-  terminal.stderr.write(
-    sanitizeText(`${lines > 0 ? formatCount(lines, 'line') : 'Nothing'} to add, from ${read}.${known}${advice}\n`),
-  );
+  const size = lines > 0 ? formatCount(lines, 'line') : 'Nothing';
+  terminal.stderr.write(sanitizeText(`${size} to add, from ${read}.${known}${advice}\n`));
 }

@@ -9,9 +9,7 @@ export function formatTable(head: string[], rows: (string | number)[][]): string
   return lines.map((line) => `${line.join('  ').trimEnd()}\n`).join('');
 }
 
-/**
- * ASCII is measured directly, because string-width would take seconds for the thousands of rows that a run can have.
- */
+/** ASCII is measured directly, because string-width would take seconds for thousands of rows. */
 function measureCell(cell: string): { text: string; width: number } {
   if (/^[ -~]*$/.test(cell)) return { text: cell, width: cell.length };
   const text = sanitizeText(cell).replaceAll(/[\n\t]+/g, ' ');

@@ -19,19 +19,13 @@ export interface Terminal {
 /** Adapts the terminal for client code, whose messages go to standard error. */
 export function toIo(terminal: Terminal): Io {
   const { env, signal, packageRoot, stderr, keyboard } = terminal;
-  return {
-    env,
-    signal,
-    packageRoot,
-    logger: {
-      info: (message) => void stderr.write(`${sanitizeText(message)}\n`),
-      warn: (message) => printWarnings(terminal, [message]),
-    },
-    pluginStdio: {
-      stdin: keyboard ? 'inherit' : 'ignore',
-      stderr: stderr.isTTY ? 'inherit' : (bytes) => void stderr.write(bytes),
-    },
+  const info = (message: string): void => void stderr.write(`${sanitizeText(message)}\n`);
+  const warn = (message: string): void => printWarnings(terminal, [message]);
+  const pluginStdio: Io['pluginStdio'] = {
+    stdin: keyboard ? 'inherit' : 'ignore',
+    stderr: stderr.isTTY ? 'inherit' : (bytes) => void stderr.write(bytes),
   };
+  return { env, signal, packageRoot, logger: { info, warn }, pluginStdio };
 }
 
 /** A command returns one of these. Throwing an `InputError` gives `badInput`. */

@@ -27,15 +27,14 @@ export interface ClusterCatalogOptions {
   releaseNamespace?: string;
 }
 
+type ConfigMaps = ResourceClient<ConfigMapObject>;
+
 interface NamedLayer {
   name: string;
   catalog: Catalog;
 }
 
-/**
- * Reads a catalog's layers, lowest first: those in the release's namespace, then those in the runs' own. `problems` has
- * a warning for each namespace that could not be read.
- */
+/** Reads a catalog's layers, the release's first. `problems` has a warning for each unreadable namespace. */
 export async function readClusterCatalog(
   cluster: ClusterRuns,
   { catalogName = 'default', releaseNamespace }: ClusterCatalogOptions,
@@ -66,11 +65,7 @@ async function findReleaseNamespace(api: KubeClient, signal: AbortSignal): Promi
   return other === undefined ? only : undefined;
 }
 
-async function readLayers(
-  configMaps: ResourceClient<ConfigMapObject>,
-  name: string,
-  signal: AbortSignal,
-): Promise<NamedLayer[]> {
+async function readLayers(configMaps: ConfigMaps, name: string, signal: AbortSignal): Promise<NamedLayer[]> {
   const { items } = await configMaps.list({ labelSelector: `${CATALOG_LABEL}=${name}` }, signal);
   const parts = await getAllByName(configMaps, new Set(items.flatMap(listPartConfigMaps)), signal);
   const groups = [
@@ -84,51 +79,35 @@ async function readLayers(
 export async function pushCatalog(
   cluster: ClusterRuns,
   name: string,
-  packed: readonly ConfigMap[],
+  packed: ConfigMap[],
   signal: AbortSignal,
 ): Promise<number> {
   cluster.announce();
-  const writing = writeCatalog(
-    cluster.objects(builtinKinds.configMaps),
-    packed.at(-1) as ConfigMap,
-    packed.slice(0, -1),
-    signal,
-  );
+  const writing = writeCatalog(cluster.objects(builtinKinds.configMaps), packed, signal);
   const added = await cluster.explainErrors(writing, WRITER_ROLE);
   if (added !== undefined) return added;
-  throw new Error(
-    `someone else pushed catalog "${name}" at the same time, and their version was kept. Push again to replace it.`,
-  );
+  const fix = 'Push again to replace it.';
+  throw new Error(`someone else pushed catalog "${name}" at the same time, and their version was kept. ${fix}`);
 }
 
-/**
- * Creates the missing parts, then writes the index, which commits the push, then deletes unused parts. Returns the
- * number of new parts, or undefined on a conflict with another push.
- */
-async function writeCatalog(
-  configMaps: ResourceClient<ConfigMapObject>,
-  index: ConfigMap,
-  parts: readonly ConfigMap[],
-  signal: AbortSignal,
-): Promise<number | undefined> {
-  // Read the index before listing the parts. A concurrent push that deletes a part also changes the index, so this one
-  // fails.
-  const old = await configMaps.get(index.metadata.name, signal);
-  const { items } = await configMaps.list({ labelSelector: `${PART_LABEL}=catalog`, metadataOnly: true }, signal);
+/** Writing the index commits the push. Returns the number of new parts, or undefined if another push won. */
+async function writeCatalog(maps: ConfigMaps, packed: ConfigMap[], signal: AbortSignal): Promise<number | undefined> {
+  const [index, parts] = [packed.at(-1) as ConfigMap, packed.slice(0, -1)];
+  // Read the index first. A concurrent push that deletes a part also changes the index, so this push then fails.
+  const old = await maps.get(index.metadata.name, signal);
+  const { items } = await maps.list({ labelSelector: `${PART_LABEL}=catalog`, metadataOnly: true }, signal);
   const present = new Set(items.map(({ metadata }) => metadata.name));
   const missing = parts.filter(({ metadata }) => !present.has(metadata.name));
-  await pLimit(WRITE_CONCURRENCY).map(missing, (part) => configMaps.create(part, signal));
+  await pLimit(WRITE_CONCURRENCY).map(missing, (part) => maps.create(part, signal));
 
   const metadata = { ...old?.metadata, labels: { ...old?.metadata.labels, ...index.metadata.labels } };
-  const written = await (old
-    ? configMaps.replace(index.metadata.name, { ...index, metadata }, signal)
-    : configMaps.create(index, signal));
-  if (!written) return undefined;
+  const writing = old ? maps.replace(index.metadata.name, { ...index, metadata }, signal) : maps.create(index, signal);
+  if (!(await writing)) return undefined;
 
-  const indexes = await configMaps.list({ labelSelector: CATALOG_LABEL }, signal);
+  const indexes = await maps.list({ labelSelector: CATALOG_LABEL }, signal);
   const listed = new Set(indexes.items.flatMap(listPartConfigMaps));
   const unused = (old ? listPartConfigMaps(old) : []).filter((part) => !listed.has(part));
-  await pLimit(WRITE_CONCURRENCY).map(unused, (part) => configMaps.delete(part, signal));
+  await pLimit(WRITE_CONCURRENCY).map(unused, (part) => maps.delete(part, signal));
   return missing.length;
 }
 
@@ -154,17 +133,13 @@ export class CandidateCatalog {
       await this.#cluster.explainErrors(pLimit(WRITE_CONCURRENCY).map(group, create), WRITER_ROLE);
   }
 
-  /**
-   * Parts are content-addressed and shared, so one that another catalog now lists is kept. This also runs after Ctrl-C.
-   */
+  /** Keeps parts that another catalog now lists, as they are shared by content. This also runs after Ctrl-C. */
   async remove(): Promise<void> {
     const { signal } = new AbortController();
     const configMaps = this.#cluster.objects(builtinKinds.configMaps);
     if (this.#created.length === 0) return;
-    const { items } = await configMaps.list(
-      { labelSelector: `${CATALOG_LABEL},${CATALOG_LABEL}!=${this.name}` },
-      signal,
-    );
+    const labelSelector = `${CATALOG_LABEL},${CATALOG_LABEL}!=${this.name}`;
+    const { items } = await configMaps.list({ labelSelector }, signal);
     const listed = new Set(items.flatMap(listPartConfigMaps));
     const unused = this.#created.splice(0).filter((name) => !listed.has(name));
     await pLimit(WRITE_CONCURRENCY).map(unused.toReversed(), (name) => configMaps.delete(name, signal));

@@ -10,10 +10,7 @@ import type { Io } from '../io.ts';
 import { ExecPlugin } from './exec-plugin.ts';
 import type { KubeContext, UserEntry } from './kubeconfig.ts';
 
-/**
- * A context's TLS settings, proxy and credentials. It handles plugins, token files and impersonation itself, because
- * the client library differs from kubectl in those.
- */
+/** A context's TLS, proxy and credentials. The library's plugins, token files and impersonation aren't kubectl's. */
 export class ContextConnection implements KubeConnection {
   readonly #config = new KubeConfig();
   readonly #context: KubeContext;
@@ -76,10 +73,8 @@ export class ContextConnection implements KubeConnection {
     }
     if (this.#user['auth-provider']?.name === 'oidc' && !('Authorization' in options.headers)) {
       const what = `the id-token of context "${this.#context.name}" is missing or has expired`;
-      throw InputError.at(
-        'kubeconfig',
-        `${what}. Run "kubectl auth whoami" in that context to renew it, and try again.`,
-      );
+      const fix = 'Run "kubectl auth whoami" in that context to renew it, and try again.';
+      throw InputError.at('kubeconfig', `${what}. ${fix}`);
     }
   }
 
@@ -96,11 +91,9 @@ export class ContextConnection implements KubeConnection {
   async #readToken(): Promise<string | undefined> {
     const { tokenFile, token } = this.#user;
     if (tokenFile === undefined) return token && this.#checkToken(token, 'the token');
-    const filed = await readFile(tokenFile, 'utf8').catch((error: unknown) => (token ? '' : Promise.reject(error)));
-    const text = filed.trim();
-    return !text && token
-      ? this.#checkToken(token, 'the token')
-      : this.#checkToken(text, `the token file ${tokenFile}`);
+    const text = await readFile(tokenFile, 'utf8').catch((error: unknown) => (token ? '' : Promise.reject(error)));
+    if (token && !text.trim()) return this.#checkToken(token, 'the token');
+    return this.#checkToken(text.trim(), `the token file ${tokenFile}`);
   }
 
   #checkToken(token: string, source: string): string {

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { z } from 'zod';
 import { getErrorCode, getErrorMessage } from '../../core/parse/diagnostics.ts';
+import { tryParseJson } from '../../core/parse/json.ts';
 import type { Io } from '../io.ts';
 import type { ExecEntry, KubeContext } from './kubeconfig.ts';
 
@@ -19,10 +20,7 @@ const credentialSchema = z.object({
 
 type ExecCredential = z.infer<typeof credentialSchema>['status'];
 
-/**
- * Runs a kubeconfig's credential plugin. The client library's implementation hides the plugin's output, including its
- * prompts.
- */
+/** Runs a kubeconfig's credential plugin. The client library would hide the plugin's output and prompts. */
 export class ExecPlugin {
   readonly #exec: ExecEntry;
   readonly #context: KubeContext;
@@ -35,10 +33,7 @@ export class ExecPlugin {
     this.#io = io;
   }
 
-  /**
-   * A credential is cached until it expires or `forget` is called, so the user logs in only once. Failures are not
-   * cached.
-   */
+  /** A credential is cached until it expires or `forget` is called, so the user logs in once. A failure is not. */
   async credential(): Promise<ExecCredential> {
     if (this.#cached && Date.now() < this.expiresAt) return this.#cached;
     this.#cached = this.#parse(await this.#run());
@@ -79,9 +74,8 @@ export class ExecPlugin {
     const [status, killedBy] = (await once(child, 'close').catch((error: unknown) => {
       signal.throwIfAborted();
       const advice = installHint?.trim() ?? 'Install it, or fix its command in the kubeconfig.';
-      throw this.#error(
-        `${getErrorCode(error) === 'ENOENT' ? 'was not found' : `can't start: ${getErrorMessage(error)}`}. ${advice}`,
-      );
+      const why = getErrorCode(error) === 'ENOENT' ? 'was not found' : `can't start: ${getErrorMessage(error)}`;
+      throw this.#error(`${why}. ${advice}`);
     })) as [number | null, string | null];
     if (status !== 0) throw this.#error(`ended with ${killedBy ?? `status ${status}`}. Log in, and try again.`);
     return output;
@@ -89,18 +83,11 @@ export class ExecPlugin {
 
   /** Errors never quote the output, which may contain a token. */
   #parse(output: string): ExecCredential {
-    const { apiVersion } = this.#exec;
-    let credential: z.infer<typeof credentialSchema>;
-    try {
-      credential = credentialSchema.parse(JSON.parse(output));
-    } catch {
-      throw this.#error('printed no ExecCredential. Run it by itself to see what it prints.');
-    }
-    if (credential.apiVersion !== apiVersion) {
-      throw this.#error(
-        `answered in ${credential.apiVersion}, and the kubeconfig says ${apiVersion}. Make them agree.`,
-      );
-    }
+    const credential = credentialSchema.safeParse(tryParseJson(output)).data;
+    if (!credential) throw this.#error('printed no ExecCredential. Run it by itself to see what it prints.');
+    const [actual, wanted] = [credential.apiVersion, this.#exec.apiVersion];
+    if (actual !== wanted)
+      throw this.#error(`answered in ${actual}, and the kubeconfig says ${wanted}. Make them agree.`);
     const { token, clientCertificateData, clientKeyData } = credential.status;
     if (token || (clientCertificateData && clientKeyData)) return credential.status;
     throw this.#error('gave neither a token nor a certificate with its key. Log in, and try again.');

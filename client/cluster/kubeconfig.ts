@@ -79,14 +79,10 @@ export interface KubeContext {
 }
 
 /** Selects the context as kubectl does, except that without any configuration it does not try localhost:8080. */
-export function chooseContext(
-  options: Pick<ClusterOptions, 'kubeconfig' | 'context'>,
-  env: Environment,
-  serviceAccount = SERVICE_ACCOUNT,
-): KubeContext {
+export function chooseContext(options: ClusterOptions, env: Environment, accountDir = SERVICE_ACCOUNT): KubeContext {
   const { currentContext, contexts, clusters, users } = readKubeconfig(options.kubeconfig, env);
   const name = options.context || currentContext;
-  const pod = findInClusterContext(env, serviceAccount);
+  const pod = findInClusterContext(env, accountDir);
   if (name === undefined) {
     if (pod) return pod;
     throw InputError.at('kubeconfig', `names no cluster. Set KUBECONFIG, or choose one with --context. ${LOCAL_HINT}`);
@@ -127,7 +123,7 @@ export function readKubeconfig(flag: string | undefined, env: Environment): Kube
     const folder = dirname(resolve(path));
     merged.currentContext ??= file['current-context'];
     addNew(merged.clusters, file.clusters, path, ({ cluster = {} }) =>
-      withAbsolutePaths(cluster, ['certificate-authority'], folder),
+      resolvePaths<ClusterEntry>(cluster, ['certificate-authority'], folder),
     );
     addNew(merged.users, file.users, path, ({ user = {} }) => resolveUser(user, folder));
     addNew(merged.contexts, file.contexts, path, ({ context = {} }) => context);
@@ -160,10 +156,8 @@ function readKubeconfigFile(path: string, required: boolean): Partial<z.infer<ty
   const yamlError = document.errors.find(({ code }) => code !== 'MULTIPLE_DOCS');
   if (yamlError) {
     const cause = findCommonYamlMistake(yamlError, content)?.replace(/\.$/, '');
-    throw unreadableError(
-      path,
-      `line ${yamlError.linePos?.[0].line ?? 1} is not valid YAML${cause ? `: ${cause}` : ''}`,
-    );
+    const line = yamlError.linePos?.[0].line ?? 1;
+    throw unreadableError(path, `line ${line} is not valid YAML${cause ? `: ${cause}` : ''}`);
   }
   const parsed = fileSchema.safeParse(document.toJS() ?? {});
   if (parsed.success) return parsed.data;
@@ -194,12 +188,8 @@ function addNew<Item extends { name?: string }, Value>(
   }
 }
 
-function withAbsolutePaths<Key extends string, Entry extends Partial<Record<Key, string>>>(
-  entry: Entry,
-  keys: readonly Key[],
-  folder: string,
-): Entry {
-  const paths = keys.map((key) => [key, entry[key] && resolve(folder, entry[key])]);
+function resolvePaths<Entry extends object>(entry: Entry, keys: (keyof Entry)[], folder: string): Entry {
+  const paths = keys.map((key) => [key, entry[key] && resolve(folder, entry[key] as string)]);
   return { ...entry, ...Object.fromEntries(paths) } as Entry;
 }
 
@@ -207,8 +197,8 @@ function withAbsolutePaths<Key extends string, Entry extends Partial<Record<Key,
 function resolveUser(user: UserEntry, folder: string): UserEntry {
   const { exec } = user;
   return {
-    ...withAbsolutePaths(user, ['client-certificate', 'client-key', 'tokenFile'], folder),
-    exec: exec && basename(exec.command) !== exec.command ? withAbsolutePaths(exec, ['command'], folder) : exec,
+    ...resolvePaths(user, ['client-certificate', 'client-key', 'tokenFile'], folder),
+    exec: exec && basename(exec.command) !== exec.command ? resolvePaths(exec, ['command'], folder) : exec,
   };
 }
 

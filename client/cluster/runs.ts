@@ -21,7 +21,7 @@ import {
   type RunRepository,
   type StoredRun,
 } from '../runs/stored-run.ts';
-import { sanitizeLine } from '../text.ts';
+import { endSentence, sanitizeLine } from '../text.ts';
 import { ContextConnection } from './connection.ts';
 import { chooseContext } from './kubeconfig.ts';
 
@@ -54,10 +54,8 @@ export class ClusterRuns implements RunRepository {
     this.api = new KubeClient(new ContextConnection(context, io));
     this.context = context.name;
     this.namespace = options.namespace || (fallbackNamespace ?? context.namespace);
-    const given = (['context', 'kubeconfig'] as const).flatMap((flag) =>
-      options[flag] ? [`--${flag}`, options[flag]] : [],
-    );
-    this.#flags = ['-n', this.namespace, ...given];
+    const given = (['context', 'kubeconfig'] as const).filter((name) => options[name]);
+    this.#flags = ['-n', this.namespace, ...given.flatMap((name) => [`--${name}`, options[name] ?? ''])];
     this.#signal = io.signal;
     this.#logger = io.logger;
     this.#storage = storage;
@@ -82,7 +80,7 @@ export class ClusterRuns implements RunRepository {
       if (hasHttpStatus(error, 400, 422)) throw InputError.at(this.api.server, getErrorMessage(error));
       if (hasHttpStatus(error, 403)) {
         const fix = `Ask for the role ${role} in namespace ${this.namespace}.`;
-        throw new Error(`${getErrorMessage(error).replace(/\.?$/, '.')} ${fix}`, { cause: error });
+        throw new Error(`${endSentence(getErrorMessage(error))} ${fix}`, { cause: error });
       }
       if (!hasHttpStatus(error, 404)) throw error;
       const isNamespaceMissing = getErrorMessage(error).includes('namespaces "');
@@ -130,7 +128,11 @@ export class ClusterRuns implements RunRepository {
   }
 
   async find(name: string): Promise<StoredRun> {
-    return this.toStoredRun(await this.#getWorkflow(name));
+    const workflow = await this.explainErrors(this.objects(customKinds.workflows).get(name, this.#signal));
+    if (workflow) return this.toStoredRun(workflow);
+    const names = await this.listNames(customKinds.workflows);
+    const fix = didYouMean(name, names) || ' Name another namespace with -n, or add --local for runs on this machine.';
+    throw InputError.at(`namespace ${this.namespace}`, `has no Workflow "${name}".${fix}`);
   }
 
   toStoredRun(workflow: WorkflowObject): StoredRun {
@@ -168,17 +170,10 @@ export class ClusterRuns implements RunRepository {
   async #send(run: RunRef, request: CommandRequest, signal: AbortSignal): Promise<CommandResult> {
     this.announce();
     const commands = this.objects(customKinds.commands);
-    const metadata = {
-      generateName: `${run.uid}-`,
-      labels: buildRunLabels(run),
-      ownerReferences: buildOwnerReferences(run),
-    };
-    const spec = {
-      workflow: run.name,
-      runUid: run.uid,
-      ...request,
-      by: request.by ?? (await getUserName(this.api, signal)),
-    };
+    const owner = { labels: buildRunLabels(run), ownerReferences: buildOwnerReferences(run) };
+    const metadata = { generateName: `${run.uid}-`, ...owner };
+    const by = request.by ?? (await getUserName(this.api, signal));
+    const spec = { workflow: run.name, runUid: run.uid, ...request, by };
     const role = request.step === undefined ? 'skillwave-edit' : 'skillwave-approver';
     const created = await this.explainErrors(commands.create({ metadata, spec }, signal), role);
     if (!created) throw new Error('the API server found no free name for the command. Try again.');
@@ -188,14 +183,6 @@ export class ClusterRuns implements RunRepository {
       if (status) return status.phase === 'Applied' ? {} : { refusal: status.message ?? 'the controller refused it' };
     }
     throw new Error(`the command is stored and will take effect, but ${NO_CONTROLLER}`);
-  }
-
-  async #getWorkflow(name: string): Promise<WorkflowObject> {
-    const workflow = await this.explainErrors(this.objects(customKinds.workflows).get(name, this.#signal));
-    if (workflow) return workflow;
-    const names = await this.listNames(customKinds.workflows);
-    const fix = didYouMean(name, names) || ' Name another namespace with -n, or add --local for runs on this machine.';
-    throw InputError.at(`namespace ${this.namespace}`, `has no Workflow "${name}".${fix}`);
   }
 }
 
@@ -209,7 +196,6 @@ function findStopCause({ metadata, status }: WorkflowObject): Awaited<ReturnType
   return reason === 'ControllerCrashed' ? { reason, message, final: true } : undefined;
 }
 
-/** Returns the user's name according to the API server. */
 export async function getUserName(api: KubeClient, signal: AbortSignal): Promise<string> {
   const review = await api.call<{ status: { userInfo: { username: string } } }>({
     method: 'POST',

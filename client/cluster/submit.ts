@@ -6,7 +6,7 @@ import { toObjectDocument } from '../../core/parse/document.ts';
 import { didYouMean } from '../../core/text.ts';
 import { loadTemplateObject, type LoadedWorkflow } from '../../core/workflow/definition.ts';
 import { applyTemplate, listRequiredInputs } from '../../core/workflow/overlay.ts';
-import { hasHttpStatus } from '../../kube/client.ts';
+import { ignoreForbidden } from '../../kube/client.ts';
 import type { Io } from '../io.ts';
 import type { StoredRun } from '../runs/stored-run.ts';
 import type { ClusterRuns } from './runs.ts';
@@ -19,23 +19,18 @@ export function checkSubmittable({ definition: { spec, locate }, isTemplate }: L
     throw InputError.at('--input', `the template requires the input "${missing}". Give it as --input ${missing}=TEXT.`);
 }
 
-/**
- * Rejects a missing template or input before the Workflow is created. If the user may not read the template, the
- * controller checks.
- */
+/** Rejects a missing template or input early. If the user may not read the template, the controller checks it. */
 export async function checkTemplate(runs: ClusterRuns, spec: WorkflowSpec, signal: AbortSignal): Promise<void> {
   const name = spec.templateRef?.name ?? '';
-  const found = await runs
-    .objects(customKinds.templates)
-    .get(name, signal)
-    .catch((error: unknown) => (hasHttpStatus(error, 403) ? ('forbidden' as const) : Promise.reject(error)));
-  if (found === 'forbidden') return;
-  if (!found) {
+  const reading = runs.objects(customKinds.templates).get(name, signal);
+  const readable = await ignoreForbidden(reading.then((found) => ({ found })));
+  if (!readable) return;
+  if (!readable.found) {
     const fix =
       didYouMean(name, await runs.listNames(customKinds.templates)) || ' Apply it, or name another namespace with -n.';
     throw InputError.at(`namespace ${runs.namespace}`, `has no WorkflowTemplate "${name}".${fix}`);
   }
-  applyTemplate(spec, loadTemplateObject(toObjectDocument(found)).spec, () => ({ path: '--input' }));
+  applyTemplate(spec, loadTemplateObject(toObjectDocument(readable.found)).spec, () => ({ path: '--input' }));
 }
 
 /** If the Workflow has no name, or the name is taken, it is named `namePrefix` plus a random suffix. */

@@ -6,10 +6,9 @@ import { listRequiredParts } from '../../core/catalog/pin.ts';
 import { listSkillResources } from '../../core/catalog/skill-files.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import type { Run } from '../../core/run/run.ts';
-import type { RunReader } from '../runs/reader.ts';
-import type { RunWithTimeline } from '../runs/transcript.ts';
+import { endSentence } from '../text.ts';
 import { hasBoth, mapBoth, readBoth, type BeforeAfter, type NamedDiffs, type SkillChange } from './comparison.ts';
-import { listStepSkills } from './sides.ts';
+import { listStepSkills, type RunPair } from './sides.ts';
 import { diffNamed, diffTexts, noteOnlyDiff } from './text-diff.ts';
 
 const BODY = '(body)';
@@ -25,13 +24,12 @@ export interface CatalogChanges {
 
 export const toSortedYaml = (value: unknown): string => stringify(value, { lineWidth: 0, sortMapEntries: true });
 
-export async function compareCatalogs(runs: BeforeAfter<RunWithTimeline>): Promise<CatalogChanges> {
+export async function compareCatalogs(runs: RunPair): Promise<CatalogChanges> {
   const users = mapBoth(runs, ({ reader }) => findSkillUsers(reader.run));
   const ids = [...new Set([...users.before.keys(), ...users.after.keys()])].sort();
   const shared = ids.filter((id) => users.before.has(id) && users.after.has(id));
-  const { edited, ...rest } = await readChanges(runs, shared).catch((error: unknown) =>
-    compareVersions(runs, shared, error),
-  );
+  const reading = readChanges(runs, shared).catch((error: unknown) => compareVersions(runs, shared, error));
+  const { edited, ...rest } = await reading;
   const skills = ids.flatMap((id): SkillChange | [] => {
     const [before, after] = [users.before.get(id), users.after.get(id)];
     const steps = [...(after ?? before ?? [])];
@@ -54,16 +52,14 @@ function findSkillUsers({ steps }: Run): Map<string, Set<string>> {
 
 type CatalogEdits = Omit<CatalogChanges, 'skills'> & { edited: Map<string, NamedDiffs | null> };
 
-const noEdits = (): CatalogEdits => ({
-  edited: new Map(),
-  agents: { diffs: [], more: 0 },
-  changedAgents: new Set(),
-  warnings: [],
-});
+const noAgents = (): NamedDiffs => ({ diffs: [], more: 0 });
+const noEdits = (): CatalogEdits => ({ edited: new Map(), agents: noAgents(), changedAgents: new Set(), warnings: [] });
 
-async function readChanges(runs: BeforeAfter<RunWithTimeline>, ids: readonly string[]): Promise<CatalogEdits> {
+async function readChanges(runs: RunPair, ids: readonly string[]): Promise<CatalogEdits> {
   if (runs.before.reader.run.pin?.digest === runs.after.reader.run.pin?.digest) return noEdits();
-  const catalogs = await readBoth(runs, ({ reader }) => openPinnedCatalog(reader, ids));
+  const catalogs = await readBoth(runs, async ({ reader: { stored, run } }) => {
+    return run.pin && stored.catalogs.open(run.pin, listRequiredParts(run.pin, ids));
+  });
   if (!hasBoth(catalogs)) return noEdits();
   const shown = new Map<string, string>();
   const edits = ids.map((id) => [id, diffSkill(catalogs, id, shown)] as const);
@@ -80,19 +76,12 @@ function diffAgents(catalogs: BeforeAfter<Catalog>, { steps }: Run): Pick<Catalo
   return { agents: diffNamed(texts), changedAgents: new Set(changed) };
 }
 
-async function openPinnedCatalog(
-  { stored, run: { pin } }: RunReader,
-  skills: readonly string[],
-): Promise<Catalog | undefined> {
-  return pin && stored.catalogs.open(pin, listRequiredParts(pin, skills));
-}
-
 /** The fallback for unreadable catalogs: the logs still record each skill's version. */
-function compareVersions(runs: BeforeAfter<RunWithTimeline>, ids: readonly string[], error: unknown): CatalogEdits {
+function compareVersions(runs: RunPair, ids: readonly string[], error: unknown): CatalogEdits {
   const { before, after } = mapBoth(runs, ({ reader }) => new Map(reader.run.pin?.versions));
   const edited = ids.filter((id) => before.has(id) && after.has(id) && before.get(id) !== after.get(id));
-  const why = getErrorMessage(error).replace(/\.?$/, '.');
-  const warning = `A pinned catalog can't be read, so agents, shared files and the text of skills are not compared. A step's prompt shows what it was told. ${why}`;
+  const why = endSentence(getErrorMessage(error));
+  const warning = `A pinned catalog can't be read, so agents, shared files and the text of skills are not compared. A step's prompt shows what it was given. ${why}`;
   return { ...noEdits(), edited: new Map(edited.map((id) => [id, null])), warnings: [warning] };
 }
 
@@ -107,9 +96,8 @@ function diffSkill(catalogs: BeforeAfter<Catalog>, id: string, shown: Map<string
     shown.set(key, id);
     const { before, after } = mapBoth(files, (each, side) => readFileText(catalogs[side], each.get(name)));
     if (before === null || after === null) return noteOnlyDiff('It is a binary file.');
-    return (
-      diffTexts({ before, after }) ?? (before && after ? noteOnlyDiff('Only whether it is executable differs.') : null)
-    );
+    const modeOnly = before && after ? noteOnlyDiff('Only whether it is executable differs.') : null;
+    return diffTexts({ before, after }) ?? modeOnly;
   });
 }
 

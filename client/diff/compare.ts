@@ -14,14 +14,13 @@ import { compareCatalogs } from './catalogs.ts';
 import {
   mapBoth,
   readBoth,
-  type BeforeAfter,
   type DetailedStepComparison,
   type RunComparison,
   type StepComparison,
   type StepSide,
 } from './comparison.ts';
 import { worstFirst } from './format.ts';
-import { buildRunSide } from './sides.ts';
+import { buildRunSide, type RunPair } from './sides.ts';
 import {
   buildStepDetail,
   compareStepPair,
@@ -49,7 +48,7 @@ export async function readRunPair(
   name: string,
   later: string | undefined,
   signal: AbortSignal,
-): Promise<BeforeAfter<RunWithTimeline>> {
+): Promise<RunPair> {
   const readNamed = async (each: string): Promise<RunWithTimeline> => readRun(await repository.find(each), signal);
   if (later !== undefined) return readBoth({ before: name, after: later }, readNamed);
   const after = await readNamed(name);
@@ -58,11 +57,8 @@ export async function readRunPair(
   const rerun = run.started?.rerun;
   const origin = rerun && (await repository.find(rerun.of));
   if (rerun && origin && isOrigin(origin, rerun)) return { before: await readRun(origin, signal), after };
-  const why = rerun
-    ? `was made from a run "${rerun.of}" that was deleted, and the run of that name is now another`
-    : run.started
-      ? 'is not a rerun'
-      : 'has not started';
+  const deleted = `was made from a run "${rerun?.of}" that was deleted, and the run of that name is now another`;
+  const why = rerun ? deleted : run.started ? 'is not a rerun' : 'has not started';
   const command = formatCommandLine('diff', ['EARLIER', stored.name], stored.flags);
   throw InputError.at(`run ${stored.name}`, `${why}, so it has no origin to compare with. Name both runs: ${command}`);
 }
@@ -73,15 +69,11 @@ async function readRun(stored: StoredRun, signal: AbortSignal): Promise<RunWithT
   return { reader, timeline };
 }
 
-export async function compareRuns(
-  runs: BeforeAfter<RunWithTimeline>,
-  { strict = false, full }: CompareOptions = {},
-): Promise<RunComparison> {
+export async function compareRuns(runs: RunPair, options: CompareOptions = {}): Promise<RunComparison> {
+  const { strict = false, full } = options;
   const { pairs, context } = await prepareComparison(runs);
-  const compared = await pLimit(READ_CONCURRENCY).map(pairs, async (pair) => ({
-    pair,
-    step: await compareStepPair(pair, context),
-  }));
+  const limit = pLimit(READ_CONCURRENCY);
+  const compared = await limit.map(pairs, async (pair) => ({ pair, step: await compareStepPair(pair, context) }));
   const steps = compared.map(({ step }) => step);
   const sides = mapBoth(runs, ({ reader }, side) => buildRunSide(reader, steps, side));
   const detailed = compared
@@ -90,6 +82,7 @@ export async function compareRuns(
   const inputs = mapBoth(runs, ({ reader }) => new Map(Object.entries(reader.run.started?.inputs ?? {})));
   const { skills, agents, warnings } = context.catalogs;
   const patches = await readBoth(runs, readPatch);
+  const hasPatches = patches.before.text !== undefined && patches.after.text !== undefined;
   const notes = [
     sides.before.name === sides.after.name && `${sides.after.name} is compared with itself.`,
     warnAboutOrigin(runs),
@@ -107,21 +100,14 @@ export async function compareRuns(
     inputs: diffNamed(inputs, diffOutputs),
     steps,
     output: diffOutputs(await readBothTexts(runs, getRunOutput)),
-    patch: diffPatches(
-      patches.before.text === undefined || patches.after.text === undefined ? {} : mapBoth(patches, ({ text }) => text),
-    ),
-    details: await pLimit(READ_CONCURRENCY).map(detailed.slice(0, MAX_DETAILS), ({ pair, step }) =>
-      buildStepDetail(pair, step, runs),
-    ),
+    patch: diffPatches(hasPatches ? mapBoth(patches, ({ text }) => text) : {}),
+    details: await limit.map(detailed.slice(0, MAX_DETAILS), ({ pair, step }) => buildStepDetail(pair, step, runs)),
     warnings: [...warnings, ...notes.filter((warning) => warning !== false)],
   };
 }
 
 /** Compares one step in detail. It returns two results if an item was removed and another moved to its index. */
-export async function compareStepInDetail(
-  runs: BeforeAfter<RunWithTimeline>,
-  id: string,
-): Promise<DetailedStepComparison[]> {
+export async function compareStepInDetail(runs: RunPair, id: string): Promise<DetailedStepComparison[]> {
   const { pairs, context } = await prepareComparison(runs);
   const own = pairs.filter((pair) => pair.id === id);
   const found = own.length > 0 ? own : pairs.filter(({ before }) => before?.step.spec.id === id);
@@ -133,15 +119,11 @@ export async function compareStepInDetail(
   throw InputError.at(`runs ${before} and ${after}`, `neither has a step "${id}".${fix}`);
 }
 
-async function prepareComparison(
-  runs: BeforeAfter<RunWithTimeline>,
-): Promise<{ pairs: StepPair[]; context: ComparisonContext }> {
+async function prepareComparison(runs: RunPair): Promise<{ pairs: StepPair[]; context: ComparisonContext }> {
   for (const { reader } of [runs.before, runs.after]) reader.requireLog();
   const pairs = pairSteps(mapBoth(runs, ({ reader }) => reader.run));
-  return {
-    pairs,
-    context: { runs, catalogs: await compareCatalogs(runs), reached: buildReachedTest(runs.after.reader.run) },
-  };
+  const reached = buildReachedTest(runs.after.reader.run);
+  return { pairs, context: { runs, catalogs: await compareCatalogs(runs), reached } };
 }
 
 /** A run that has not succeeded has no final patch, but may still have changed files. */
@@ -157,11 +139,10 @@ async function readPatch({ reader }: RunWithTimeline): Promise<{ text?: string; 
   }
 }
 
-async function warnAboutCommits(runs: BeforeAfter<RunWithTimeline>): Promise<string | false> {
+async function warnAboutCommits(runs: RunPair): Promise<string | false> {
   const checkouts = await readBothTexts(runs, (run) => run.steps.get(CHECKOUT_STEP)?.output);
-  const { before, after } = mapBoth(checkouts, (text = '{}') =>
-    (JSON.parse(text) as { commit?: string }).commit?.slice(0, 12),
-  );
+  const getCommit = (text = '{}'): string | undefined => (JSON.parse(text) as { commit?: string }).commit?.slice(0, 12);
+  const { before, after } = mapBoth(checkouts, getCommit);
   if (!before || !after || before === after) return false;
   return `The workspaces started from different commits: ${before} and ${after}.`;
 }
@@ -170,10 +151,8 @@ async function warnAboutCommits(runs: BeforeAfter<RunWithTimeline>): Promise<str
 function warnAboutTotals(steps: readonly StepComparison[]): string | false {
   const calledModel = (side: StepSide | null): boolean => Boolean(side?.turns && side.attempts);
   const oneSided = steps.filter(({ before, after }) => calledModel(before) !== calledModel(after)).length;
-  return (
-    oneSided > 0 &&
-    `The totals are not of the same work: ${formatCount(oneSided, 'step')} called a model in only one of the runs.`
-  );
+  const count = formatCount(oneSided, 'step');
+  return oneSided > 0 && `The totals are not of the same work: ${count} called a model in only one of the runs.`;
 }
 
 /** Whether this is the run that the rerun was made from, and not a newer run with the same name. */
@@ -182,7 +161,7 @@ function isOrigin({ name, uid }: StoredRun, rerun: Rerun): boolean {
 }
 
 /** Warns if the earlier run merely has the same name as the later run's origin. */
-function warnAboutOrigin({ before, after }: BeforeAfter<RunWithTimeline>): string | false {
+function warnAboutOrigin({ before, after }: RunPair): string | false {
   const { stored } = before.reader;
   const rerun = after.reader.run.started?.rerun;
   if (stored.name !== rerun?.of || isOrigin(stored, rerun)) return false;

@@ -9,9 +9,7 @@ export interface BeforeAfter<T> {
   after: T;
 }
 
-/**
- * Lines as in a unified diff, each prefixed with a space, `-` or `+`. `before` and `after` are the first line numbers.
- */
+/** Unified diff lines, prefixed with a space, `-` or `+`. `before` and `after` are the first line numbers. */
 export interface DiffHunk extends BeforeAfter<number> {
   lines: string[];
 }
@@ -157,11 +155,8 @@ export function hasBoth<T extends object>(both: BeforeAfter<T | null | undefined
   return Boolean(both.before && both.after);
 }
 
-export function mapBoth<T, U>(
-  { before, after }: BeforeAfter<T>,
-  make: (value: T, side: DiffSide) => U,
-): BeforeAfter<U> {
-  return { before: make(before, 'before'), after: make(after, 'after') };
+export function mapBoth<T, U>(both: BeforeAfter<T>, make: (value: T, side: DiffSide) => U): BeforeAfter<U> {
+  return { before: make(both.before, 'before'), after: make(both.after, 'after') };
 }
 
 export async function readBoth<T, U>(

@@ -5,6 +5,7 @@ import { formatCount, formatNames } from '../../core/text.ts';
 import { sumTokens } from '../runs/view.ts';
 import {
   comparisonOutcomes,
+  mapBoth,
   type BeforeAfter,
   type ComparisonOutcome,
   type DetailedStepComparison,
@@ -14,10 +15,10 @@ import {
   type RunSide,
   type SideUsage,
   type SkillChange,
-  type StepCheck,
   type StepComparison,
   type StepSide,
   type TextDiff,
+  type StepCheckName,
 } from './comparison.ts';
 
 /** A row of a table that has a column for each run. */
@@ -51,11 +52,7 @@ const formatNumber = (amount: number): string => amount.toLocaleString('en-US');
 const formatDollars = (usd: number | null): string => (usd === null ? 'unknown' : formatUsd(usd));
 
 /** Formats a change as `+120 (+4%)`. Empty if there is no change, or a value is missing. */
-function formatDelta(
-  before: number | null | undefined,
-  after: number | null | undefined,
-  print = formatNumber,
-): string {
+function formatDelta(before?: number | null, after?: number | null, print = formatNumber): string {
   if (typeof before !== 'number' || typeof after !== 'number' || Math.abs(after - before) < 1e-9) return '';
   const sign = after > before ? '+' : '-';
   const share = before > 0 ? Math.round((100 * Math.abs(after - before)) / before) : 0;
@@ -69,11 +66,8 @@ export function formatUsageDeltas({ before, after }: StepComparison): { tokens: 
   return { tokens: formatDelta(sumTokens(old), sumTokens(now)), cost: formatDelta(old.usd, now.usd, formatUsd) };
 }
 
-function rowBuilder<T>({
-  before,
-  after,
-}: BeforeAfter<T | null>): (name: string, format: (side: T) => string) => ComparisonRow {
-  return (name, format) => ({ name, before: before ? format(before) : '–', after: after ? format(after) : '–' });
+function rowBuilder<T>(sides: BeforeAfter<T | null>): (name: string, format: (side: T) => string) => ComparisonRow {
+  return (name, format) => ({ name, ...mapBoth(sides, (side) => (side ? format(side) : '–')) });
 }
 
 const hasContent = ({ before, after }: ComparisonRow): boolean =>
@@ -90,15 +84,13 @@ function buildCostRows(sides: BeforeAfter<SideUsage | null>, comparable: boolean
     ...row(name, ({ fullUsage }) => (fullUsage[field] === null ? formatDollars(null) : print(fullUsage[field]))),
     change: comparable ? formatDelta(old?.[field], now?.[field], print) : '',
   });
-  const paid = row(
-    'Paid',
-    ({ usage }) => `${formatCount(sumTokens(usage), 'token')}${usage.usd === 0 ? '' : `, ${formatDollars(usage.usd)}`}`,
-  );
+  const formatPaid = ({ usage }: SideUsage): string =>
+    `${formatCount(sumTokens(usage), 'token')}${usage.usd === 0 ? '' : `, ${formatDollars(usage.usd)}`}`;
   return [
     usageRow('Tokens in', 'inputTokens', formatNumber),
     usageRow('Tokens out', 'outputTokens', formatNumber),
     usageRow('Cost', 'usd', formatUsd),
-    ...(hasReusedUsage(sides) ? [paid] : []),
+    ...(hasReusedUsage(sides) ? [row('Paid', formatPaid)] : []),
   ];
 }
 
@@ -134,18 +126,17 @@ export function buildStepRows(step: StepComparison): ComparisonRow[] {
     row('Reused from', ({ reusedFrom }) => reusedFrom ?? ''),
     row('Agent', ({ agent }) => agent ?? ''),
     row('Skills', ({ skills }) => formatNames(skills)),
-    ...[...checks].map((name) =>
-      row(`Check: ${name}`, (side) => describeCheck(side.checks.find((each) => each.name === name))),
-    ),
+    ...[...checks].map((name) => row(`Check: ${name}`, (side) => describeCheck(side, name))),
     row('Attempts', ({ attempts }) => (attempts > 0 ? formatNumber(attempts) : '')),
     row('Turns', ({ turns }) => (turns > 0 ? formatNumber(turns) : '')),
     ...buildCostRows(step, Boolean(step.before?.turns && step.after?.turns)),
   ].filter(hasContent);
 }
 
-function describeCheck(check: StepCheck | undefined): string {
+function describeCheck({ checks }: StepSide, name: StepCheckName): string {
+  const check = checks.find((each) => each.name === name);
   if (!check) return '–';
-  const { name, result, failures } = check;
+  const { result, failures } = check;
   const passed = name === 'reviewer' ? 'No objection' : 'Passed';
   const words = { Passed: passed, Concern: 'Concern', Failed: 'Failed', NotReached: 'Not reached' }[result];
   return failures > Number(result === 'Failed') ? `${words} (${formatCount(failures, 'attempt')} refused)` : words;
@@ -181,14 +172,8 @@ export const listResultDiffs = ({ before, after, output, patch }: RunComparison)
   ...withHeadings('Patch of', patch),
 ];
 
-export function listStepDiffs({
-  definition,
-  item,
-  system,
-  user,
-  output,
-  changes,
-}: DetailedStepComparison): NamedDiff[] {
+export function listStepDiffs(step: DetailedStepComparison): NamedDiff[] {
+  const { definition, item, system, user, output, changes } = step;
   const texts = { Definition: definition, Item: item, 'System prompt': system, 'User message': user, Output: output };
   const named = Object.entries(texts).flatMap(([name, diff]) => (diff ? { name, ...diff } : []));
   return [...named, ...withHeadings('Changes to', changes)];

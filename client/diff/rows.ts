@@ -14,10 +14,7 @@ export interface DiffLine {
 
 export function toSideBySideRows(hunk: DiffHunk): Partial<BeforeAfter<DiffLine>>[] {
   return toNumberedLines(hunk).flatMap(({ before, after }) =>
-    Array.from({ length: Math.max(before.length, after.length) }, (_, at) => ({
-      before: before[at],
-      after: after[at],
-    })),
+    (before.length > after.length ? before : after).map((_, at) => ({ before: before[at], after: after[at] })),
   );
 }
 
@@ -51,10 +48,7 @@ function markChangedWords(before: string, after: string | undefined): BeforeAfte
   };
 }
 
-/**
- * Replaces control characters with visible symbols. One may be the only difference, and a terminal must not interpret
- * it.
- */
+/** Makes control characters visible. One may be the only difference, and a terminal must not interpret it. */
 function showControlCharacters(line: string): string {
   return line.replaceAll(/[^\P{Cc}\t]|[\u202A-\u202E\u2066-\u2069]/gu, (character) => {
     const point = character.codePointAt(0) ?? 0;

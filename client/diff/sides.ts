@@ -6,9 +6,20 @@ import type { Run, StepState } from '../../core/run/run.ts';
 import { sumUsage, type UsageTotal } from '../../core/run/spending.ts';
 import { truncate } from '../../core/text.ts';
 import type { RunReader } from '../runs/reader.ts';
-import type { DiffSide, RunSide, StepCheck, StepCheckName, StepComparison, StepSide } from './comparison.ts';
+import type { RunWithTimeline } from '../runs/transcript.ts';
+import type {
+  DiffSide,
+  RunSide,
+  StepCheck,
+  StepCheckName,
+  StepComparison,
+  StepSide,
+  BeforeAfter,
+} from './comparison.ts';
 
 const ITEM_CHARS = 200;
+
+export type RunPair = BeforeAfter<RunWithTimeline>;
 
 export function buildRunSide(reader: RunReader, compared: readonly StepComparison[], side: DiffSide): RunSide {
   const { run, stored } = reader;
@@ -78,17 +89,13 @@ const FAILURE_REASONS: Partial<Record<StepCheckName, Reason>> = {
 
 const isFailedStep = ({ phase, wait }: StepState): boolean => phase === 'Failed' || wait?.reason === 'AwaitingDecision';
 
-/**
- * Returns the check results for the step's last answer, in the order in which a worker runs the checks. A fan's items
- * have their own.
- */
+/** The check results of the step's last answer, in the order that a worker runs them. Items have their own. */
 function buildChecks(state: StepState, hasWorkspace: boolean): StepCheck[] {
   const { phase, failures, cause, problem, fan } = state;
   if (fan) return [{ name: 'items', result: getFanResult(state), failures: 0 }];
   const names = listCheckNames(state, hasWorkspace);
-  const failedAt = isFailedStep(state)
-    ? names.findIndex((name) => cause && FAILURE_REASONS[name] === cause.reason)
-    : -1;
+  const isCause = (name: StepCheckName): boolean => cause !== undefined && FAILURE_REASONS[name] === cause.reason;
+  const failedAt = isFailedStep(state) ? names.findIndex(isCause) : -1;
   // A reviewer is called only for a result that has stubs.
   const hasConcern = phase === 'Succeeded' ? problem !== undefined : names[failedAt] === 'reviewer';
   const getResult = (name: StepCheckName, at: number): StepCheck['result'] => {

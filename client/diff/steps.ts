@@ -7,7 +7,7 @@ import type { Payload } from '../../core/run/payload.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
 import { isStepVisible } from '../../core/run/summary.ts';
 import { pairFanItems } from '../../engine/reuse/compare.ts';
-import { readLastAnswer, readStoredPrompt, type RunWithTimeline, type StoredPrompt } from '../runs/transcript.ts';
+import { readLastAnswer, readStoredPrompt, type StoredPrompt } from '../runs/transcript.ts';
 import { toSortedYaml, type CatalogChanges } from './catalogs.ts';
 import {
   DIFF_SIDES,
@@ -23,7 +23,7 @@ import {
   type StepSide,
   type TextDiff,
 } from './comparison.ts';
-import { buildStepSide } from './sides.ts';
+import { buildStepSide, type RunPair } from './sides.ts';
 import { diffNamed, diffOutputs, diffTexts, noteOnlyDiff } from './text-diff.ts';
 import { decideComparisonOutcome } from './verdict.ts';
 
@@ -33,17 +33,15 @@ export interface StepPair extends Partial<BeforeAfter<StepState>> {
 }
 
 export interface ComparisonContext {
-  runs: BeforeAfter<RunWithTimeline>;
+  runs: RunPair;
   catalogs: CatalogChanges;
   reached: (state?: StepState) => boolean;
 }
 
 type PromptPart = 'system' | 'user';
+type StepStates = BeforeAfter<StepState | undefined>;
 
-/**
- * Pairs steps by id, each fan followed by its items. The checkout and patch steps are included if either run shows
- * them.
- */
+/** Pairs steps by id, each fan followed by its items. System steps are included if either run shows them. */
 export function pairSteps({ before, after }: BeforeAfter<Run>): StepPair[] {
   const ids = [after, before].flatMap(({ steps }) => [...steps].flatMap(([id, { item }]) => (item ? [] : id)));
   return [...new Set(ids)]
@@ -55,11 +53,8 @@ export function pairSteps({ before, after }: BeforeAfter<Run>): StepPair[] {
 /** Pairs items by value, so that inserting one does not shift the others. The rest are paired by index. */
 function pairItemsOfFan({ id, before, after }: StepPair, past: Run): StepPair[] {
   const [earlier, later] = [before?.fan?.items ?? [], after?.fan?.items ?? []];
-  const sameValue = pairFanItems(
-    id,
-    later.map(({ item }) => item?.value ?? ''),
-    past,
-  );
+  const values = later.map(({ item }) => item?.value ?? '');
+  const sameValue = pairFanItems(id, values, past);
   const unpaired = new Set<StepState | undefined>(earlier);
   for (const state of sameValue) unpaired.delete(state);
   const pairs = later.map((state, at) => {
@@ -77,12 +72,8 @@ export async function compareStepPair(pair: StepPair, context: ComparisonContext
   const states = { before, after };
   const sides = mapBoth(states, (state, side) => (state ? buildStepSide(state, context.runs[side].reader.run) : null));
   const differs = hasBoth(states) && hasBoth(sides) ? await findDifferingAspects(states, sides, context) : [];
-  return {
-    id,
-    outcome: decideComparisonOutcome(sides, differs.length > 0, context.reached(before)),
-    differs,
-    ...sides,
-  };
+  const outcome = decideComparisonOutcome(sides, differs.length > 0, context.reached(before));
+  return { id, outcome, differs, ...sides };
 }
 
 async function findDifferingAspects(
@@ -125,10 +116,7 @@ function getStepDefinition({ step: { spec, work, wave: _wave, toolContainer, ...
   return { ...uses, ...work, routed: undefined, ...rest, ...toolContainer, onlyHttpServers: undefined };
 }
 
-function readPrompts(
-  states: BeforeAfter<StepState | undefined>,
-  runs: BeforeAfter<RunWithTimeline>,
-): Promise<BeforeAfter<StoredPrompt | undefined>> {
+function readPrompts(states: StepStates, runs: RunPair): Promise<BeforeAfter<StoredPrompt | undefined>> {
   return readBoth(states, async (state, side) => state && readStoredPrompt(runs[side], state, 'first'));
 }
 
@@ -142,7 +130,7 @@ function promptDiffers({ before, after }: BeforeAfter<StoredPrompt | undefined>,
 export async function buildStepDetail(
   { before, after }: StepPair,
   step: StepComparison,
-  runs: BeforeAfter<RunWithTimeline>,
+  runs: RunPair,
 ): Promise<DetailedStepComparison> {
   const states = { before, after };
   const prompts = await readPrompts(states, runs);
@@ -150,9 +138,8 @@ export async function buildStepDetail(
     if (before && after && !promptDiffers(prompts, part)) return null;
     const expired = DIFF_SIDES.filter((side) => prompts[side]?.expired);
     const names = expired.map((side) => runs[side].reader.stored.name).join(' and ');
-    return names
-      ? noteOnlyDiff(`The text has expired in ${names}, and only its digest is kept.`)
-      : diffTexts(mapBoth(prompts, (each) => each?.prompt?.[part]));
+    if (names) return noteOnlyDiff(`The text has expired in ${names}, and only its digest is kept.`);
+    return diffTexts(mapBoth(prompts, (each) => each?.prompt?.[part]));
   };
   return {
     ...step,
@@ -167,7 +154,7 @@ export async function buildStepDetail(
 
 /** Reads the text of the payload that `pick` selects in each run. */
 export function readBothTexts(
-  runs: BeforeAfter<RunWithTimeline>,
+  runs: RunPair,
   pick: (run: Run, side: DiffSide) => Payload | undefined,
 ): Promise<BeforeAfter<string | undefined>> {
   return readBoth(runs, async ({ reader }, side) => {
@@ -177,28 +164,21 @@ export function readBothTexts(
 }
 
 /** An answer that failed a check is not an output, but it is shown because the user needs to see it. */
-async function diffStepOutputs(
-  states: BeforeAfter<StepState | undefined>,
-  step: StepComparison,
-  runs: BeforeAfter<RunWithTimeline>,
-): Promise<TextDiff | null> {
+async function diffStepOutputs(states: StepStates, step: StepComparison, runs: RunPair): Promise<TextDiff | null> {
   const outputs = await readBothTexts(runs, (_, side) => states[side]?.output);
+  const failedCheck = (side: DiffSide): boolean =>
+    step[side]?.checks.some(({ result }) => result === 'Failed') ?? false;
   const refused = await readBoth(states, async (state, side) =>
-    state && step[side]?.checks.some(({ result }) => result === 'Failed')
-      ? readLastAnswer(runs[side], state)
-      : undefined,
+    state && failedCheck(side) ? readLastAnswer(runs[side], state) : undefined,
   );
   const diff = diffOutputs(mapBoth(outputs, (output, side) => output ?? refused[side]));
-  const notes = DIFF_SIDES.flatMap((side) =>
-    refused[side] === undefined
-      ? []
-      : `${runs[side].reader.stored.name} has no output: this is the answer that its check refused.`,
+  const notes = DIFF_SIDES.filter((side) => refused[side] !== undefined).map(
+    (side) => `${runs[side].reader.stored.name} has no output: this is the answer that its check refused.`,
   );
   if (diff) return { hunks: diff.hunks, notes: [...notes, ...diff.notes] };
   return notes.length === 1 ? noteOnlyDiff('The answer is the same, and a check refused it in one run.') : null;
 }
 
-/** Compares two patches file by file. */
 export function diffPatches({ before = '', after = '' }: Partial<BeforeAfter<string>>): NamedDiffs {
   return diffNamed({ before: splitPatchByFile(before), after: splitPatchByFile(after) });
 }

@@ -20,12 +20,10 @@ export function diffTexts({ before = '', after = '' }: Partial<BeforeAfter<strin
   const lines = { before: splitLines(before), after: splitLines(after) };
   const [old = '', now = ''] = [lines.before, lines.after].map((each) => each.map((line) => `${line}\n`).join(''));
   if (old === now) return noteOnlyDiff('They differ only in the line break at the end.');
-  const patch =
-    old && now ? structuredPatch('', '', old, now, '', '', { context: CONTEXT, ...DIFF_LIMITS }) : undefined;
-  if (patch)
-    return truncateHunks(
-      patch.hunks.map((each) => ({ before: each.oldStart, after: each.newStart, lines: each.lines })),
-    );
+  const options = { context: CONTEXT, ...DIFF_LIMITS };
+  const patch = old && now ? structuredPatch('', '', old, now, '', '', options) : undefined;
+  const matched = patch?.hunks.map((each) => ({ before: each.oldStart, after: each.newStart, lines: each.lines }));
+  if (matched) return truncateHunks(matched);
   const { hunks, notes } = truncateHunks([buildReplacementHunk(lines)]);
   return { hunks, notes: old && now ? ['They differ too much to be matched line by line.', ...notes] : notes };
 }
@@ -43,9 +41,8 @@ export function diffNamed(
   { before, after }: BeforeAfter<ReadonlyMap<string, string>>,
   differ: (values: Partial<BeforeAfter<string>>, name: string) => TextDiff | null = diffTexts,
 ): NamedDiffs {
-  const names = [...new Set([...before.keys(), ...after.keys()])].filter(
-    (name) => before.get(name) !== after.get(name),
-  );
+  const allNames = new Set([...before.keys(), ...after.keys()]);
+  const names = [...allNames].filter((name) => before.get(name) !== after.get(name));
   const diffs = names
     .sort(compareText)
     .slice(0, MAX_DIFFS)
@@ -105,10 +102,9 @@ function truncateHunks(all: readonly DiffHunk[]): TextDiff {
 }
 
 function truncateBlock({ same, before, after }: DiffBlock, remaining: number): DiffBlock {
-  const first = same
-    ? remaining
-    : Math.min(before.length, Math.max(Math.ceil(remaining / 2), remaining - after.length));
-  return { same, before: before.slice(0, first), after: after.slice(0, same ? remaining : remaining - first) };
+  if (same) return { same, before: before.slice(0, remaining), after: after.slice(0, remaining) };
+  const removed = Math.min(before.length, Math.max(Math.ceil(remaining / 2), remaining - after.length));
+  return { same, before: before.slice(0, removed), after: after.slice(0, remaining - removed) };
 }
 
 /** Shortens each long line to the part where it starts to differ from its paired line. */

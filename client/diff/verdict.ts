@@ -26,19 +26,11 @@ export function decideComparisonOutcome(
 }
 
 function decideAfterSuccess(before: StepSide, after: StepSide, differs: boolean): ComparisonOutcome {
-  switch (after.phase) {
-    case 'Failed':
-      return 'Regressed';
-    case 'Skipped':
-      return 'Skipped';
-    case 'Pending':
-    case 'Running':
-    case 'Cancelled':
-      return 'Unproven';
-    case 'Succeeded':
-      if (before.concern !== after.concern) return after.concern ? 'Concern' : 'Fixed';
-      return differs ? 'Changed' : 'Same';
-  }
+  if (after.phase === 'Failed') return 'Regressed';
+  if (after.phase === 'Skipped') return 'Skipped';
+  if (after.phase !== 'Succeeded') return 'Unproven';
+  if (before.concern !== after.concern) return after.concern ? 'Concern' : 'Fixed';
+  return differs ? 'Changed' : 'Same';
 }
 
 /** Returns a test of whether the run is fully expanded: its plan and, for an item of the other run, that item's fan. */
@@ -64,27 +56,19 @@ const STRICT: FailureRule[] = [
   [({ outcome }) => outcome === 'Skipped', 'passed before and now got skipped'],
   [(step) => step.outcome === 'Removed' && passed(step), 'passed before and got removed'],
   [
-    ({ outcome, after }) => after?.phase === 'Failed' && (outcome === 'Added' || outcome === 'Changed'),
+    (step) => step.after?.phase === 'Failed' && ['Added', 'Changed'].includes(step.outcome),
     'failed for the first time',
   ],
 ];
 
 /** A definite failure counts immediately. A pass requires both runs to have ended. */
-export function decideVerdict(
-  runs: BeforeAfter<RunSide>,
-  steps: readonly StepComparison[],
-  strict: boolean,
-): ComparisonVerdict {
-  const failing = applyRules(
-    [REGRESSED, ...(isFinalPhase(runs.after.phase) ? [UNPROVEN] : []), ...(strict ? STRICT : [])],
-    steps,
-  );
+export function decideVerdict(runs: BeforeAfter<RunSide>, steps: StepComparison[], strict: boolean): ComparisonVerdict {
+  const rules = [REGRESSED, ...(isFinalPhase(runs.after.phase) ? [UNPROVEN] : []), ...(strict ? STRICT : [])];
+  const failing = applyRules(rules, steps);
   if (failing.steps.length > 0) return { result: 'Failed', ...failing };
   const open = [runs.after, runs.before].find(({ phase }) => !isFinalPhase(phase));
-  if (open)
-    return undecided(
-      `${open.name} ${open.waits ? 'waits for a person' : 'has not ended'}. Check again once it has ended.`,
-    );
+  const state = open?.waits ? 'waits for a person' : 'has not ended';
+  if (open) return undecided(`${open.name} ${state}. Check again once it has ended.`);
   if (!steps.some(({ before, after }) => before && after))
     return undecided('The runs have no step in common. Name two runs of one workflow.');
   const stillPassing = steps.filter((step) => passed(step) && step.after?.phase === 'Succeeded').length;
@@ -101,10 +85,7 @@ export function decideVerdict(
 
 const undecided = (message: string): ComparisonVerdict => ({ result: 'Undecided', message, steps: [] });
 
-function applyRules(
-  rules: readonly FailureRule[],
-  steps: readonly StepComparison[],
-): Omit<ComparisonVerdict, 'result'> {
+function applyRules(rules: FailureRule[], steps: StepComparison[]): Omit<ComparisonVerdict, 'result'> {
   const found = rules.map(([test, words]) => ({ words, ids: steps.filter(test).map(({ id }) => id) }));
   const sentences = found.flatMap(({ words, ids }) =>
     ids.length > 0 ? `${formatCount(ids.length, 'step')} ${words}: ${formatNames(ids)}.` : [],

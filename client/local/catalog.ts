@@ -23,14 +23,9 @@ interface CatalogPath {
   from: string;
 }
 
-/**
- * Loads the catalog for a local command. Later layers win: the shipped catalog, agentic-orchestration's paths,
- * `--catalog`.
- */
-export function loadLocalCatalog(
-  options: CatalogOptions,
-  { env, packageRoot }: Pick<Io, 'env' | 'packageRoot'>,
-): Catalog {
+/** Later layers win: the shipped catalog, then agentic-orchestration's paths, then `--catalog`. */
+export function loadLocalCatalog(options: CatalogOptions, io: Pick<Io, 'env' | 'packageRoot'>): Catalog {
+  const { env, packageRoot } = io;
   const skills = [
     ...findMainPath(options.agentSkillsCatalog, '--agent-skills-catalog', env, 'AGENTIC_AGENT_SKILLS_CATALOG'),
     ...findExtraPaths(env, 'AGENTIC_EXTRA_AGENT_SKILLS_PATH'),
@@ -73,10 +68,7 @@ function loadSectionLayer({ path, from }: CatalogPath, kind: CatalogEntryKind): 
     return loadCatalogSection(path, kind);
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    const named = error.diagnostics.map((diagnostic) => ({
-      ...diagnostic,
-      message: `${diagnostic.message} It is named by ${from}.`,
-    }));
-    throw new InputError(named);
+    const source = ` It is named by ${from}.`;
+    throw new InputError(error.diagnostics.map((each) => ({ ...each, message: each.message + source })));
   }
 }

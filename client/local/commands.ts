@@ -59,17 +59,16 @@ export async function sendContinueCommand(
   if (why !== undefined && isOverdue(run, now)) return local.send(request, signal);
   // Retrying an interrupted run only requires taking it over. A command is sent only to record a note.
   const takesOver = why !== undefined && request.action === 'Retry' && run.started && !run.finished;
-  if (takesOver && ownerPid !== undefined)
-    return {
-      refusal: `process ${ownerPid} is still executing it. If that is another program, delete ${local.ownerFile}`,
-    };
+  if (takesOver && ownerPid !== undefined) {
+    const fix = `If that is another program, delete ${local.ownerFile}`;
+    return { refusal: `process ${ownerPid} is still executing it. ${fix}` };
+  }
   if (why !== undefined && !takesOver) return { refusal: why };
   resolveSecretsDir(options);
   if (ownerPid === undefined) {
     const open = [...run.steps.values()].filter(({ phase }) => phase !== 'Succeeded' && phase !== 'Skipped');
-    const steps = open
-      .map(({ step }) => step)
-      .filter(({ spec }) => request.action !== 'Reject' || spec.id !== request.step);
+    const rejected = request.action === 'Reject' ? request.step : undefined;
+    const steps = open.map(({ step }) => step).filter(({ spec }) => spec.id !== rejected);
     checkShellAllowed(steps, getRunGraph(run), options);
     checkSecretsGiven(steps, options);
   }
@@ -116,14 +115,8 @@ async function commitCommand(
     // Without this, the log would show an interrupted run's steps as running until now.
     if (ownerPid === undefined && run.running.size > 0 && events.some(({ kind }) => kind === 'Finished'))
       events.unshift({ kind: 'LeaderChanged' });
-    const log = new RunLog({
-      store,
-      length: history.length,
-      writer: randomUUID(),
-      clock: systemClock,
-      signal,
-      onRetry() {},
-    });
+    const writer = randomUUID();
+    const log = new RunLog({ store, length: history.length, writer, clock: systemClock, signal, onRetry() {} });
     try {
       await log.append(withDebtSuspension(history, { at: now, events }));
       await local.evictOwner();

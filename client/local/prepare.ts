@@ -35,22 +35,15 @@ export interface NewLocalRun {
 }
 
 /** Creates and prepares a run's folder. If the run can't start, this throws and leaves no folder behind. */
-export async function createLocalRun(
-  definition: WorkflowDefinition,
-  options: LocalRunOptions,
-  io: Io,
-): Promise<NewLocalRun> {
+export async function createLocalRun(own: WorkflowDefinition, options: LocalRunOptions, io: Io): Promise<NewLocalRun> {
   resolveSecretsDir(options);
-  const local = await new LocalRuns(io).create(definition.name);
-  try {
-    const { started, expectedSteps } = await prepareLocalRun(local, definition, options, io);
+  const local = await new LocalRuns(io).create(own.name);
+  return local.removeOnError(async () => {
+    const { started, expectedSteps } = await prepareLocalRun(local, own, options, io);
     checkShellAllowed(expectedSteps, buildStepGraph(expectedSteps, started.workspace), options);
-    if (options.planOnly) await local.markPlanOnly(definition);
+    if (options.planOnly) await local.markPlanOnly(own);
     return { local, started };
-  } catch (error) {
-    await local.remove();
-    throw error;
-  }
+  });
 }
 
 /** Prepares a run as the controller does, and pins its workspace and its catalog in its folder. */
@@ -77,20 +70,15 @@ function findClusterOnlyFields(steps: readonly Step[]): string[] {
   return steps.flatMap(({ spec, toolContainer, profile }) => {
     const given = { image: toolContainer?.image, resources: toolContainer?.resources, profile };
     const fields = Object.entries(given).flatMap(([name, value]) => (value === undefined ? [] : [name]));
-    return fields.length > 0
-      ? [`step "${spec.id}": only a cluster has ${fields.join(', ')}. Here it runs with this machine's programs.`]
-      : [];
+    if (fields.length === 0) return [];
+    return `step "${spec.id}": only a cluster has ${fields.join(', ')}. Here it runs with this machine's programs.`;
   });
 }
 
 /** Points the definition's workspace at the run's own copy of a folder. */
-export function withWorkspaceCopy(
-  definition: WorkflowDefinition,
-  local: LocalRun,
-  commit: string | undefined,
-): WorkflowDefinition {
+export function withWorkspaceCopy(definition: WorkflowDefinition, local: LocalRun, ref?: string): WorkflowDefinition {
   const { spec } = definition;
-  const git = { url: local.workspaceDir, ref: commit };
+  const git = { url: local.workspaceDir, ref };
   return { ...definition, spec: { ...spec, workspace: { ...spec.workspace, git } } };
 }
 
@@ -104,16 +92,12 @@ async function copyWorkspaceFolder(
   const { snapshotFolder } = await import('../../core/git/folder-snapshot.ts');
   const secretsDir = resolveSecretsDir(options);
   if (secretsDir !== undefined && existsSync(folder) && realpathSync(secretsDir) === realpathSync(folder)) {
-    throw InputError.at(
-      '--secrets',
-      'is the folder of --workspace, which is copied into the run. Give the Secrets a folder of their own.',
-    );
+    const fix = 'Give the Secrets a folder of their own.';
+    throw InputError.at('--secrets', `is the folder of --workspace, which is copied into the run. ${fix}`);
   }
   const { commit, warnings } = await snapshotFolder(folder, local.workspaceDir, env, secretsDir);
-  return {
-    ...withWorkspaceCopy(definition, local, commit),
-    warnings: [...definition.warnings, ...warnings.map((message) => warningAt({ path: '--workspace' }, message))],
-  };
+  const added = warnings.map((message) => warningAt({ path: '--workspace' }, message));
+  return { ...withWorkspaceCopy(definition, local, commit), warnings: [...definition.warnings, ...added] };
 }
 
 /** Adds the track record of the latest local runs to the first event of a run with a goal. Other runs are unchanged. */
@@ -131,9 +115,7 @@ async function withLocalTrackRecord(started: Started, io: Io): Promise<Started> 
   return { ...started, warnings, trackRecord: buildTrackRecord(stats) };
 }
 
-/**
- * Sorts by the log's modification time, which avoids reading it. Runs without a log, such as the new one, are omitted.
- */
+/** Sorts by the log's modification time, to avoid reading it. Runs without a log, like the new one, are omitted. */
 async function findLatestRuns(runs: readonly LocalRun[]): Promise<LocalRun[]> {
   const stats = await Promise.all(runs.map(({ folder }) => stat(join(folder, 'records')).catch(() => undefined)));
   return runs

@@ -54,21 +54,8 @@ export type RenderedStep = Pick<Step, 'spec' | 'wave' | 'dependsOn' | 'scope' | 
 export function renderStep(step: Step, { catalog, inputs }: WorkflowPreview, env: Environment): RenderedStep {
   const { spec, wave, dependsOn, scope, toolContainer, profile, approval, maxFailedItems, onFailure } = step;
   const { verify, outputSchema } = getOutputChecks(step);
-  return {
-    id: spec.id,
-    wave,
-    dependsOn,
-    spec,
-    when: step.when?.source,
-    approval,
-    forEach: step.forEach?.source,
-    maxFailedItems,
-    onFailure,
-    scope,
-    toolContainer,
-    profile,
-    verify,
-    outputSchema,
-    ...previewStep(step, { catalog, inputs, env }),
-  };
+  const controlFlow = { when: step.when?.source, approval, forEach: step.forEach?.source, maxFailedItems, onFailure };
+  const settings = { scope, toolContainer, profile, verify, outputSchema };
+  const preview = previewStep(step, { catalog, inputs, env });
+  return { id: spec.id, wave, dependsOn, spec, ...controlFlow, ...settings, ...preview };
 }

@@ -43,10 +43,8 @@ export class ProcessLauncher implements Launcher {
   launch(request: LaunchRequest): void {
     const refusal = this.#options.whyRefused(request);
     if (request.instance !== undefined) {
-      request.onStatus({
-        state: 'lost',
-        cause: { reason: 'Interrupted', message: 'the command that ran it was stopped' },
-      });
+      const message = 'the command that ran it was stopped';
+      request.onStatus({ state: 'lost', cause: { reason: 'Interrupted', message } });
     } else if (refusal !== undefined) {
       request.onStatus({ state: 'crashed', cause: { reason: 'ShellNotAllowed', message: refusal }, retryable: false });
     } else {

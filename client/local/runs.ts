@@ -89,9 +89,7 @@ export class LocalRun implements StoredRun {
   }
 
   async readCatalogPaths(): Promise<CatalogOptions> {
-    return JSON.parse(
-      (await ignoreMissingFile(readFile(join(this.folder, CATALOG_PATHS_FILE), 'utf8'))) ?? '{}',
-    ) as CatalogOptions;
+    return (await readJsonFile<CatalogOptions>(join(this.folder, CATALOG_PATHS_FILE))) ?? {};
   }
 
   /** Makes the run end after planning, whichever process executes it. The plan is printed as this workflow's steps. */
@@ -100,9 +98,8 @@ export class LocalRun implements StoredRun {
   }
 
   /** Returns the workflow saved by `markPlanOnly`, if any. */
-  async readPlanOnly(): Promise<PlanOnlyWorkflow | undefined> {
-    const text = await ignoreMissingFile(readFile(join(this.folder, PLAN_ONLY_FILE), 'utf8'));
-    return text === undefined ? undefined : (JSON.parse(text) as PlanOnlyWorkflow);
+  readPlanOnly(): Promise<PlanOnlyWorkflow | undefined> {
+    return readJsonFile(join(this.folder, PLAN_ONLY_FILE));
   }
 
   get ownerFile(): string {
@@ -142,6 +139,16 @@ export class LocalRun implements StoredRun {
     return rm(this.folder, { recursive: true, force: true });
   }
 
+  /** Runs `prepare`, and deletes the folder if it throws. */
+  async removeOnError<T>(prepare: () => Promise<T>): Promise<T> {
+    try {
+      return await prepare();
+    } catch (error) {
+      await this.remove();
+      throw error;
+    }
+  }
+
   async send(request: CommandRequest, signal: AbortSignal): Promise<CommandResult> {
     return (await import('./commands.ts')).sendLocalCommand(this, request, signal);
   }
@@ -175,10 +182,8 @@ export class LocalRuns implements RunRepository {
     } catch (error) {
       if (getErrorCode(error) === 'EEXIST' && (await this.#listNames()).includes(run.name))
         return this.create(workflow);
-      throw InputError.at(
-        this.#home,
-        `can't hold runs (${getErrorMessage(error)}). Set SKILLWAVE_HOME to a folder that you can write.`,
-      );
+      const fix = 'Set SKILLWAVE_HOME to a folder that you can write.';
+      throw InputError.at(this.#home, `can't hold runs (${getErrorMessage(error)}). ${fix}`);
     }
   }
 
@@ -257,12 +262,9 @@ class CommandSpool {
 
   async read(): Promise<Command[]> {
     const names = (await ignoreMissingFile(readdir(this.#folder))) ?? [];
-    const texts = await Promise.all(
-      names
-        .filter((name) => name.endsWith('.json'))
-        .map((name) => ignoreMissingFile(readFile(join(this.#folder, name), 'utf8'))),
-    );
-    return texts.flatMap((text) => (text === undefined ? [] : [JSON.parse(text) as Command]));
+    const files = names.filter((name) => name.endsWith('.json'));
+    const commands = await Promise.all(files.map((name) => readJsonFile<Command>(join(this.#folder, name))));
+    return commands.filter((command) => command !== undefined);
   }
 
   remove(command: Command): Promise<void> {
@@ -272,4 +274,9 @@ class CommandSpool {
   #commandPath({ id }: Command): string {
     return join(this.#folder, `${id}.json`);
   }
+}
+
+async function readJsonFile<T>(path: string): Promise<T | undefined> {
+  const text = await ignoreMissingFile(readFile(path, 'utf8'));
+  return text === undefined ? undefined : (JSON.parse(text) as T);
 }

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { join } from 'node:path';
 import { isPlanningStep } from '../../core/api/step-kinds.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
@@ -43,7 +44,7 @@ export interface ExecutionFrontend extends RunObserver {
 export interface ExecutionControls {
   /** Resolves to the reason if the command was refused. */
   send(request: CommandRequest): Promise<string | undefined>;
-  /** Has `ask` called again. */
+  /** Makes the runtime call `ask` again. */
   refresh(): void;
   /** Stops the execution with an error. */
   fail(error: unknown): void;
@@ -59,9 +60,7 @@ export async function executeLocalRun(local: LocalRun, options: LocalExecutionOp
   const env = { ...io.env, SKILLWAVE_CATALOG_DIR: local.catalogDir, SKILLWAVE_SECRETS_DIR: resolveSecretsDir(options) };
   const release = await local.acquire();
   const closing = new AbortController();
-  const closed = new Promise<unknown>((resolve) =>
-    closing.signal.addEventListener('abort', () => resolve(closing.signal.reason)),
-  );
+  const closed = once(closing.signal, 'abort');
 
   const fail = (error: unknown): void => closing.abort(error);
   const send: ExecutionControls['send'] = async (request) => (await opening).command(signCommand(request));
@@ -126,7 +125,8 @@ export async function executeLocalRun(local: LocalRun, options: LocalExecutionOp
     fail(error);
   }
 
-  const reason = await closed;
+  await closed;
+  const reason: unknown = closing.signal.reason;
   await frontend?.close();
   await launcher.stopAll();
   server.close();

@@ -6,10 +6,16 @@ import { digestModelIdentity, PROVIDER_KEY_VARIABLES } from '../../worker/models
 /** Identifies the model and MCP servers that a local worker would use. Each MCP server is probed once. */
 export function createLocalServiceLookup(env: Environment, signal: AbortSignal): ServiceLookup {
   const probes = new Map<string, Promise<string | undefined>>();
+  const probe = async (id: string, catalog: Catalog): Promise<string | undefined> => {
+    const server = catalog.mcpServers.get(id);
+    // A stdio server is not probed, because only a step's tool runner may start a program.
+    if (server?.transport.kind !== 'http') return undefined;
+    return (await import('../../worker/mcp/probe.ts')).probeMcpServer(server, catalog, env, signal);
+  };
   return {
     model: (agent) => digestModelIdentity(agent, withPlaceholderKeys(agent, env)),
     mcp(id, catalog) {
-      const digest = probes.get(id) ?? probeHttpServer(id, catalog, env, signal);
+      const digest = probes.get(id) ?? probe(id, catalog);
       probes.set(id, digest);
       return digest;
     },
@@ -20,16 +26,4 @@ export function createLocalServiceLookup(env: Environment, signal: AbortSignal):
 function withPlaceholderKeys({ apiKeyEnv }: CatalogAgent, env: Environment): Environment {
   const names = [...PROVIDER_KEY_VARIABLES, ...(apiKeyEnv ? [apiKeyEnv] : [])];
   return { ...env, ...Object.fromEntries(names.map((name) => [name, 'unused'])) };
-}
-
-/** A stdio server is not probed, because only a step's tool runner may start a program. */
-async function probeHttpServer(
-  id: string,
-  catalog: Catalog,
-  env: Environment,
-  signal: AbortSignal,
-): Promise<string | undefined> {
-  const server = catalog.mcpServers.get(id);
-  if (server?.transport.kind !== 'http') return undefined;
-  return (await import('../../worker/mcp/probe.ts')).probeMcpServer(server, catalog, env, signal);
 }

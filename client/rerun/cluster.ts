@@ -9,10 +9,10 @@ import { hasHttpStatus } from '../../kube/client.ts';
 import { CandidateCatalog, readClusterCatalog } from '../cluster/catalogs.ts';
 import type { ClusterRuns } from '../cluster/runs.ts';
 import { createWorkflow } from '../cluster/submit.ts';
-import type { Io, Logger } from '../io.ts';
+import type { Io } from '../io.ts';
 import { EMPTY_CATALOG_MESSAGE, loadFolderLayer } from '../local/catalog.ts';
 import { LogForbiddenError, type StoredRun } from '../runs/stored-run.ts';
-import { sanitizeLine } from '../text.ts';
+import { endSentence, sanitizeLine } from '../text.ts';
 import { forecastRerun, openRerun, type RerunForecast, type ReviewForecast } from './forecast.ts';
 
 const PIN_TIMEOUT_MS = 30_000;
@@ -60,24 +60,15 @@ export async function forecastClusterRerun(rerun: ClusterRerun, signal: AbortSig
 /** Creates the Workflow once `review` has resolved. A user who may not read the past run gets no forecast to review. */
 export async function createClusterRerun(rerun: ClusterRerun, review: ReviewForecast, io: Io): Promise<StoredRun> {
   const { cluster, workflow, origin, candidate } = rerun;
-  const forecast = await forecastClusterRerun(rerun, io.signal).catch((error: unknown) =>
-    warnIfForbidden(error, io.logger),
-  );
+  const forecast = await forecastClusterRerun(rerun, io.signal).catch((error: unknown) => warnIfForbidden(error, io));
   const confirmed = forecast && (await review(forecast));
 
   const pushed = new CandidateCatalog(cluster);
   const { metadata, spec } = workflow.manifest;
+  const added = { of: origin.name, ...(confirmed && { confirmed }), ...(candidate && { candidate: pushed.name }) };
   const manifest = {
     metadata: { labels: metadata.labels, annotations: metadata.annotations },
-    spec: {
-      ...spec,
-      rerun: {
-        ...spec.rerun,
-        of: origin.name,
-        ...(confirmed && { confirmed }),
-        ...(candidate && { candidate: pushed.name }),
-      },
-    },
+    spec: { ...spec, rerun: { ...spec.rerun, ...added } },
   };
   let stored: StoredRun;
   try {
@@ -91,27 +82,21 @@ export async function createClusterRerun(rerun: ClusterRerun, review: ReviewFore
   return stored;
 }
 
-function warnIfForbidden(error: unknown, logger: Logger): undefined {
+function warnIfForbidden(error: unknown, { logger }: Io): undefined {
   if (!(error instanceof LogForbiddenError || hasHttpStatus(error, 403))) throw error;
-  const why = sanitizeLine(getErrorMessage(error)).replace(/\.?$/, '.');
-  logger.warn(
-    `what will run can't be predicted, as ${why} Without --yes, a script that has to run again waits for approval.`,
-  );
+  const effect = 'Without --yes, a script that has to run again waits for approval.';
+  logger.warn(`what will run can't be predicted, as ${endSentence(sanitizeLine(getErrorMessage(error)))} ${effect}`);
   return undefined;
 }
 
-async function removeOncePinned(
-  candidate: CandidateCatalog,
-  stored: StoredRun,
-  namespace: string,
-  { signal, logger }: Io,
-): Promise<void> {
+async function removeOncePinned(pushed: CandidateCatalog, stored: StoredRun, namespace: string, io: Io): Promise<void> {
+  const { signal, logger } = io;
   for (const deadline = Date.now() + PIN_TIMEOUT_MS; Date.now() < deadline && !signal.aborted;) {
     const hasStopped = (await stored.findStopCause())?.final;
     const { catalog, phase } = stored.status?.() ?? {};
-    if (hasStopped || catalog || isFinalPhase(phase)) return candidate.remove();
+    if (hasStopped || catalog || isFinalPhase(phase)) return pushed.remove();
     await sleep(systemClock, 100, signal);
   }
-  const command = `kubectl delete configmap -n ${namespace} skillwave-catalog-${candidate.name}`;
+  const command = `kubectl delete configmap -n ${namespace} skillwave-catalog-${pushed.name}`;
   logger.warn(`${stored.name} has not started yet, so its candidate catalog stays. Once it has: ${command}`);
 }

@@ -39,9 +39,7 @@ export interface RerunForecast {
   of: string;
   /** Each fan is followed by its items, if they are known. */
   steps: StepForecast[];
-  /**
-   * Set if the workspace stays at the past run's commit. `isCopy` means that the past run worked on a copy of a folder.
-   */
+  /** Set if the workspace stays at the past run's commit. `isCopy` means that it was a copy of a folder. */
   pinnedWorkspace?: { commit: string; isCopy: boolean; hasSkills: boolean };
   warnings: string[];
 }
@@ -114,31 +112,27 @@ export async function forecastRerun(
       stepForecast.differences = await findKnownDifferences(state, { now, past, services });
       if (stepForecast.differences.length > 0 && !skippable.has(state)) stepForecast.outlook = 'Run';
     }
-    steps.push(stepForecast);
-    steps.push(...(state.fan?.items.map((item) => forecastStep(item, run, past)) ?? []));
+    steps.push(stepForecast, ...(state.fan?.items.map((item) => forecastStep(item, run, past)) ?? []));
   }
   const isShown = ({ step: { spec }, outlook }: StepForecast): boolean =>
     spec.id !== PATCH_STEP && (spec.id !== CHECKOUT_STEP || outlook !== 'Reuse');
   const commit = findPinnedCommit(run);
   const isCopy = isWorkspaceCopy(of, past.run.started?.workspace?.git?.url);
+  const hasSkills = prepared.started.workspace?.skills !== undefined;
   return {
     of,
     steps: [...steps, ...forecastUnexpandedSteps(run, past.run)].filter(isShown),
-    pinnedWorkspace:
-      commit === undefined
-        ? undefined
-        : { commit, isCopy, hasSkills: prepared.started.workspace?.skills !== undefined },
+    pinnedWorkspace: commit === undefined ? undefined : { commit, isCopy, hasSkills },
     warnings: [...prepared.started.warnings, ...[...run.warnings].filter(isUncheckedWarning)],
   };
 }
 
 function forecastStep(state: StepState, run: Run, past: PastRun): StepForecast {
   const { step, item, cause } = state;
-  const outlook = predict(state);
   return {
     step,
     itemOf: item?.of.step.spec.id,
-    outlook,
+    outlook: predict(state),
     differences: cause ? [cause] : (state.differences ?? []),
     after: item ? [] : step.dependsOn.filter((id) => !hasStepEnded(getStep(run, id))),
     effect: hasStepEnded(state) ? undefined : findSideEffect(state, run, past.run),
@@ -158,10 +152,7 @@ function getPastUsage(state: StepState | undefined): UsageTotal | undefined {
   return sumUsage(state.fan.items.map(getPastUsage));
 }
 
-/**
- * Finds the differences that hold whatever the step's unfinished dependencies output. A fan is assumed to remember its past
- * items.
- */
+/** Finds the differences that hold whatever unfinished dependencies output. A fan is assumed to keep its items. */
 async function findKnownDifferences(state: StepState, compared: ReuseComparison): Promise<ReuseDifference[]> {
   const { now, past, services } = compared;
   const counterpart = past.findCounterpart(state);
@@ -208,24 +199,17 @@ function forecastUnexpandedSteps(run: Run, past: Run): StepForecast[] {
     }));
 }
 
-/**
- * Evaluates a rerun with the engine's own preconditions, in memory, as far as possible without a worker or a person.
- */
-async function simulateRerun(
-  { started, snapshot }: PreparedRun,
-  past: PastRun,
-  services?: ServiceLookup,
-): Promise<RunWithCatalog> {
+/** Evaluates the engine's own preconditions in memory, as far as possible without a worker or a person. */
+async function simulateRerun(prepared: PreparedRun, past: PastRun, services?: ServiceLookup): Promise<RunWithCatalog> {
+  const { started, snapshot } = prepared;
   const run = createEmptyRun();
   applyEvent(run, started, 0);
   const { sources, getCatalog } = createMemorySources(snapshot, past, services);
   const derived = new Map<string, RunEvent[]>();
   for (let isProgressing = true; isProgressing;) {
     const wanted: Derivation[] = [];
-    const events = resolvePreconditions({
-      run,
-      derive: (each) => derived.get(toDerivationKey(each)) ?? (wanted.push(each), []),
-    });
+    const derive = (each: Derivation): RunEvent[] => derived.get(toDerivationKey(each)) ?? (wanted.push(each), []);
+    const events = resolvePreconditions({ run, derive });
     for (const each of wanted) derived.set(toDerivationKey(each), await deriveEvents(run, each, sources));
     for (const each of [...events, ...events.flatMap((one) => approveFan(one, run))]) applyEvent(run, each, 0);
     if (run.finished) throw InputError.at('the rerun', `would fail: ${run.finished.cause.message}`);
@@ -234,11 +218,16 @@ async function simulateRerun(
   return { run, catalog: getCatalog(run.pin ?? started.pin) };
 }
 
-/** Approve a fan so that it expands: its items don't depend on the approval. */
+/** Approves a fan so that it expands, since its items don't depend on the approval. */
 function approveFan(event: RunEvent, run: Run): RunEvent[] {
   if (event.kind !== 'StepSuspended' || !run.steps.get(event.step)?.step.forEach) return [];
   return [{ kind: 'CommandReceived', id: event.step, action: 'Approve', step: event.step }];
 }
+
+type CopyResult = Parameters<typeof lookupResult>[1]['copyResult'];
+
+/** A forecast stores nothing, so a reused result keeps pointing at the past run's payloads. */
+const copyResult: CopyResult = async ({ output = { text: '' }, changes }) => ({ output, changes });
 
 function createMemorySources(
   first: CatalogSnapshot,
@@ -246,37 +235,26 @@ function createMemorySources(
   services: ServiceLookup | undefined,
 ): { sources: DerivationSources; getCatalog: (pin: CatalogPin) => Catalog } {
   const catalogs = new Map<string, Catalog>();
-  const remember = ({ pin, parts }: CatalogSnapshot): void =>
-    void catalogs.set(
-      pin.digest,
-      openCatalogSnapshot(pin.digest, (name) => parts.get(name)),
-    );
-  remember(first);
+  const addCatalog = ({ pin, parts }: CatalogSnapshot): void => {
+    const catalog = openCatalogSnapshot(pin.digest, (name) => parts.get(name));
+    catalogs.set(pin.digest, catalog);
+  };
+  addCatalog(first);
   const getCatalog = ({ digest }: CatalogPin): Catalog => catalogs.get(digest) as Catalog;
   const warned = new Set<string>();
-  const gathered = new Map<string, string>();
+  const blobs = new Map<string, string>();
   const sources: DerivationSources = {
-    read: async (payload) => ('blob' in payload ? gathered.get(payload.blob) : undefined) ?? past.readPayload(payload),
+    read: async (payload) => ('blob' in payload ? blobs.get(payload.blob) : undefined) ?? past.readPayload(payload),
     async store(text) {
       const { payload } = await packPayload(text);
-      if ('blob' in payload) gathered.set(payload.blob, text);
+      if ('blob' in payload) blobs.set(payload.blob, text);
       return payload;
     },
     expand: (source) =>
-      expandFromCatalog(source, { open: async (pin) => getCatalog(pin), write: async (each) => remember(each) }),
+      expandFromCatalog(source, { open: async (pin) => getCatalog(pin), write: async (each) => addCatalog(each) }),
     lookup(run, state) {
       const now = { run, catalog: getCatalog(run.pin ?? first.pin) };
-      return lookupResult(
-        state,
-        {
-          now,
-          past,
-          services,
-          warned,
-          copyResult: async ({ output = { text: '' }, changes }) => ({ output, changes }),
-        },
-        sources,
-      );
+      return lookupResult(state, { now, past, services, warned, copyResult }, sources);
     },
     timeSliced: async (work) => work(),
   };

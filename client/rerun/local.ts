@@ -22,10 +22,7 @@ export async function forecastLocalRerun(
   return forecast;
 }
 
-/**
- * Creates the local run for a workflow with `spec.rerun`, once the local permissions allow every step that may run and
- * `review` has resolved. Otherwise this throws and leaves no run behind.
- */
+/** Creates the run if the local permissions and `review` allow it. Otherwise it throws and leaves no folder. */
 export async function createLocalRerun(
   own: WorkflowDefinition,
   options: LocalRunOptions,
@@ -33,7 +30,7 @@ export async function createLocalRerun(
   io: Io,
 ): Promise<NewLocalRun> {
   const { local, origin, started, forecast } = await prepareLocalRerun(own, options, io);
-  try {
+  return local.removeOnError(async () => {
     const steps = forecast.steps.filter(mayRun).map(({ step }) => step);
     const allSteps = forecast.steps.map(({ step }) => step);
     checkShellAllowed(steps, buildStepGraph(allSteps, started.workspace), options);
@@ -42,10 +39,7 @@ export async function createLocalRerun(
     const planOnly = definesWork(own.spec) ? options.planOnly : await origin.readPlanOnly();
     if (planOnly) await local.markPlanOnly({ name: own.name, spec: started.spec });
     return { local, started };
-  } catch (error) {
-    await local.remove();
-    throw error;
-  }
+  });
 }
 
 async function prepareLocalRerun(
@@ -60,46 +54,32 @@ async function prepareLocalRerun(
   resolveSecretsDir(options);
   const runs = new LocalRuns(io);
   const origin = await runs.find(of);
-  const { definition, outline, past } = await openRerun(
-    own,
-    origin,
-    (await origin.findOwner()) !== undefined,
-    io.signal,
-  );
+  const hasOwner = (await origin.findOwner()) !== undefined;
+  const { definition, outline, past } = await openRerun(own, origin, hasOwner, io.signal);
   const local = await runs.create(own.name);
-  try {
-    const copied = options.workspace === undefined ? await copyPastWorkspace(definition, origin, local) : definition;
+  return local.removeOnError(async () => {
+    const copied = options.workspace === undefined ? await copyWorkspace(definition, origin, local) : definition;
     const runOptions = { ...(await withPastCatalogPaths(options, origin)), past: outline };
     const prepared = await prepareLocalRun(local, copied, runOptions, io);
     const forecast = await forecastRerun(prepared, past, createLocalServiceLookup(io.env, io.signal));
     return { local, origin, started: prepared.started, forecast };
-  } catch (error) {
-    await local.remove();
-    throw error;
-  }
+  });
 }
 
 /** Uses the past run's catalog paths for each flag that was not given. */
 async function withPastCatalogPaths(options: LocalRunOptions, origin: LocalRun): Promise<LocalRunOptions> {
-  const inherited = Object.entries(await origin.readCatalogPaths()).filter(
-    ([flag]) => !options[flag as keyof CatalogOptions],
-  );
+  const saved = Object.entries(await origin.readCatalogPaths());
+  const inherited = saved.filter(([flag]) => !options[flag as keyof CatalogOptions]);
   const missing = inherited.flatMap(([, paths]) => paths).find((path) => !existsSync(path));
   if (missing === undefined) return { ...options, ...Object.fromEntries(inherited) };
-  throw InputError.at(
-    missing,
-    `${origin.name} read its catalog here, and it is gone. Give today's with --catalog DIR.`,
-  );
+  const fix = "Give today's with --catalog DIR.";
+  throw InputError.at(missing, `${origin.name} read its catalog here, and it is gone. ${fix}`);
 }
 
 /** The past run's workspace copy is deleted with that run, so the rerun needs its own. */
-async function copyPastWorkspace(
-  definition: WorkflowDefinition,
-  origin: LocalRun,
-  local: LocalRun,
-): Promise<WorkflowDefinition> {
-  const { url, ref } = definition.spec.workspace?.git ?? {};
-  if (!isWorkspaceCopy(origin.name, url)) return definition;
+async function copyWorkspace(own: WorkflowDefinition, origin: LocalRun, local: LocalRun): Promise<WorkflowDefinition> {
+  const { url, ref } = own.spec.workspace?.git ?? {};
+  if (!isWorkspaceCopy(origin.name, url)) return own;
   await cp(origin.workspaceDir, local.workspaceDir, { recursive: true });
-  return withWorkspaceCopy(definition, local, ref);
+  return withWorkspaceCopy(own, local, ref);
 }

@@ -11,7 +11,6 @@ import { buildCatalogPatch, type CatalogPatch, type PlacedProposal } from './pat
 /** The number of runs to read if no flag selects any. */
 const DEFAULT_RUN_COUNT = 50;
 
-/** The result of `skillwave retro`. */
 export interface RetroReport extends RetroSummary {
   /** If a catalog is given, only the proposals that it does not contain yet. */
   proposals: PlacedProposal[];
@@ -34,6 +33,8 @@ interface RetroRequest extends RunFilter {
   catalogDir?: string;
 }
 
+type Skip = (run: string, why: string) => void;
+
 interface SelectedRuns {
   runs: StoredRun[];
   older: number;
@@ -47,10 +48,9 @@ export async function buildRetroReport(
 ): Promise<RetroReport> {
   const { names, catalogDir } = request;
   const warnings: string[] = [];
-  const skip = (run: string, why: string): void => void warnings.push(`run ${run} is left out: ${why}`);
-  const { runs, older } = await (names.length > 0
-    ? findNamedRuns(repository, names)
-    : filterRuns(repository, request, skip));
+  const skip: Skip = (run, why) => void warnings.push(`run ${run} is left out: ${why}`);
+  const selecting = names.length > 0 ? findNamedRuns(repository, names) : filterRuns(repository, request, skip);
+  const { runs, older } = await selecting;
   const aggregator = new RetroAggregator();
   for (const { name, store } of runs) {
     try {
@@ -80,11 +80,7 @@ async function findNamedRuns(repository: RunRepository, names: readonly string[]
 }
 
 /** Returns the runs that match the filter, newest first. */
-async function filterRuns(
-  repository: RunRepository,
-  filter: RunFilter,
-  skip: (run: string, why: string) => void,
-): Promise<SelectedRuns> {
+async function filterRuns(repository: RunRepository, filter: RunFilter, skip: Skip): Promise<SelectedRuns> {
   const { since, template, last = since === undefined ? DEFAULT_RUN_COUNT : Infinity } = filter;
   const from = since === undefined ? -Infinity : parseSince(since);
   const all = await repository.listOrigins(skip);

@@ -15,10 +15,8 @@ export interface LocalPermissions {
 export function resolveSecretsDir({ secrets }: LocalPermissions): string | undefined {
   if (secrets === undefined) return undefined;
   if (statSync(secrets, { throwIfNoEntry: false })?.isDirectory()) return resolve(secrets);
-  throw InputError.at(
-    '--secrets',
-    `"${secrets}" is not a folder. Give one with a folder for each Secret, and a file for each key.`,
-  );
+  const fix = 'Give one with a folder for each Secret, and a file for each key.';
+  throw InputError.at('--secrets', `"${secrets}" is not a folder. ${fix}`);
 }
 
 /** Rejects steps that need `--allow-shell`, before any model call is paid for. */
@@ -58,11 +56,8 @@ function describeRisk(step: Step, graph: StepGraph, visited: Set<string>): strin
   if (step.toolContainer?.modelShell) return 'lets a model run commands, which here have all of your rights';
   const { spec } = step;
   const hasVerify = Boolean(getOutputChecks(step).verify?.trim());
-  const command = getKindInfo(step).runsScript
-    ? 'script'
-    : hasVerify
-      ? 'verify command'
-      : hasStdioServer(step) && 'stdio MCP server';
+  const otherCommand = hasVerify ? 'verify command' : hasStdioServer(step) && 'stdio MCP server';
+  const command = getKindInfo(step).runsScript ? 'script' : otherCommand;
   if (!command) return undefined;
   const risk = (whose: string): string =>
     `has a ${command} that can run files which ${whose} wrote, here with all of your rights`;
@@ -79,10 +74,9 @@ function findWriter(step: Step, graph: StepGraph, visited: Set<string>): Step | 
     const earlier = visited.has(id) ? undefined : graph.findStep?.(id);
     if (!earlier) continue;
     visited.add(id);
-    const canWrite =
-      earlier.toolContainer?.modelShell || earlier.spec.tools.includes('edit') || hasStdioServer(earlier);
     // `scope: []` makes no difference, because notes in `.agents/` are passed on regardless of scope.
-    if (canWrite) return earlier;
+    if (earlier.toolContainer?.modelShell || earlier.spec.tools.includes('edit') || hasStdioServer(earlier))
+      return earlier;
     queue.push(...earlier.dependsOn);
   }
   return undefined;

@@ -4,6 +4,7 @@ import { combinePatches, PatchConflictError } from '../../core/git/combine.ts';
 import { prefixPatchPaths } from '../../core/git/patch.ts';
 import { isNote, toRawPath, type RawPath } from '../../core/git/paths.ts';
 import { InputError } from '../../core/parse/diagnostics.ts';
+import type { Payload } from '../../core/run/payload.ts';
 import { sortTopologically, toAncestor, type StepState } from '../../core/run/run.ts';
 import type { Checkpoint } from '../../core/run/transcript.ts';
 import type { RunReader } from './reader.ts';
@@ -22,10 +23,8 @@ export async function buildPatch(reader: RunReader, id?: string): Promise<string
   reader.requireLog();
   const { run, stored } = reader;
   if (run.started && !run.started.workspace) {
-    throw InputError.at(
-      '--patch',
-      `run ${stored.name} has no workspace. Give a run one with spec.workspace or --workspace DIR.`,
-    );
+    const fix = 'Give a run one with spec.workspace or --workspace DIR.';
+    throw InputError.at('--patch', `run ${stored.name} has no workspace. ${fix}`);
   }
   const checkout = run.steps.get(CHECKOUT_STEP)?.output;
   const { project = [], prefix } = JSON.parse(checkout ? await reader.readText(checkout) : '{}') as CheckoutOutput;
@@ -43,24 +42,19 @@ async function buildRunPatch(reader: RunReader, project: readonly RawPath[]): Pr
   const isIncluded = ({ step, item }: StepState): boolean =>
     isUserStep(step) && (item?.of.phase !== 'Failed' || run.failed.has(item.of));
   const steps = sortTopologically([...run.steps.values()].filter(isIncluded)).map((state) => toAncestor(run, state));
+  const read = (payload: Payload): Promise<string> => reader.readText(payload);
   try {
-    return await combinePatches(
-      steps,
-      (body) => reader.readText(body),
-      (path) => isNote(path, project),
-    );
+    return await combinePatches(steps, read, (path) => isNote(path, project));
   } catch (error) {
     if (!(error instanceof PatchConflictError)) throw error;
-    throw InputError.at(
-      '--patch',
-      `the changes of run ${stored.name} so far make no single patch: ${error.message}. Name a step to get its own changes.`,
-    );
+    const what = `the changes of run ${stored.name} so far make no single patch: ${error.message}`;
+    throw InputError.at('--patch', `${what}. Name a step to get its own changes.`);
   }
 }
 
 async function buildStepPatch(reader: RunReader, { changes, checkpoints, rejections }: StepState): Promise<string> {
   if (changes) return reader.readText(changes);
   if (rejections) return '';
-  const turns = checkpoints.map((body, at) => ({ id: `${at}`, dependsOn: [`${at - 1}`], changes: body }));
-  return combinePatches(turns, async (body) => (JSON.parse(await reader.readText(body)) as Checkpoint).changes ?? '');
+  const turns = checkpoints.map((payload, at) => ({ id: `${at}`, dependsOn: [`${at - 1}`], changes: payload }));
+  return combinePatches(turns, async (turn) => (JSON.parse(await reader.readText(turn)) as Checkpoint).changes ?? '');
 }

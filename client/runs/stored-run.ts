@@ -27,10 +27,7 @@ export interface StoredRun {
   catalogs: Pick<PinnedCatalogs, 'open'>;
   /** The CLI flags that locate this run, for suggested commands. */
   flags: readonly string[];
-  /**
-   * Explains why an unfinished run makes no progress, for causes that its log does not record. `final` means that
-   * waiting won't help.
-   */
+  /** Why an unfinished run makes no progress, if its log doesn't say. `final` means that waiting won't help. */
   findStopCause(): Promise<(Cause & { final: boolean }) | undefined>;
   /** The Workflow's status as of the last `findStopCause`. */
   status?(): WorkflowStatus | undefined;
@@ -68,10 +65,7 @@ export interface LocationOptions extends ClusterOptions {
   local?: boolean;
 }
 
-/**
- * A command that is not sent yet. `by` defaults to the OS user or the kubeconfig's user. A cluster's admission policy
- * rejects any name but the kubeconfig's.
- */
+/** `by` defaults to the OS user, or to the kubeconfig's user, the only name that a cluster's admission accepts. */
 export type CommandRequest = Omit<Command, 'id'>;
 
 export const ACTION_PAST_TENSE: Record<CommandAction, string> = {

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import type { ZodType } from 'zod';
-import { validateCommand } from '../../cli/commands/validate.ts';
+import { validateCommand } from '../../cli/commands/preview.ts';
 import { runCommandSchema } from '../../core/api/crds/schemas.ts';
 import { API_VERSION, workflowSchema } from '../../core/api/manifest.ts';
 import { CATALOG_LABEL, readConfigMaps } from '../../core/catalog/pack/config-maps.ts';
