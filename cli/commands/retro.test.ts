@@ -181,7 +181,7 @@ describe('selecting runs', () => {
     const entries = [succeeded('ghost')];
     writeFileSync(
       record('senseless', 2),
-      JSON.stringify({ version: 2, sequence: 2, writer: 'w', at: 1, events: entries }),
+      JSON.stringify({ version: 3, sequence: 2, writer: 'w', at: 1, events: entries }),
     );
     mkdirSync(join(home, 'runs', 'empty'));
 

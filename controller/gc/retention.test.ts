@@ -22,7 +22,7 @@ async function leading(
   entries: RunEvent[] = [],
   { runBytes = 64 * MiB, refusals = {} }: { runBytes?: number; refusals?: Record<string, number> } = {},
 ) {
-  const record = JSON.stringify({ version: 2, sequence: 1, writer: 'earlier', at: Date.now(), events: entries });
+  const record = JSON.stringify({ version: 3, sequence: 1, writer: 'earlier', at: Date.now(), events: entries });
   const writes: { what: string; body: object }[] = [];
   const opened: string[] = [];
   const { api, signal } = await scriptedApi(({ method, url, body }, response) => {

@@ -23,7 +23,7 @@ const ofWorker = (worker: number, namespace = 'team') => ({
  */
 async function takeOver(objects: Record<string, object[]>) {
   const entries = [started([step('a'), step('b')]), launched('a', 1), succeeded('a'), launched('b', 2)];
-  const record = JSON.stringify({ version: 2, sequence: 1, writer: 'earlier', at: Date.now(), events: entries });
+  const record = JSON.stringify({ version: 3, sequence: 1, writer: 'earlier', at: Date.now(), events: entries });
   const lists: Record<string, object[]> = {
     workflows: [{ metadata: { namespace: 'team', name: 'review', uid: 'uid', resourceVersion: '1' } }],
     runrecords: [{ spec: { sequence: 1, record } }],

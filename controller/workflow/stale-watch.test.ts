@@ -24,7 +24,7 @@ function failedPod(worker: number) {
 
 it('neither fails nor starts again a finished step whose old objects come back after a 410', async () => {
   const entries = [started([step('a'), step('b')]), launched('a', 1), succeeded('a'), launched('b', 2)];
-  const record = JSON.stringify({ version: 2, sequence: 1, writer: 'earlier', at: Date.now(), events: entries });
+  const record = JSON.stringify({ version: 3, sequence: 1, writer: 'earlier', at: Date.now(), events: entries });
   const lists: Record<string, object[]> = {
     workflows: [{ metadata: { ...run, resourceVersion: '9' } }],
     runrecords: [{ spec: { sequence: 1, record } }],

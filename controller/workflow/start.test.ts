@@ -120,7 +120,7 @@ it('reads a large past run for one of its reruns at a time', async () => {
     peak = Math.max(peak, ++reading);
     for (let turn = 0; turn < 200; turn++) await systemClock.yield();
     reading--;
-    return [JSON.stringify({ version: 2, sequence: 1, writer: 'earlier', at: 0, events: entries })];
+    return [JSON.stringify({ version: 3, sequence: 1, writer: 'earlier', at: 0, events: entries })];
   };
   const seen = await startCluster([buildWorkflow('a', 'past', { steps }, status), ...reruns], { listRecords });
   await expect.poll(() => [...seen.reasons.values()]).toEqual(Array(4).fill('CatalogMissing'));

@@ -62,7 +62,7 @@ it('leaves a log of a newer format alone, and names a damaged or missing record'
   const store = memoryStore();
   const log = openLog(store);
   for (const text of ['1', '2', '3']) await log.append(commit(text));
-  store.records[1] = '{"version": 3, "shape": "unknown"}';
+  store.records[1] = '{"version": 4, "shape": "unknown"}';
   await expect(readAll(store)).rejects.toThrow(NewerFormatError);
   store.records[1] = '{"version": 1, "seque';
   await expect(readAll(store)).rejects.toThrow("record 2 of the run's log is damaged");

@@ -65,14 +65,14 @@ it.each([
   expect(await readAll(store)).toEqual([1, 2].map((at) => ({ at, events: current })));
 });
 
-it('appends version 2 records to a version 1 log, and archives the mixed log as version 2', async () => {
+it('appends version 3 records to a version 1 log, and archives the mixed log as version 3', async () => {
   const store = loadReleasedRun();
   const released = [...store.records];
   const before = await readAll(store);
   const log = new RunLog({ store, length: before.length, writer: 'new', clock: systemClock, signal, onRetry() {} });
   await log.append({ at: 9, events: [{ kind: 'CommandReceived', id: 'late', action: 'Retry', refusal: 'no' }] });
   expect(store.records.slice(0, -1)).toEqual(released);
-  expect(JSON.parse(store.records.at(-1)!)).toMatchObject({ version: 2, events: [{ kind: 'CommandReceived' }] });
+  expect(JSON.parse(store.records.at(-1)!)).toMatchObject({ version: 3, events: [{ kind: 'CommandReceived' }] });
 
   await archiveLog(store, signal);
   await pruneLog(store, signal);
@@ -90,8 +90,14 @@ it.each([[null], [[null]], [[{ kind: 'Noted' }]]])('reports version 1 entries of
   await expect(readAll(store)).rejects.toThrow("record 1 of the run's log is damaged");
 });
 
-it('does not accept an old name in a version 2 record', async () => {
+it('does not accept an old name in a version 3 record', async () => {
   const store = memoryStore();
-  store.records.push(JSON.stringify({ version: 2, sequence: 1, writer: 'w', at: 0, events: [{ kind: 'TookOver' }] }));
+  store.records.push(JSON.stringify({ version: 3, sequence: 1, writer: 'w', at: 0, events: [{ kind: 'TookOver' }] }));
   await expect(readAll(store)).rejects.toThrow('the unknown kind "TookOver"');
+});
+
+it('opens a version 2 record, which has the old names too', async () => {
+  const store = memoryStore();
+  store.records.push(JSON.stringify({ version: 2, sequence: 1, writer: 'w', at: 0, entries: [{ kind: 'TookOver' }] }));
+  expect(await readAll(store)).toEqual([{ at: 0, events: [{ kind: 'LeaderChanged' }] }]);
 });

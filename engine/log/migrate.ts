@@ -1,6 +1,6 @@
-// Converts records of version 1, which release 0.1 wrote, to the current version. This is the only file that knows the
-// old names. It works on parsed JSON before validation, and passes anything malformed through for the schema to reject.
-// Stored records are never rewritten, so one log may hold records of both versions.
+// Converts records of versions 1 and 2, which have the same names, to the current version. This is the only file that
+// knows the old names. It works on parsed JSON before validation, and passes anything malformed through for the schema
+// to reject. Stored records are never rewritten, so one log may hold records of several versions.
 import type { RunEvent } from '../../core/run/events.ts';
 
 const RENAMED_KINDS = new Map<unknown, RunEvent['kind']>([

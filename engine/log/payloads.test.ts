@@ -23,7 +23,7 @@ it.each([
   const store = memoryStore();
   const payload = { blob: 'bomb', bytes, start: '' };
   store.held.set('bomb', bomb);
-  store.records.push(JSON.stringify({ version: 2, sequence: 1, writer: '', at: 0, events: payload }));
+  store.records.push(JSON.stringify({ version: 3, sequence: 1, writer: '', at: 0, events: payload }));
   await expect(readPayload(store.blobs, payload, signal)).rejects.toThrow(message);
   await expect(new LogReader(store, signal).readNew()).rejects.toThrow(message);
   expect(process.resourceUsage().maxRSS * KiB).toBeLessThan(1024 * MiB);

@@ -14,13 +14,13 @@ function storeWith(events: object[], head = {}) {
   const commits = [[started([step('a')]), launched('a', 1)], events, [finished]];
   for (const [at, each] of commits.entries()) {
     const own = at === 1 ? head : {};
-    store.records.push(JSON.stringify({ version: 2, sequence: at + 1, writer: 'w', at, events: each, ...own }));
+    store.records.push(JSON.stringify({ version: 3, sequence: at + 1, writer: 'w', at, events: each, ...own }));
   }
   return store;
 }
 
 it.each([
-  ['format 3', [succeeded('a')], { version: 3 }],
+  ['format 4', [succeeded('a')], { version: 4 }],
   ['the unknown kind "Published"', [{ kind: 'Published', step: 'a' }], {}],
   ['the unknown field "artifacts"', [{ ...succeeded('a'), artifacts: [] }], {}],
   ['the unknown field "encoding"', [{ ...succeeded('a'), output: { text: '', encoding: 'x' } }], {}],

@@ -10,7 +10,7 @@ import { packPayload, readPayload } from './payloads.ts';
  * The version that this release writes. Any new or renamed kind or field needs a new one once this one is released, so
  * that an older release leaves the log untouched. Older versions are converted in migrate.ts.
  */
-const VERSION = 2;
+const VERSION = 3;
 
 /** The archive is the record that replaces a succeeded run's first records once their checkpoints expire. */
 export const ARCHIVE_SEQUENCE = 0;

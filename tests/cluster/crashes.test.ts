@@ -12,7 +12,7 @@ function hugeRecord(runUid: string, sequence: number) {
   const entries = Buffer.from(`[${'[[]],'.repeat(20 * MiB)}[]]`);
   const blob = computeBlobName(entries);
   const record = JSON.stringify({
-    version: 2,
+    version: 3,
     sequence,
     writer: 'test',
     at: 0,

@@ -79,7 +79,7 @@ function logWith(bytes: number, as: 'record' | 'payload') {
   const member = gzipSync(Buffer.alloc(MiB));
   const body = { blob: 'b', bytes, start: '' };
   store.held.set('b', Buffer.concat(times(1024, () => member)));
-  store.records.push(JSON.stringify({ version: 2, sequence: 1, writer: 'w', at: 0, events: body }));
+  store.records.push(JSON.stringify({ version: 3, sequence: 1, writer: 'w', at: 0, events: body }));
   const reader = new LogReader(store, new AbortController().signal);
   return () => (as === 'record' ? reader.readNew() : reader.readPayload(body));
 }
