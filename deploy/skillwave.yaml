@@ -381,7 +381,6 @@ spec:
               type: object
               properties:
                 templateRef:
-                  description: The template to run, in place of steps, source or goal. The other fields are laid over its own.
                   type: object
                   properties:
                     name:
@@ -391,45 +390,45 @@ spec:
                       description: The name of a WorkflowTemplate in the same namespace.
                   required:
                     - name
+                  description: The template to run, instead of steps, source or goal. The other fields override the template's.
                 rerun:
-                  description: Reuses each step of a past run for which nothing has changed. Without steps, source, goal or templateRef, the other fields are laid over that run's spec.
                   type: object
                   properties:
                     of:
                       type: string
                       pattern: ^[^\s/]+$
-                      description: "The name of the past run: a Workflow in the same namespace, or a run on the same machine."
+                      description: "The name of the past run: a Workflow in the same namespace, or a local run on the same machine."
                     from:
-                      description: The steps that run again although nothing has changed for them.
+                      description: Steps to run again even if nothing has changed for them.
                       type: array
                       items:
                         type: string
                         minLength: 1
                     candidate:
-                      description: The name of a cluster's catalog that is laid over spec.catalog, for this run alone.
+                      description: A cluster catalog to merge over spec.catalog, for this run only.
                       type: string
                       pattern: ^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
                     confirmed:
-                      description: Lets scripts, and steps that follow a reused approval, run again. By default each waits for approval first.
+                      description: Runs scripts, and steps after a reused approval, again without first asking for approval.
                       type: boolean
                   required:
                     - of
+                  description: Reuses the results of a past run's unchanged steps. Without steps, source, goal or templateRef, the other fields override that run's spec.
                 catalog:
-                  description: The name of the catalog to use in a cluster, or else the one named default. On a laptop, --catalog gives the folders.
                   type: string
                   pattern: ^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                  description: The cluster catalog to use. Defaults to "default". Local runs use --catalog.
                 model:
-                  description: TYPE/NAME or echo. It overrides every agent's type and model, and supplies one where none is named.
                   type: string
                   pattern: ^(echo|(echo|openai|anthropic|ollama|huggingface|vllm|jetstream|crewai)\/\S+)$
+                  description: TYPE/NAME or echo. Overrides every agent's type and model, and runs steps that name no agent.
                 inputs:
-                  description: The text for each {name}. Null means that it must be given with --input.
                   type: object
                   additionalProperties:
                     type: string
                     nullable: true
+                  description: The value of each {name} placeholder. Null means that it must be given with --input.
                 agents:
-                  description: This workflow's own agents. One with the id of a catalog's agent replaces it.
                   type: array
                   items:
                     type: object
@@ -438,9 +437,9 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 128
-                        description: The name by which steps choose this agent.
+                        description: The name that steps use for this agent.
                       type:
-                        description: "What answers: a model API, a coding agent (command), or no model (echo). The default is crewai."
+                        description: The model provider, command for a coding agent, or echo for no model. Defaults to crewai.
                         type: string
                         enum:
                           - openai
@@ -457,15 +456,15 @@ spec:
                         type: string
                         pattern: \S
                       model:
-                        description: The model's name at its provider. The default is gpt-4o-mini.
+                        description: The model's name at its provider. Defaults to gpt-4o-mini.
                         type: string
                         minLength: 1
                       baseUrl:
-                        description: The provider's address, with or without /v1.
+                        description: The provider's URL, with or without /v1.
                         type: string
                         minLength: 1
                       apiKeyEnv:
-                        description: The variable that holds the key, in place of the type's usual one.
+                        description: The environment variable with the API key, instead of the provider's usual one.
                         type: string
                         pattern: ^[A-Za-z_]\w*$
                       role:
@@ -481,42 +480,42 @@ spec:
                         description: Tells the planner when to choose this agent.
                         type: string
                       temperature:
-                        description: The sampling temperature. The default is the provider's.
+                        description: The sampling temperature. Defaults to the provider's.
                         type: number
                         minimum: 0
                         maximum: 2
                       maxOutputTokens:
-                        description: The most tokens that one reply may have.
+                        description: The maximum number of tokens in one reply.
                         type: integer
                         minimum: 0
                         exclusiveMinimum: true
                       contextWindow:
-                        description: The model's context window in tokens, which caps skill text and sets off hand-offs. The default is a known model's.
+                        description: The model's context window in tokens, which limits skill text and triggers hand-offs. Defaults to a known model's.
                         type: integer
                         minimum: 0
                         exclusiveMinimum: true
                       price:
-                        description: Dollars a million tokens. The default is a known model's list price.
+                        description: Dollars per million tokens. Defaults to a known model's list price.
                         type: object
                         properties:
                           input:
                             type: number
                             minimum: 0
-                            description: Dollars a million tokens sent.
+                            description: Dollars per million input tokens.
                           output:
                             type: number
                             minimum: 0
-                            description: Dollars a million tokens written, reasoning included.
+                            description: Dollars per million output tokens, including reasoning.
                           cachedInput:
-                            description: For tokens read from the provider's cache. The default is input.
+                            description: For tokens read from the provider's cache. Defaults to input.
                             type: number
                             minimum: 0
                           cacheWrite:
-                            description: For tokens written to the provider's cache. The default is input.
+                            description: For tokens written to the provider's cache. Defaults to input.
                             type: number
                             minimum: 0
                           tiers:
-                            description: Other rates for the whole of a call with a long prompt.
+                            description: Rates that apply to a whole call if its prompt exceeds the tier's threshold.
                             type: array
                             items:
                               type: object
@@ -525,21 +524,21 @@ spec:
                                   type: integer
                                   minimum: 0
                                   exclusiveMinimum: true
-                                  description: The input tokens that a call must pass.
+                                  description: The threshold, in input tokens.
                                 input:
                                   type: number
                                   minimum: 0
-                                  description: Dollars a million tokens sent.
+                                  description: Dollars per million input tokens.
                                 output:
                                   type: number
                                   minimum: 0
-                                  description: Dollars a million tokens written, reasoning included.
+                                  description: Dollars per million output tokens, including reasoning.
                                 cachedInput:
-                                  description: For tokens read from the provider's cache. The default is input.
+                                  description: For tokens read from the provider's cache. Defaults to input.
                                   type: number
                                   minimum: 0
                                 cacheWrite:
-                                  description: For tokens written to the provider's cache. The default is input.
+                                  description: For tokens written to the provider's cache. Defaults to input.
                                   type: number
                                   minimum: 0
                               required:
@@ -554,11 +553,11 @@ spec:
                         type: object
                         properties:
                           requestsPerMinute:
-                            description: The most model calls in any minute.
+                            description: The maximum number of model calls per minute.
                             type: integer
                             minimum: 1
                           tokensPerMinute:
-                            description: The most tokens, sent and written, in any minute.
+                            description: The maximum number of input plus output tokens per minute.
                             type: integer
                             minimum: 1
                       fallback:
@@ -567,8 +566,8 @@ spec:
                         minLength: 1
                     required:
                       - id
+                  description: Inline agents. Each replaces a catalog agent with the same id.
                 mcpProviders:
-                  description: This workflow's own MCP servers, laid over the catalog's.
                   type: array
                   items:
                     type: object
@@ -577,39 +576,39 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 128
-                        description: The name by which steps choose this server.
+                        description: The name that steps use for this server.
                       description:
-                        description: What it is, for the planner.
+                        description: What the server is. Shown to the planner.
                         type: string
                       capabilities:
-                        description: What it can do, for the planner.
+                        description: What the server can do. Shown to the planner.
                         type: string
                       goodFor:
-                        description: The tasks that it suits, for the planner.
+                        description: The tasks that the server suits. Shown to the planner.
                         type: string
                       plannerHint:
-                        description: Tells the planner when to choose it.
+                        description: Tells the planner when to choose this server.
                         type: string
                       keywords:
-                        description: Words of the goals that it is for.
+                        description: Words that are matched against the goal, to rank the server for the planner.
                         type: array
                         items:
                           type: string
                           minLength: 1
                       requiredEnv:
-                        description: Variables that must all be set, or it is gated off.
+                        description: Environment variables that must all be set for the server to be used.
                         type: array
                         items:
                           type: string
                           minLength: 1
                       requiredEnvAny:
-                        description: Variables of which one must be set, or it is gated off.
+                        description: Environment variables of which at least one must be set.
                         type: array
                         items:
                           type: string
                           minLength: 1
                       stdio:
-                        description: A program to start. In place of streamableHttp.
+                        description: A server to start as a process. Use instead of streamableHttp.
                         type: object
                         properties:
                           command:
@@ -629,7 +628,7 @@ spec:
                         required:
                           - command
                       streamableHttp:
-                        description: A server to call. In place of stdio.
+                        description: A server to call over HTTP. Use instead of stdio.
                         type: object
                         properties:
                           url:
@@ -645,8 +644,8 @@ spec:
                           - url
                     required:
                       - id
+                  description: Inline MCP servers. Each replaces a catalog server with its id.
                 workspace:
-                  description: The files that the steps share. {} is an empty workspace.
                   type: object
                   properties:
                     git:
@@ -656,243 +655,243 @@ spec:
                         url:
                           type: string
                           pattern: \S
-                          description: The repository's address, without a password. It may hold inputs.
+                          description: The repository URL, without credentials. May contain inputs.
                         ref:
-                          description: A branch, tag or commit; it may hold inputs. The default is the default branch.
+                          description: A branch, tag or commit. May contain inputs. Defaults to the default branch.
                           type: string
                           pattern: ^[^-+\s:][^\s:]*$
                         secret:
-                          description: The Secret with username and password, or with ssh-privatekey and known_hosts.
+                          description: "A Secret: username and password, or ssh-privatekey and known_hosts."
                           type: string
                           maxLength: 253
                           pattern: ^skillwave-env(-([-a-z0-9.]*[a-z0-9]))?$
                       required:
                         - url
                     skills:
-                      description: A folder of the repository whose skills are laid over the catalog's.
+                      description: A folder of skills in the repository, merged over the catalog.
                       type: string
                       pattern: \S
+                  description: The files that the steps share. {} is an empty workspace.
                 defaults:
-                  description: What a step has where it does not say, imported and planned steps included.
                   type: object
                   properties:
                     dependsOn:
-                      description: The steps that must end first. This step is shown their outputs.
                       type: array
                       items:
                         type: string
                         minLength: 1
+                      description: The steps that must finish first. This step receives their outputs.
                     agent:
-                      description: "The id of the agent that does the work: one of spec.agents, or of the catalog."
                       type: string
                       minLength: 1
+                      description: The id of the agent that performs the step, from spec.agents or the catalog.
                     description:
+                      type: string
+                      pattern: \S
                       description: The task. Each {name} is replaced by the input of that name.
-                      type: string
-                      pattern: \S
                     expectedOutput:
-                      description: What a good answer looks like. It may hold inputs too.
                       type: string
+                      description: What a good answer looks like. May contain inputs.
                     run:
-                      description: A shell script, in place of an agent. It reads each input as $INPUT_NAME, and prints its output.
                       type: string
                       pattern: \S
+                      description: A shell script to run instead of an agent. Inputs are $INPUT_NAME; stdout is the output.
                     approval:
-                      description: A question that a person must approve first. It may hold inputs, and may be the whole step.
                       type: string
                       pattern: \S
+                      description: A question that a person must approve before the step runs. May contain inputs, or be the whole step.
                     when:
-                      description: CEL over inputs and steps.ID.output and .phase. The step is skipped where it is false.
                       type: string
                       maxLength: 65536
                       pattern: \S
+                      description: A CEL test of inputs, steps.ID.output and steps.ID.phase. False skips the step.
                     forEach:
-                      description: CEL that gives a list. The work is done once for each {item}, and the outputs form a list.
                       type: string
                       maxLength: 65536
                       pattern: \S
+                      description: A CEL list. The step runs once for each {item}, and outputs a list of results.
                     maxFailedItems:
-                      description: How many items of forEach may fail before the step does. The default is 0.
                       type: integer
                       minimum: 0
                       maximum: 5000
+                      description: How many forEach items may fail before the step fails. Defaults to 0.
                     skills:
-                      description: A list of the ids of skills to put in the prompt, or the word auto to let the router choose.
+                      description: The ids of the skills to put in the prompt, or the word auto to select them by the task.
                       x-kubernetes-preserve-unknown-fields: true
                     missingSkills:
-                      description: Whether one of a step's skills that the catalog lacks is an error, the default, or is left out with a warning.
                       type: string
                       enum:
                         - Fail
                         - Warn
+                      description: Whether a skill that the catalog lacks is an error (the default), or is skipped with a warning.
                     skillsOnDemand:
-                      description: Ids or globs of skills that are shown by name and description, for the model to load with read_skill.
                       type: array
                       items:
                         type: string
                         minLength: 1
+                      description: Ids or globs of skills that are only listed, for the model to load with read_skill.
                     mcpProviders:
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
                       description: The ids of the MCP servers whose tools the agent may call.
-                      type: array
-                      items:
-                        type: string
-                        minLength: 1
                     tools:
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
                       description: "The built-in tools that the agent may call: read, edit, shell, ask, delegate. None by default."
-                      type: array
-                      items:
-                        type: string
-                        minLength: 1
                     delegates:
-                      description: The other agents that the tool delegate may choose, beside the step's own. None may be a coding agent.
                       type: array
                       items:
                         type: string
                         minLength: 1
+                      description: Agents that the delegate tool may use besides the step's own. Coding agents can't be used.
                     acceptance:
-                      description: What must hold when the step is done. It may hold inputs.
                       type: array
                       items:
                         type: string
                         pattern: \S
+                      description: The acceptance criteria for the result. May contain inputs.
                     scope:
-                      description: The files and folders of the workspace that the step may change, from its root and without globs. [] is read-only.
                       type: array
                       items:
                         type: string
                         pattern: \S
+                      description: The files and folders that the step may change, relative to the workspace root. No globs. [] is read-only.
                     outputSchema:
-                      description: "A JSON Schema that the output must fit, or {$ref: skillwave:NAME} for a shipped one."
                       type: object
                       properties: {}
                       x-kubernetes-preserve-unknown-fields: true
+                      description: "The output's JSON Schema, or {$ref: skillwave:NAME} for a built-in one."
                     verify:
-                      description: A shell script that must exit 0. Its failure goes back to the agent, and spends a retry. An empty text switches a default off.
                       type: string
+                      description: A shell script that must exit 0. A failure is sent back to the agent and uses a retry. "" disables an inherited one.
                     reviewer:
-                      description: The id of the agent that judges a suspect result before the step succeeds. Not a coding agent.
                       type: string
                       minLength: 1
+                      description: The agent that reviews a suspect result before the step succeeds. Not a coding agent.
                     complexity:
-                      description: Which of a skill's resources are loaded. The default is estimated from the task.
                       type: string
                       enum:
                         - simple
                         - medium
                         - complex
+                      description: Selects which skill resources load. By default, estimated from the task.
                     maxTurns:
-                      description: The most model turns that the step may take. The default is 50.
                       type: integer
                       minimum: 1
                       maximum: 10000
+                      description: The maximum number of model turns. Defaults to 50.
                     retries:
-                      description: How often a failed attempt is tried again. The default is 2.
                       type: integer
                       minimum: 0
                       maximum: 100
+                      description: How many times a failed attempt is retried. Defaults to 2.
                     onFailure:
-                      description: "Once no retry is left: Fail the run, which is the default, Ask a person, or Continue."
                       type: string
                       enum:
                         - Fail
                         - Ask
                         - Continue
+                      description: "What happens when no retry is left: Fail the run (the default), Ask a person, or Continue."
                     stallTimeout:
-                      description: The time without progress after which it is Stalled. The default is 5m.
                       type: string
                       pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                      description: How long the step may make no progress before it is Stalled. Defaults to 5m.
                     timeout:
-                      description: An attempt's working time, such as 90s or 1h30m. The default is 1h.
                       type: string
                       pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                      description: An attempt's time limit, such as 90s or 1h30m. Defaults to 1h.
                     startTimeout:
-                      description: The time for a pod to start, waits for quota aside. The default is 10m.
                       type: string
                       pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                      description: The time limit for a pod to start, excluding waits for quota. Defaults to 10m.
                     dependencyOutputs:
-                      description: Whole, the default, shows each dependency's output. Previous caps it as agentic-orchestration does.
                       type: string
                       enum:
                         - Whole
                         - Previous
+                      description: Whole (the default) passes each dependency's full output. Previous truncates like agentic-orchestration.
                     image:
-                      description: The tool container's image. Any with a shell will do.
                       type: string
                       pattern: ^[A-Za-z0-9][\w.:/@+[\]-]*$
+                      description: The tool container's image. It needs only a shell.
                     resources:
-                      description: The tool container's requests and limits.
                       type: object
                       properties:
                         requests:
-                          description: The amount that is reserved for it, by resource.
+                          description: The amount of each resource to reserve.
                           type: object
                           additionalProperties:
                             description: A Kubernetes quantity, such as 2, 500m or 1Gi.
                             x-kubernetes-preserve-unknown-fields: true
                         limits:
-                          description: The most that it may use, by resource.
+                          description: The maximum amount of each resource.
                           type: object
                           additionalProperties:
                             description: A Kubernetes quantity, such as 2, 500m or 1Gi.
                             x-kubernetes-preserve-unknown-fields: true
+                      description: The tool container's resource requests and limits.
                     secrets:
-                      description: Secrets named skillwave-env-NAME, whose keys are variables in the tool container.
                       type: array
                       items:
                         type: string
                         maxLength: 253
                         pattern: ^skillwave-env-([-a-z0-9.]*[a-z0-9])$
+                      description: Secrets named skillwave-env-NAME. Their keys become the tool container's environment variables.
                     profile:
-                      description: "A profile from the chart's values: service account, volumes, placement and runtime class. In defaults it also places the plan, the checkout and the patch."
                       type: string
                       minLength: 1
+                      description: "A pod profile from the Helm values: service account, volumes, placement and runtime class. In defaults, it also applies to the plan, checkout and patch steps."
+                  description: Default fields for all steps, including imported and planned ones.
                 parallelism:
-                  description: The most steps that run at once. The default is 20.
                   type: integer
                   minimum: 1
                   maximum: 5000
+                  description: The maximum number of steps that run at once. Defaults to 20.
                 timeout:
-                  description: The longest that the run may take, suspended time aside, such as 4h.
                   type: string
                   pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                  description: The time limit for the run, such as 4h. Time spent suspended does not count.
                 budget:
-                  description: The most that the run may spend. Once that is spent, it is Blocked.
                   type: object
                   properties:
                     usd:
-                      description: The most dollars. Every agent needs a price.
+                      description: The dollar limit. Every agent needs a price.
                       type: number
                       minimum: 0
                       exclusiveMinimum: true
                     tokens:
-                      description: The most tokens, sent and written.
+                      description: The token limit, for input plus output.
                       type: integer
                       minimum: 0
                       exclusiveMinimum: true
+                  description: The spending limit. A run that reaches it becomes Blocked.
                 pods:
-                  description: PerStep, the default, gives each attempt a pod. With Shared, a few serve the steps that have no tool container and no profile.
                   type: string
                   enum:
                     - PerStep
                     - Shared
+                  description: PerStep (the default) gives each attempt its own pod. With Shared, steps with no tool container and no profile share a few pods.
                 ttlSecondsAfterFinished:
-                  description: Deletes the run from its cluster this long after it ends. By default it is kept.
                   type: integer
                   minimum: 0
                   maximum: 2147483647
+                  description: Deletes the Workflow this many seconds after it finishes. By default it is kept.
                 planner:
-                  description: The id of the agent that plans the goal. The default is defaults.agent. Without that and model, it also does the planned steps that name no agent.
                   type: string
                   minLength: 1
+                  description: The agent that plans the goal. Defaults to defaults.agent. If neither defaults.agent nor model is set, it also performs the planned steps that name no agent.
                 goal:
-                  description: What to achieve; the planner writes the steps. In place of steps or source.
                   type: string
                   pattern: \S
+                  description: What to achieve. The planner writes the steps. Use instead of steps or source.
                 source:
-                  description: The text of agentic-orchestration's workflow YAML or planner JSON, or of oh-my-agent's plan. In place of steps or goal.
                   type: string
+                  description: "A document to import: agentic-orchestration's workflow YAML or planner JSON, or an oh-my-agent plan. Use instead of steps or goal."
                 steps:
-                  description: The graph of steps. In place of source or goal.
                   minItems: 1
                   maxItems: 5000
                   type: array
@@ -903,180 +902,181 @@ spec:
                         type: string
                         maxLength: 128
                         pattern: ^[\p{L}\p{N}][\p{L}\p{M}\p{N}_. -]*$
-                        description: "The name by which steps and commands know this one: up to 128 letters, digits, spaces, _, - and dots, starting with a letter or digit."
+                        description: "The step's unique name: up to 128 letters, digits, spaces, _, - and dots, starting with a letter or digit."
                       dependsOn:
-                        description: The steps that must end first. This step is shown their outputs.
                         type: array
                         items:
                           type: string
                           minLength: 1
+                        description: The steps that must finish first. This step receives their outputs.
                       agent:
-                        description: "The id of the agent that does the work: one of spec.agents, or of the catalog."
                         type: string
                         minLength: 1
+                        description: The id of the agent that performs the step, from spec.agents or the catalog.
                       description:
+                        type: string
+                        pattern: \S
                         description: The task. Each {name} is replaced by the input of that name.
-                        type: string
-                        pattern: \S
                       expectedOutput:
-                        description: What a good answer looks like. It may hold inputs too.
                         type: string
+                        description: What a good answer looks like. May contain inputs.
                       run:
-                        description: A shell script, in place of an agent. It reads each input as $INPUT_NAME, and prints its output.
                         type: string
                         pattern: \S
+                        description: A shell script to run instead of an agent. Inputs are $INPUT_NAME; stdout is the output.
                       approval:
-                        description: A question that a person must approve first. It may hold inputs, and may be the whole step.
                         type: string
                         pattern: \S
+                        description: A question that a person must approve before the step runs. May contain inputs, or be the whole step.
                       when:
-                        description: CEL over inputs and steps.ID.output and .phase. The step is skipped where it is false.
                         type: string
                         maxLength: 65536
                         pattern: \S
+                        description: A CEL test of inputs, steps.ID.output and steps.ID.phase. False skips the step.
                       forEach:
-                        description: CEL that gives a list. The work is done once for each {item}, and the outputs form a list.
                         type: string
                         maxLength: 65536
                         pattern: \S
+                        description: A CEL list. The step runs once for each {item}, and outputs a list of results.
                       maxFailedItems:
-                        description: How many items of forEach may fail before the step does. The default is 0.
                         type: integer
                         minimum: 0
                         maximum: 5000
+                        description: How many forEach items may fail before the step fails. Defaults to 0.
                       skills:
-                        description: A list of the ids of skills to put in the prompt, or the word auto to let the router choose.
+                        description: The ids of the skills to put in the prompt, or the word auto to select them by the task.
                         x-kubernetes-preserve-unknown-fields: true
                       missingSkills:
-                        description: Whether one of a step's skills that the catalog lacks is an error, the default, or is left out with a warning.
                         type: string
                         enum:
                           - Fail
                           - Warn
+                        description: Whether a skill that the catalog lacks is an error (the default), or is skipped with a warning.
                       skillsOnDemand:
-                        description: Ids or globs of skills that are shown by name and description, for the model to load with read_skill.
                         type: array
                         items:
                           type: string
                           minLength: 1
+                        description: Ids or globs of skills that are only listed, for the model to load with read_skill.
                       mcpProviders:
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
                         description: The ids of the MCP servers whose tools the agent may call.
-                        type: array
-                        items:
-                          type: string
-                          minLength: 1
                       tools:
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
                         description: "The built-in tools that the agent may call: read, edit, shell, ask, delegate. None by default."
-                        type: array
-                        items:
-                          type: string
-                          minLength: 1
                       delegates:
-                        description: The other agents that the tool delegate may choose, beside the step's own. None may be a coding agent.
                         type: array
                         items:
                           type: string
                           minLength: 1
+                        description: Agents that the delegate tool may use besides the step's own. Coding agents can't be used.
                       acceptance:
-                        description: What must hold when the step is done. It may hold inputs.
                         type: array
                         items:
                           type: string
                           pattern: \S
+                        description: The acceptance criteria for the result. May contain inputs.
                       scope:
-                        description: The files and folders of the workspace that the step may change, from its root and without globs. [] is read-only.
                         type: array
                         items:
                           type: string
                           pattern: \S
+                        description: The files and folders that the step may change, relative to the workspace root. No globs. [] is read-only.
                       outputSchema:
-                        description: "A JSON Schema that the output must fit, or {$ref: skillwave:NAME} for a shipped one."
                         type: object
                         properties: {}
                         x-kubernetes-preserve-unknown-fields: true
+                        description: "The output's JSON Schema, or {$ref: skillwave:NAME} for a built-in one."
                       verify:
-                        description: A shell script that must exit 0. Its failure goes back to the agent, and spends a retry. An empty text switches a default off.
                         type: string
+                        description: A shell script that must exit 0. A failure is sent back to the agent and uses a retry. "" disables an inherited one.
                       reviewer:
-                        description: The id of the agent that judges a suspect result before the step succeeds. Not a coding agent.
                         type: string
                         minLength: 1
+                        description: The agent that reviews a suspect result before the step succeeds. Not a coding agent.
                       complexity:
-                        description: Which of a skill's resources are loaded. The default is estimated from the task.
                         type: string
                         enum:
                           - simple
                           - medium
                           - complex
+                        description: Selects which skill resources load. By default, estimated from the task.
                       maxTurns:
-                        description: The most model turns that the step may take. The default is 50.
                         type: integer
                         minimum: 1
                         maximum: 10000
+                        description: The maximum number of model turns. Defaults to 50.
                       retries:
-                        description: How often a failed attempt is tried again. The default is 2.
                         type: integer
                         minimum: 0
                         maximum: 100
+                        description: How many times a failed attempt is retried. Defaults to 2.
                       onFailure:
-                        description: "Once no retry is left: Fail the run, which is the default, Ask a person, or Continue."
                         type: string
                         enum:
                           - Fail
                           - Ask
                           - Continue
+                        description: "What happens when no retry is left: Fail the run (the default), Ask a person, or Continue."
                       stallTimeout:
-                        description: The time without progress after which it is Stalled. The default is 5m.
                         type: string
                         pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                        description: How long the step may make no progress before it is Stalled. Defaults to 5m.
                       timeout:
-                        description: An attempt's working time, such as 90s or 1h30m. The default is 1h.
                         type: string
                         pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                        description: An attempt's time limit, such as 90s or 1h30m. Defaults to 1h.
                       startTimeout:
-                        description: The time for a pod to start, waits for quota aside. The default is 10m.
                         type: string
                         pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                        description: The time limit for a pod to start, excluding waits for quota. Defaults to 10m.
                       dependencyOutputs:
-                        description: Whole, the default, shows each dependency's output. Previous caps it as agentic-orchestration does.
                         type: string
                         enum:
                           - Whole
                           - Previous
+                        description: Whole (the default) passes each dependency's full output. Previous truncates like agentic-orchestration.
                       image:
-                        description: The tool container's image. Any with a shell will do.
                         type: string
                         pattern: ^[A-Za-z0-9][\w.:/@+[\]-]*$
+                        description: The tool container's image. It needs only a shell.
                       resources:
-                        description: The tool container's requests and limits.
                         type: object
                         properties:
                           requests:
-                            description: The amount that is reserved for it, by resource.
+                            description: The amount of each resource to reserve.
                             type: object
                             additionalProperties:
                               description: A Kubernetes quantity, such as 2, 500m or 1Gi.
                               x-kubernetes-preserve-unknown-fields: true
                           limits:
-                            description: The most that it may use, by resource.
+                            description: The maximum amount of each resource.
                             type: object
                             additionalProperties:
                               description: A Kubernetes quantity, such as 2, 500m or 1Gi.
                               x-kubernetes-preserve-unknown-fields: true
+                        description: The tool container's resource requests and limits.
                       secrets:
-                        description: Secrets named skillwave-env-NAME, whose keys are variables in the tool container.
                         type: array
                         items:
                           type: string
                           maxLength: 253
                           pattern: ^skillwave-env-([-a-z0-9.]*[a-z0-9])$
+                        description: Secrets named skillwave-env-NAME. Their keys become the tool container's environment variables.
                       profile:
-                        description: "A profile from the chart's values: service account, volumes, placement and runtime class. In defaults it also places the plan, the checkout and the patch."
                         type: string
                         minLength: 1
+                        description: "A pod profile from the Helm values: service account, volumes, placement and runtime class. In defaults, it also applies to the plan, checkout and patch steps."
                     required:
                       - id
-              description: What to run. It has exactly one of steps, source, goal and templateRef, unless it is a rerun.
+                  description: The graph of steps. Use instead of source or goal.
+              description: What to run. Set one of steps, source, goal and templateRef. A rerun needs none.
               x-kubernetes-validations:
                 - rule: self == oldSelf
                   message: The spec of a Workflow is immutable. Create a new Workflow.
@@ -1097,13 +1097,13 @@ spec:
                   description: The run's phase.
                 reason:
                   type: string
-                  description: Why the run waits or has ended, in one word.
+                  description: A CamelCase reason why the run is waiting or has ended.
                 message:
                   type: string
-                  description: Why the run waits or has ended, and how to fix it.
+                  description: Why the run is waiting or has ended, and how to fix it.
                 progress:
                   type: string
-                  description: Steps done, of all. A fan counts as its items.
+                  description: Steps done out of the total. Each forEach item counts as a step.
                 health:
                   type: string
                   enum:
@@ -1114,7 +1114,7 @@ spec:
                     - Healthy
                     - Waiting
                     - Complete
-                  description: The health of the worst wave.
+                  description: The worst health among the waves.
                 startTime:
                   type: string
                   description: When the run started.
@@ -1130,22 +1130,22 @@ spec:
                     properties:
                       type:
                         type: string
-                        description: Complete once the run has succeeded; Failed once it has failed or was cancelled.
+                        description: Complete if the run succeeded. Failed if it failed or was cancelled.
                       status:
                         type: string
                         enum:
                           - "True"
                           - "False"
-                        description: Whether the condition holds.
+                        description: Whether the condition is true.
                       reason:
                         type: string
-                        description: Why, in one word.
+                        description: A CamelCase reason for the condition.
                       message:
                         type: string
-                        description: Why, for people.
+                        description: A human-readable explanation.
                       lastTransitionTime:
                         type: string
-                        description: Since when.
+                        description: When the condition last changed.
                         format: date-time
                     required:
                       - type
@@ -1153,7 +1153,7 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
-                  description: Complete and Failed, as a Job's.
+                  description: The conditions Complete and Failed, as on a Job.
                 output:
                   type: string
                   description: The first KiB of the output. `skillwave output` prints all of it.
@@ -1171,11 +1171,11 @@ spec:
                       description: Tokens received from models.
                     usd:
                       type: number
-                      description: Their cost. It is absent once the cost of any call is unknown.
+                      description: The cost in dollars. Absent if the cost of any call is unknown.
                   required:
                     - inputTokens
                     - outputTokens
-                  description: What the run has used.
+                  description: The run's token usage and cost.
                 budget:
                   type: object
                   properties:
@@ -1187,26 +1187,26 @@ spec:
                       description: The limit in tokens.
                     chargedUsd:
                       type: number
-                      description: What counts against it. A call whose cost is unknown counts at its maximum.
+                      description: Dollars counted against the limit. A call of unknown cost counts at its maximum.
                     chargedTokens:
                       type: integer
-                      description: The same, in tokens.
+                      description: Tokens counted against the limit, in the same way.
                     suggestedUsd:
                       type: number
-                      description: "Once the dollars are spent: a total that would let the run go on."
+                      description: "Once the dollar limit is reached: a new limit that would let the run continue."
                     suggestedTokens:
                       type: integer
-                      description: "Once the tokens are spent: a total that would let the run go on."
-                  description: The run's budget, as last raised.
+                      description: "Once the token limit is reached: a new limit that would let the run continue."
+                  description: The run's budget, including any increase.
                 debt:
                   type: number
-                  description: The run's clarification debt, where it has any. At 80 from people's events, the run is suspended.
+                  description: The run's clarification debt, if any. The run is suspended when people's events add up to 80.
                 template:
                   type: string
-                  description: The WorkflowTemplate that the run was made from.
+                  description: The WorkflowTemplate that the run was created from.
                 waiting:
                   type: integer
-                  description: How many steps wait for a person's reply.
+                  description: The number of steps that are waiting for a person's reply.
                 waves:
                   type: array
                   items:
@@ -1225,19 +1225,19 @@ spec:
                           - Healthy
                           - Waiting
                           - Complete
-                        description: The health of its worst step.
+                        description: The worst health among the wave's steps.
                       steps:
                         type: integer
-                        description: How many steps it has.
+                        description: The number of steps in the wave.
                       done:
                         type: integer
-                        description: How many of them are done.
+                        description: The number of those steps that are done.
                     required:
                       - wave
                       - health
                       - steps
                       - done
-                  description: Up to 50 waves, the least healthy first to be kept.
+                  description: Up to 50 waves. If there are more, the least healthy are listed.
                 steps:
                   type: array
                   items:
@@ -1248,7 +1248,7 @@ spec:
                         description: The step's id.
                       wave:
                         type: integer
-                        description: Its depth in the graph.
+                        description: The step's depth in the graph.
                       phase:
                         type: string
                         enum:
@@ -1276,37 +1276,37 @@ spec:
                         format: date-time
                       attempts:
                         type: integer
-                        description: How many attempts have begun.
+                        description: The number of attempts that have started.
                       turns:
                         type: integer
-                        description: How many model turns it has taken.
+                        description: The number of model turns taken.
                       activity:
                         type: string
-                        description: The call that it is in, once that has lasted some seconds.
+                        description: The call in progress, if it has lasted a few seconds.
                       contextPercent:
                         type: integer
-                        description: How much of the model's context window is in use.
+                        description: The percentage of the model's context window in use.
                       changedFiles:
                         type: integer
-                        description: How many files it has changed.
+                        description: The number of files that the step has changed.
                       continued:
                         type: boolean
-                        description: True where it has failed, but the workflow allows for that.
+                        description: True if the step failed and the workflow tolerates that.
                       usd:
                         type: number
-                        description: What its model calls have cost. It is absent where that is nothing, or unknown.
+                        description: The cost of its model calls in dollars. Absent if zero or unknown.
                       wait:
                         type: integer
-                        description: "While it waits for a person's reply: the number of that wait, for a RunCommand to name."
+                        description: Identifies the step's current wait for a person's reply. Use it as a RunCommand's wait.
                       debt:
                         type: number
-                        description: Its share of the clarification debt.
+                        description: The step's share of the clarification debt.
                       reason:
                         type: string
-                        description: Why it waits, or why its last attempt failed, in one word.
+                        description: A CamelCase reason why the step is waiting or its last attempt failed.
                       message:
                         type: string
-                        description: The same, for people.
+                        description: A human-readable explanation of the reason.
                     required:
                       - id
                       - wave
@@ -1314,7 +1314,7 @@ spec:
                       - health
                       - since
                       - attempts
-                  description: "Up to 50 steps: first those that wait for a person, then the least healthy. `skillwave get` shows all."
+                  description: "Up to 50 steps: those waiting for a person, then the least healthy. `skillwave get` shows all."
                 fingerprints:
                   type: array
                   items:
@@ -1322,7 +1322,7 @@ spec:
                     properties:
                       fingerprint:
                         type: string
-                        description: Names the set of skills and MCP servers.
+                        description: Identifies the set of skills and MCP servers.
                       skills:
                         type: array
                         items:
@@ -1335,16 +1335,16 @@ spec:
                         description: The MCP servers' ids.
                       steps:
                         type: integer
-                        description: How many steps were worked to their end with it.
+                        description: How many steps ran to completion with this set.
                       succeeded:
                         type: integer
                         description: How many of them succeeded.
                       disputed:
                         type: integer
-                        description: How many of those are a Concern, or were faulted by a person.
+                        description: How many of those have a Concern, or a mistake that a person recorded.
                       retries:
                         type: integer
-                        description: How many retries they spent.
+                        description: How many retries they used.
                     required:
                       - fingerprint
                       - skills
@@ -1358,41 +1358,41 @@ spec:
                   type: array
                   items:
                     type: string
-                  description: Up to 20 things that were cut, skipped or ignored.
+                  description: Up to 20 warnings about what was truncated, skipped or ignored.
                 storage:
                   type: object
                   properties:
                     bytes:
                       type: integer
-                      description: What the run's records and blobs take in etcd.
+                      description: The size of the run's records and blobs in etcd.
                     deleteAfter:
                       type: string
-                      description: When the Workflow is deleted, as ttlSecondsAfterFinished asks.
+                      description: When the Workflow will be deleted, according to ttlSecondsAfterFinished.
                       format: date-time
                     checkpointsExpired:
                       type: boolean
-                      description: Whether the transcripts were removed for their age.
+                      description: Whether the transcripts were deleted because of their age.
                   required:
                     - bytes
-                  description: What is kept of the run, and for how long.
+                  description: The storage that the run uses, and its retention.
                 catalog:
                   type: object
                   properties:
                     digest:
                       type: string
-                      description: Names the snapshot by its content.
+                      description: The snapshot's content digest.
                     parts:
                       type: array
                       items:
                         type: string
-                      description: Its parts, which are kept for as long as a Workflow names them.
+                      description: The snapshot's parts. They are kept as long as a Workflow lists them.
                   required:
                     - digest
                     - parts
-                  description: The snapshot of the catalog that the run has pinned.
+                  description: The catalog snapshot that the run is pinned to.
               required:
                 - phase
-              description: A capped summary of the run's log.
+              description: A summary of the run, limited in size.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1441,7 +1441,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: A workflow that is kept, for Workflows to name or for its schedule to start.
+          description: A reusable workflow, which Workflows refer to or a schedule starts.
           required:
             - spec
           properties:
@@ -1455,21 +1455,20 @@ spec:
               type: object
               properties:
                 catalog:
-                  description: The name of the catalog to use in a cluster, or else the one named default. On a laptop, --catalog gives the folders.
                   type: string
                   pattern: ^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                  description: The cluster catalog to use. Defaults to "default". Local runs use --catalog.
                 model:
-                  description: TYPE/NAME or echo. It overrides every agent's type and model, and supplies one where none is named.
                   type: string
                   pattern: ^(echo|(echo|openai|anthropic|ollama|huggingface|vllm|jetstream|crewai)\/\S+)$
+                  description: TYPE/NAME or echo. Overrides every agent's type and model, and runs steps that name no agent.
                 inputs:
-                  description: The text for each {name}. Null means that it must be given with --input.
                   type: object
                   additionalProperties:
                     type: string
                     nullable: true
+                  description: The value of each {name} placeholder. Null means that it must be given with --input.
                 agents:
-                  description: This workflow's own agents. One with the id of a catalog's agent replaces it.
                   type: array
                   items:
                     type: object
@@ -1478,9 +1477,9 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 128
-                        description: The name by which steps choose this agent.
+                        description: The name that steps use for this agent.
                       type:
-                        description: "What answers: a model API, a coding agent (command), or no model (echo). The default is crewai."
+                        description: The model provider, command for a coding agent, or echo for no model. Defaults to crewai.
                         type: string
                         enum:
                           - openai
@@ -1497,15 +1496,15 @@ spec:
                         type: string
                         pattern: \S
                       model:
-                        description: The model's name at its provider. The default is gpt-4o-mini.
+                        description: The model's name at its provider. Defaults to gpt-4o-mini.
                         type: string
                         minLength: 1
                       baseUrl:
-                        description: The provider's address, with or without /v1.
+                        description: The provider's URL, with or without /v1.
                         type: string
                         minLength: 1
                       apiKeyEnv:
-                        description: The variable that holds the key, in place of the type's usual one.
+                        description: The environment variable with the API key, instead of the provider's usual one.
                         type: string
                         pattern: ^[A-Za-z_]\w*$
                       role:
@@ -1521,42 +1520,42 @@ spec:
                         description: Tells the planner when to choose this agent.
                         type: string
                       temperature:
-                        description: The sampling temperature. The default is the provider's.
+                        description: The sampling temperature. Defaults to the provider's.
                         type: number
                         minimum: 0
                         maximum: 2
                       maxOutputTokens:
-                        description: The most tokens that one reply may have.
+                        description: The maximum number of tokens in one reply.
                         type: integer
                         minimum: 0
                         exclusiveMinimum: true
                       contextWindow:
-                        description: The model's context window in tokens, which caps skill text and sets off hand-offs. The default is a known model's.
+                        description: The model's context window in tokens, which limits skill text and triggers hand-offs. Defaults to a known model's.
                         type: integer
                         minimum: 0
                         exclusiveMinimum: true
                       price:
-                        description: Dollars a million tokens. The default is a known model's list price.
+                        description: Dollars per million tokens. Defaults to a known model's list price.
                         type: object
                         properties:
                           input:
                             type: number
                             minimum: 0
-                            description: Dollars a million tokens sent.
+                            description: Dollars per million input tokens.
                           output:
                             type: number
                             minimum: 0
-                            description: Dollars a million tokens written, reasoning included.
+                            description: Dollars per million output tokens, including reasoning.
                           cachedInput:
-                            description: For tokens read from the provider's cache. The default is input.
+                            description: For tokens read from the provider's cache. Defaults to input.
                             type: number
                             minimum: 0
                           cacheWrite:
-                            description: For tokens written to the provider's cache. The default is input.
+                            description: For tokens written to the provider's cache. Defaults to input.
                             type: number
                             minimum: 0
                           tiers:
-                            description: Other rates for the whole of a call with a long prompt.
+                            description: Rates that apply to a whole call if its prompt exceeds the tier's threshold.
                             type: array
                             items:
                               type: object
@@ -1565,21 +1564,21 @@ spec:
                                   type: integer
                                   minimum: 0
                                   exclusiveMinimum: true
-                                  description: The input tokens that a call must pass.
+                                  description: The threshold, in input tokens.
                                 input:
                                   type: number
                                   minimum: 0
-                                  description: Dollars a million tokens sent.
+                                  description: Dollars per million input tokens.
                                 output:
                                   type: number
                                   minimum: 0
-                                  description: Dollars a million tokens written, reasoning included.
+                                  description: Dollars per million output tokens, including reasoning.
                                 cachedInput:
-                                  description: For tokens read from the provider's cache. The default is input.
+                                  description: For tokens read from the provider's cache. Defaults to input.
                                   type: number
                                   minimum: 0
                                 cacheWrite:
-                                  description: For tokens written to the provider's cache. The default is input.
+                                  description: For tokens written to the provider's cache. Defaults to input.
                                   type: number
                                   minimum: 0
                               required:
@@ -1594,11 +1593,11 @@ spec:
                         type: object
                         properties:
                           requestsPerMinute:
-                            description: The most model calls in any minute.
+                            description: The maximum number of model calls per minute.
                             type: integer
                             minimum: 1
                           tokensPerMinute:
-                            description: The most tokens, sent and written, in any minute.
+                            description: The maximum number of input plus output tokens per minute.
                             type: integer
                             minimum: 1
                       fallback:
@@ -1607,8 +1606,8 @@ spec:
                         minLength: 1
                     required:
                       - id
+                  description: Inline agents. Each replaces a catalog agent with the same id.
                 mcpProviders:
-                  description: This workflow's own MCP servers, laid over the catalog's.
                   type: array
                   items:
                     type: object
@@ -1617,39 +1616,39 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 128
-                        description: The name by which steps choose this server.
+                        description: The name that steps use for this server.
                       description:
-                        description: What it is, for the planner.
+                        description: What the server is. Shown to the planner.
                         type: string
                       capabilities:
-                        description: What it can do, for the planner.
+                        description: What the server can do. Shown to the planner.
                         type: string
                       goodFor:
-                        description: The tasks that it suits, for the planner.
+                        description: The tasks that the server suits. Shown to the planner.
                         type: string
                       plannerHint:
-                        description: Tells the planner when to choose it.
+                        description: Tells the planner when to choose this server.
                         type: string
                       keywords:
-                        description: Words of the goals that it is for.
+                        description: Words that are matched against the goal, to rank the server for the planner.
                         type: array
                         items:
                           type: string
                           minLength: 1
                       requiredEnv:
-                        description: Variables that must all be set, or it is gated off.
+                        description: Environment variables that must all be set for the server to be used.
                         type: array
                         items:
                           type: string
                           minLength: 1
                       requiredEnvAny:
-                        description: Variables of which one must be set, or it is gated off.
+                        description: Environment variables of which at least one must be set.
                         type: array
                         items:
                           type: string
                           minLength: 1
                       stdio:
-                        description: A program to start. In place of streamableHttp.
+                        description: A server to start as a process. Use instead of streamableHttp.
                         type: object
                         properties:
                           command:
@@ -1669,7 +1668,7 @@ spec:
                         required:
                           - command
                       streamableHttp:
-                        description: A server to call. In place of stdio.
+                        description: A server to call over HTTP. Use instead of stdio.
                         type: object
                         properties:
                           url:
@@ -1685,8 +1684,8 @@ spec:
                           - url
                     required:
                       - id
+                  description: Inline MCP servers. Each replaces a catalog server with its id.
                 workspace:
-                  description: The files that the steps share. {} is an empty workspace.
                   type: object
                   properties:
                     git:
@@ -1696,243 +1695,243 @@ spec:
                         url:
                           type: string
                           pattern: \S
-                          description: The repository's address, without a password. It may hold inputs.
+                          description: The repository URL, without credentials. May contain inputs.
                         ref:
-                          description: A branch, tag or commit; it may hold inputs. The default is the default branch.
+                          description: A branch, tag or commit. May contain inputs. Defaults to the default branch.
                           type: string
                           pattern: ^[^-+\s:][^\s:]*$
                         secret:
-                          description: The Secret with username and password, or with ssh-privatekey and known_hosts.
+                          description: "A Secret: username and password, or ssh-privatekey and known_hosts."
                           type: string
                           maxLength: 253
                           pattern: ^skillwave-env(-([-a-z0-9.]*[a-z0-9]))?$
                       required:
                         - url
                     skills:
-                      description: A folder of the repository whose skills are laid over the catalog's.
+                      description: A folder of skills in the repository, merged over the catalog.
                       type: string
                       pattern: \S
+                  description: The files that the steps share. {} is an empty workspace.
                 defaults:
-                  description: What a step has where it does not say, imported and planned steps included.
                   type: object
                   properties:
                     dependsOn:
-                      description: The steps that must end first. This step is shown their outputs.
                       type: array
                       items:
                         type: string
                         minLength: 1
+                      description: The steps that must finish first. This step receives their outputs.
                     agent:
-                      description: "The id of the agent that does the work: one of spec.agents, or of the catalog."
                       type: string
                       minLength: 1
+                      description: The id of the agent that performs the step, from spec.agents or the catalog.
                     description:
+                      type: string
+                      pattern: \S
                       description: The task. Each {name} is replaced by the input of that name.
-                      type: string
-                      pattern: \S
                     expectedOutput:
-                      description: What a good answer looks like. It may hold inputs too.
                       type: string
+                      description: What a good answer looks like. May contain inputs.
                     run:
-                      description: A shell script, in place of an agent. It reads each input as $INPUT_NAME, and prints its output.
                       type: string
                       pattern: \S
+                      description: A shell script to run instead of an agent. Inputs are $INPUT_NAME; stdout is the output.
                     approval:
-                      description: A question that a person must approve first. It may hold inputs, and may be the whole step.
                       type: string
                       pattern: \S
+                      description: A question that a person must approve before the step runs. May contain inputs, or be the whole step.
                     when:
-                      description: CEL over inputs and steps.ID.output and .phase. The step is skipped where it is false.
                       type: string
                       maxLength: 65536
                       pattern: \S
+                      description: A CEL test of inputs, steps.ID.output and steps.ID.phase. False skips the step.
                     forEach:
-                      description: CEL that gives a list. The work is done once for each {item}, and the outputs form a list.
                       type: string
                       maxLength: 65536
                       pattern: \S
+                      description: A CEL list. The step runs once for each {item}, and outputs a list of results.
                     maxFailedItems:
-                      description: How many items of forEach may fail before the step does. The default is 0.
                       type: integer
                       minimum: 0
                       maximum: 5000
+                      description: How many forEach items may fail before the step fails. Defaults to 0.
                     skills:
-                      description: A list of the ids of skills to put in the prompt, or the word auto to let the router choose.
+                      description: The ids of the skills to put in the prompt, or the word auto to select them by the task.
                       x-kubernetes-preserve-unknown-fields: true
                     missingSkills:
-                      description: Whether one of a step's skills that the catalog lacks is an error, the default, or is left out with a warning.
                       type: string
                       enum:
                         - Fail
                         - Warn
+                      description: Whether a skill that the catalog lacks is an error (the default), or is skipped with a warning.
                     skillsOnDemand:
-                      description: Ids or globs of skills that are shown by name and description, for the model to load with read_skill.
                       type: array
                       items:
                         type: string
                         minLength: 1
+                      description: Ids or globs of skills that are only listed, for the model to load with read_skill.
                     mcpProviders:
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
                       description: The ids of the MCP servers whose tools the agent may call.
-                      type: array
-                      items:
-                        type: string
-                        minLength: 1
                     tools:
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
                       description: "The built-in tools that the agent may call: read, edit, shell, ask, delegate. None by default."
-                      type: array
-                      items:
-                        type: string
-                        minLength: 1
                     delegates:
-                      description: The other agents that the tool delegate may choose, beside the step's own. None may be a coding agent.
                       type: array
                       items:
                         type: string
                         minLength: 1
+                      description: Agents that the delegate tool may use besides the step's own. Coding agents can't be used.
                     acceptance:
-                      description: What must hold when the step is done. It may hold inputs.
                       type: array
                       items:
                         type: string
                         pattern: \S
+                      description: The acceptance criteria for the result. May contain inputs.
                     scope:
-                      description: The files and folders of the workspace that the step may change, from its root and without globs. [] is read-only.
                       type: array
                       items:
                         type: string
                         pattern: \S
+                      description: The files and folders that the step may change, relative to the workspace root. No globs. [] is read-only.
                     outputSchema:
-                      description: "A JSON Schema that the output must fit, or {$ref: skillwave:NAME} for a shipped one."
                       type: object
                       properties: {}
                       x-kubernetes-preserve-unknown-fields: true
+                      description: "The output's JSON Schema, or {$ref: skillwave:NAME} for a built-in one."
                     verify:
-                      description: A shell script that must exit 0. Its failure goes back to the agent, and spends a retry. An empty text switches a default off.
                       type: string
+                      description: A shell script that must exit 0. A failure is sent back to the agent and uses a retry. "" disables an inherited one.
                     reviewer:
-                      description: The id of the agent that judges a suspect result before the step succeeds. Not a coding agent.
                       type: string
                       minLength: 1
+                      description: The agent that reviews a suspect result before the step succeeds. Not a coding agent.
                     complexity:
-                      description: Which of a skill's resources are loaded. The default is estimated from the task.
                       type: string
                       enum:
                         - simple
                         - medium
                         - complex
+                      description: Selects which skill resources load. By default, estimated from the task.
                     maxTurns:
-                      description: The most model turns that the step may take. The default is 50.
                       type: integer
                       minimum: 1
                       maximum: 10000
+                      description: The maximum number of model turns. Defaults to 50.
                     retries:
-                      description: How often a failed attempt is tried again. The default is 2.
                       type: integer
                       minimum: 0
                       maximum: 100
+                      description: How many times a failed attempt is retried. Defaults to 2.
                     onFailure:
-                      description: "Once no retry is left: Fail the run, which is the default, Ask a person, or Continue."
                       type: string
                       enum:
                         - Fail
                         - Ask
                         - Continue
+                      description: "What happens when no retry is left: Fail the run (the default), Ask a person, or Continue."
                     stallTimeout:
-                      description: The time without progress after which it is Stalled. The default is 5m.
                       type: string
                       pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                      description: How long the step may make no progress before it is Stalled. Defaults to 5m.
                     timeout:
-                      description: An attempt's working time, such as 90s or 1h30m. The default is 1h.
                       type: string
                       pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                      description: An attempt's time limit, such as 90s or 1h30m. Defaults to 1h.
                     startTimeout:
-                      description: The time for a pod to start, waits for quota aside. The default is 10m.
                       type: string
                       pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                      description: The time limit for a pod to start, excluding waits for quota. Defaults to 10m.
                     dependencyOutputs:
-                      description: Whole, the default, shows each dependency's output. Previous caps it as agentic-orchestration does.
                       type: string
                       enum:
                         - Whole
                         - Previous
+                      description: Whole (the default) passes each dependency's full output. Previous truncates like agentic-orchestration.
                     image:
-                      description: The tool container's image. Any with a shell will do.
                       type: string
                       pattern: ^[A-Za-z0-9][\w.:/@+[\]-]*$
+                      description: The tool container's image. It needs only a shell.
                     resources:
-                      description: The tool container's requests and limits.
                       type: object
                       properties:
                         requests:
-                          description: The amount that is reserved for it, by resource.
+                          description: The amount of each resource to reserve.
                           type: object
                           additionalProperties:
                             description: A Kubernetes quantity, such as 2, 500m or 1Gi.
                             x-kubernetes-preserve-unknown-fields: true
                         limits:
-                          description: The most that it may use, by resource.
+                          description: The maximum amount of each resource.
                           type: object
                           additionalProperties:
                             description: A Kubernetes quantity, such as 2, 500m or 1Gi.
                             x-kubernetes-preserve-unknown-fields: true
+                      description: The tool container's resource requests and limits.
                     secrets:
-                      description: Secrets named skillwave-env-NAME, whose keys are variables in the tool container.
                       type: array
                       items:
                         type: string
                         maxLength: 253
                         pattern: ^skillwave-env-([-a-z0-9.]*[a-z0-9])$
+                      description: Secrets named skillwave-env-NAME. Their keys become the tool container's environment variables.
                     profile:
-                      description: "A profile from the chart's values: service account, volumes, placement and runtime class. In defaults it also places the plan, the checkout and the patch."
                       type: string
                       minLength: 1
+                      description: "A pod profile from the Helm values: service account, volumes, placement and runtime class. In defaults, it also applies to the plan, checkout and patch steps."
+                  description: Default fields for all steps, including imported and planned ones.
                 parallelism:
-                  description: The most steps that run at once. The default is 20.
                   type: integer
                   minimum: 1
                   maximum: 5000
+                  description: The maximum number of steps that run at once. Defaults to 20.
                 timeout:
-                  description: The longest that the run may take, suspended time aside, such as 4h.
                   type: string
                   pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                  description: The time limit for the run, such as 4h. Time spent suspended does not count.
                 budget:
-                  description: The most that the run may spend. Once that is spent, it is Blocked.
                   type: object
                   properties:
                     usd:
-                      description: The most dollars. Every agent needs a price.
+                      description: The dollar limit. Every agent needs a price.
                       type: number
                       minimum: 0
                       exclusiveMinimum: true
                     tokens:
-                      description: The most tokens, sent and written.
+                      description: The token limit, for input plus output.
                       type: integer
                       minimum: 0
                       exclusiveMinimum: true
+                  description: The spending limit. A run that reaches it becomes Blocked.
                 pods:
-                  description: PerStep, the default, gives each attempt a pod. With Shared, a few serve the steps that have no tool container and no profile.
                   type: string
                   enum:
                     - PerStep
                     - Shared
+                  description: PerStep (the default) gives each attempt its own pod. With Shared, steps with no tool container and no profile share a few pods.
                 ttlSecondsAfterFinished:
-                  description: Deletes the run from its cluster this long after it ends. By default it is kept.
                   type: integer
                   minimum: 0
                   maximum: 2147483647
+                  description: Deletes the Workflow this many seconds after it finishes. By default it is kept.
                 planner:
-                  description: The id of the agent that plans the goal. The default is defaults.agent. Without that and model, it also does the planned steps that name no agent.
                   type: string
                   minLength: 1
+                  description: The agent that plans the goal. Defaults to defaults.agent. If neither defaults.agent nor model is set, it also performs the planned steps that name no agent.
                 goal:
-                  description: What to achieve; the planner writes the steps. In place of steps or source.
                   type: string
                   pattern: \S
+                  description: What to achieve. The planner writes the steps. Use instead of steps or source.
                 source:
-                  description: The text of agentic-orchestration's workflow YAML or planner JSON, or of oh-my-agent's plan. In place of steps or goal.
                   type: string
+                  description: "A document to import: agentic-orchestration's workflow YAML or planner JSON, or an oh-my-agent plan. Use instead of steps or goal."
                 steps:
-                  description: The graph of steps. In place of source or goal.
                   minItems: 1
                   maxItems: 5000
                   type: array
@@ -1943,218 +1942,219 @@ spec:
                         type: string
                         maxLength: 128
                         pattern: ^[\p{L}\p{N}][\p{L}\p{M}\p{N}_. -]*$
-                        description: "The name by which steps and commands know this one: up to 128 letters, digits, spaces, _, - and dots, starting with a letter or digit."
+                        description: "The step's unique name: up to 128 letters, digits, spaces, _, - and dots, starting with a letter or digit."
                       dependsOn:
-                        description: The steps that must end first. This step is shown their outputs.
                         type: array
                         items:
                           type: string
                           minLength: 1
+                        description: The steps that must finish first. This step receives their outputs.
                       agent:
-                        description: "The id of the agent that does the work: one of spec.agents, or of the catalog."
                         type: string
                         minLength: 1
+                        description: The id of the agent that performs the step, from spec.agents or the catalog.
                       description:
+                        type: string
+                        pattern: \S
                         description: The task. Each {name} is replaced by the input of that name.
-                        type: string
-                        pattern: \S
                       expectedOutput:
-                        description: What a good answer looks like. It may hold inputs too.
                         type: string
+                        description: What a good answer looks like. May contain inputs.
                       run:
-                        description: A shell script, in place of an agent. It reads each input as $INPUT_NAME, and prints its output.
                         type: string
                         pattern: \S
+                        description: A shell script to run instead of an agent. Inputs are $INPUT_NAME; stdout is the output.
                       approval:
-                        description: A question that a person must approve first. It may hold inputs, and may be the whole step.
                         type: string
                         pattern: \S
+                        description: A question that a person must approve before the step runs. May contain inputs, or be the whole step.
                       when:
-                        description: CEL over inputs and steps.ID.output and .phase. The step is skipped where it is false.
                         type: string
                         maxLength: 65536
                         pattern: \S
+                        description: A CEL test of inputs, steps.ID.output and steps.ID.phase. False skips the step.
                       forEach:
-                        description: CEL that gives a list. The work is done once for each {item}, and the outputs form a list.
                         type: string
                         maxLength: 65536
                         pattern: \S
+                        description: A CEL list. The step runs once for each {item}, and outputs a list of results.
                       maxFailedItems:
-                        description: How many items of forEach may fail before the step does. The default is 0.
                         type: integer
                         minimum: 0
                         maximum: 5000
+                        description: How many forEach items may fail before the step fails. Defaults to 0.
                       skills:
-                        description: A list of the ids of skills to put in the prompt, or the word auto to let the router choose.
+                        description: The ids of the skills to put in the prompt, or the word auto to select them by the task.
                         x-kubernetes-preserve-unknown-fields: true
                       missingSkills:
-                        description: Whether one of a step's skills that the catalog lacks is an error, the default, or is left out with a warning.
                         type: string
                         enum:
                           - Fail
                           - Warn
+                        description: Whether a skill that the catalog lacks is an error (the default), or is skipped with a warning.
                       skillsOnDemand:
-                        description: Ids or globs of skills that are shown by name and description, for the model to load with read_skill.
                         type: array
                         items:
                           type: string
                           minLength: 1
+                        description: Ids or globs of skills that are only listed, for the model to load with read_skill.
                       mcpProviders:
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
                         description: The ids of the MCP servers whose tools the agent may call.
-                        type: array
-                        items:
-                          type: string
-                          minLength: 1
                       tools:
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
                         description: "The built-in tools that the agent may call: read, edit, shell, ask, delegate. None by default."
-                        type: array
-                        items:
-                          type: string
-                          minLength: 1
                       delegates:
-                        description: The other agents that the tool delegate may choose, beside the step's own. None may be a coding agent.
                         type: array
                         items:
                           type: string
                           minLength: 1
+                        description: Agents that the delegate tool may use besides the step's own. Coding agents can't be used.
                       acceptance:
-                        description: What must hold when the step is done. It may hold inputs.
                         type: array
                         items:
                           type: string
                           pattern: \S
+                        description: The acceptance criteria for the result. May contain inputs.
                       scope:
-                        description: The files and folders of the workspace that the step may change, from its root and without globs. [] is read-only.
                         type: array
                         items:
                           type: string
                           pattern: \S
+                        description: The files and folders that the step may change, relative to the workspace root. No globs. [] is read-only.
                       outputSchema:
-                        description: "A JSON Schema that the output must fit, or {$ref: skillwave:NAME} for a shipped one."
                         type: object
                         properties: {}
                         x-kubernetes-preserve-unknown-fields: true
+                        description: "The output's JSON Schema, or {$ref: skillwave:NAME} for a built-in one."
                       verify:
-                        description: A shell script that must exit 0. Its failure goes back to the agent, and spends a retry. An empty text switches a default off.
                         type: string
+                        description: A shell script that must exit 0. A failure is sent back to the agent and uses a retry. "" disables an inherited one.
                       reviewer:
-                        description: The id of the agent that judges a suspect result before the step succeeds. Not a coding agent.
                         type: string
                         minLength: 1
+                        description: The agent that reviews a suspect result before the step succeeds. Not a coding agent.
                       complexity:
-                        description: Which of a skill's resources are loaded. The default is estimated from the task.
                         type: string
                         enum:
                           - simple
                           - medium
                           - complex
+                        description: Selects which skill resources load. By default, estimated from the task.
                       maxTurns:
-                        description: The most model turns that the step may take. The default is 50.
                         type: integer
                         minimum: 1
                         maximum: 10000
+                        description: The maximum number of model turns. Defaults to 50.
                       retries:
-                        description: How often a failed attempt is tried again. The default is 2.
                         type: integer
                         minimum: 0
                         maximum: 100
+                        description: How many times a failed attempt is retried. Defaults to 2.
                       onFailure:
-                        description: "Once no retry is left: Fail the run, which is the default, Ask a person, or Continue."
                         type: string
                         enum:
                           - Fail
                           - Ask
                           - Continue
+                        description: "What happens when no retry is left: Fail the run (the default), Ask a person, or Continue."
                       stallTimeout:
-                        description: The time without progress after which it is Stalled. The default is 5m.
                         type: string
                         pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                        description: How long the step may make no progress before it is Stalled. Defaults to 5m.
                       timeout:
-                        description: An attempt's working time, such as 90s or 1h30m. The default is 1h.
                         type: string
                         pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                        description: An attempt's time limit, such as 90s or 1h30m. Defaults to 1h.
                       startTimeout:
-                        description: The time for a pod to start, waits for quota aside. The default is 10m.
                         type: string
                         pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                        description: The time limit for a pod to start, excluding waits for quota. Defaults to 10m.
                       dependencyOutputs:
-                        description: Whole, the default, shows each dependency's output. Previous caps it as agentic-orchestration does.
                         type: string
                         enum:
                           - Whole
                           - Previous
+                        description: Whole (the default) passes each dependency's full output. Previous truncates like agentic-orchestration.
                       image:
-                        description: The tool container's image. Any with a shell will do.
                         type: string
                         pattern: ^[A-Za-z0-9][\w.:/@+[\]-]*$
+                        description: The tool container's image. It needs only a shell.
                       resources:
-                        description: The tool container's requests and limits.
                         type: object
                         properties:
                           requests:
-                            description: The amount that is reserved for it, by resource.
+                            description: The amount of each resource to reserve.
                             type: object
                             additionalProperties:
                               description: A Kubernetes quantity, such as 2, 500m or 1Gi.
                               x-kubernetes-preserve-unknown-fields: true
                           limits:
-                            description: The most that it may use, by resource.
+                            description: The maximum amount of each resource.
                             type: object
                             additionalProperties:
                               description: A Kubernetes quantity, such as 2, 500m or 1Gi.
                               x-kubernetes-preserve-unknown-fields: true
+                        description: The tool container's resource requests and limits.
                       secrets:
-                        description: Secrets named skillwave-env-NAME, whose keys are variables in the tool container.
                         type: array
                         items:
                           type: string
                           maxLength: 253
                           pattern: ^skillwave-env-([-a-z0-9.]*[a-z0-9])$
+                        description: Secrets named skillwave-env-NAME. Their keys become the tool container's environment variables.
                       profile:
-                        description: "A profile from the chart's values: service account, volumes, placement and runtime class. In defaults it also places the plan, the checkout and the patch."
                         type: string
                         minLength: 1
+                        description: "A pod profile from the Helm values: service account, volumes, placement and runtime class. In defaults, it also applies to the plan, checkout and patch steps."
                     required:
                       - id
+                  description: The graph of steps. Use instead of source or goal.
                 schedule:
-                  description: Starts a run at set times. Every input then needs a default.
+                  description: Starts runs on a schedule. Every input then needs a default.
                   type: object
                   properties:
                     cron:
                       type: string
-                      description: "When a run starts, as in a CronJob: minute, hour, day, month and weekday, a word such as @daily, or @every 90m. A sixth field, first, is seconds."
+                      description: "When to start a run, as in a CronJob: minute, hour, day, month and weekday, a macro such as @daily, or @every 90m. With six fields, the first is seconds."
                     timeZone:
-                      description: The zone of those times, such as Europe/Berlin. The default is UTC.
+                      description: The time zone of cron, such as Europe/Berlin. Defaults to UTC.
                       type: string
                     concurrencyPolicy:
-                      description: While the last run is unfinished, Allow starts another, Forbid does not, and Replace cancels it. The default is Forbid.
+                      description: If the previous run is unfinished, Allow starts another, Forbid does not, and Replace cancels it. Defaults to Forbid.
                       type: string
                       enum:
                         - Allow
                         - Forbid
                         - Replace
                     historyLimit:
-                      description: How many finished runs of the schedule are kept. The default is 10.
+                      description: The number of finished scheduled runs to keep. Defaults to 10.
                       type: integer
                       minimum: 0
                   required:
                     - cron
-              description: What its runs do. It has exactly one of steps, source and goal.
+              description: What its runs do. Set exactly one of steps, source and goal.
             status:
               type: object
               properties:
                 observedGeneration:
                   type: integer
-                  description: The metadata.generation that this status is about.
+                  description: The metadata.generation that this status reflects.
                 reason:
                   type: string
-                  description: Why the schedule is not followed, or why a time had no run, in one word.
+                  description: A CamelCase reason why the schedule is not running, or skipped a run.
                 message:
                   type: string
-                  description: The same, for people.
+                  description: A human-readable explanation of the reason.
                 lastScheduleTime:
                   type: string
-                  description: The latest scheduled time that was handled. No run starts for it again, or for an earlier one.
+                  description: The last scheduled time that was handled. No new run starts for it or before it.
                   format: date-time
                 nextScheduleTime:
                   type: string
@@ -2173,17 +2173,17 @@ spec:
                         description: The Workflow's name.
                       uid:
                         type: string
-                        description: Its metadata.uid.
+                        description: The Workflow's metadata.uid.
                     required:
                       - name
                       - uid
                   description: The schedule's unfinished runs. A scheduled Workflow starts only once it is listed here.
                 missed:
                   type: integer
-                  description: How many times have passed without a run.
+                  description: The number of scheduled times that passed without a run.
                 schedule:
                   type: string
-                  description: The cron expression and time zone that nextScheduleTime follows from.
+                  description: The cron expression and time zone from which nextScheduleTime was computed.
               description: The state of its schedule.
 ---
 apiVersion: apiextensions.k8s.io/v1
@@ -2230,7 +2230,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: A request to act on a run. Making one needs no right to edit Workflows.
+          description: A request to act on a run. Creating one needs no permission to edit Workflows.
           required:
             - spec
           properties:
@@ -2247,11 +2247,11 @@ spec:
                   type: string
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                  description: The Workflow's name, in this namespace.
+                  description: The name of a Workflow in this namespace.
                 runUid:
                   type: string
                   maxLength: 64
-                  description: The Workflow's metadata.uid, so that the command can't reach a later run of the same name.
+                  description: The Workflow's metadata.uid, so that the command can't affect a later run of the same name.
                 action:
                   type: string
                   enum:
@@ -2263,20 +2263,20 @@ spec:
                     - Reject
                     - Answer
                     - Feedback
-                  description: Approve, Reject and Answer reply to a step that waits for a person, and Feedback rates any step. The others act on the run.
+                  description: Approve, Reject and Answer reply to a waiting step. Feedback rates any step. The others act on the run.
                 step:
                   type: string
                   maxLength: 1024
                   description: The id of the step, for Approve, Reject, Answer and Feedback.
                 wait:
+                  description: "For Approve, Reject and Answer: the value of the Workflow's status.steps[].wait. The command is refused if that wait is over. If this is unset, it is refused if it repeats the step's latest decision."
                   type: integer
                   minimum: 0
                   exclusiveMinimum: true
-                  description: "For Approve, Reject and Answer: the wait that it answers, from the Workflow's status.steps[].wait. It is refused once that wait is over. Without this, it is refused where it repeats the latest decision on the step."
                 note:
                   type: string
                   maxLength: 16384
-                  description: The answer, or a remark that goes with another action. That of Feedback is shown to no agent.
+                  description: The answer, or a comment on another action. No agent sees a Feedback note.
                 budget:
                   type: object
                   properties:
@@ -2284,14 +2284,15 @@ spec:
                       type: number
                       minimum: 0
                       exclusiveMinimum: true
-                      description: The new total in dollars.
+                      description: The new limit in dollars.
                     tokens:
                       type: integer
                       minimum: 0
                       exclusiveMinimum: true
-                      description: The new total in tokens.
-                  description: "For Resume: what to raise the run's budget to."
+                      description: The new limit in tokens.
+                  description: "For Resume: the run's new budget."
                 event:
+                  description: "For Feedback: what happened. For Answer and Reject: blocked, clarify, correct or redo, to override the default of clarify or redo."
                   type: string
                   enum:
                     - clarify
@@ -2305,17 +2306,16 @@ spec:
                     - false_positive
                     - severity_mismatch
                     - good_catch
-                  description: "For Feedback: what happened. For Answer and Reject: blocked, clarify, correct or redo, where the default of clarify or redo is wrong."
                 repeated:
                   type: boolean
-                  description: "For Feedback: whether the error counts 1.5 times. By default it does where the step has had the same event."
+                  description: "For Feedback: counts the error 1.5 times. True by default if the step had this event before."
                 undo:
                   type: boolean
-                  description: "For Feedback: takes back the step's latest such event."
+                  description: "For Feedback: withdraws the step's latest event of this kind."
                 by:
                   type: string
                   maxLength: 1024
-                  description: Your user name, as `kubectl auth whoami` prints it. The log keeps it.
+                  description: Your user name, as `kubectl auth whoami` prints it. It is recorded in the log.
               required:
                 - workflow
                 - runUid
@@ -2335,7 +2335,7 @@ spec:
                   description: Whether the command took effect.
                 message:
                   type: string
-                  description: Why it was refused.
+                  description: Why the command was refused.
               required:
                 - phase
               description: Set once the command is applied or refused.
@@ -2388,10 +2388,10 @@ spec:
                   description: The metadata.uid of the run's Workflow.
                 sequence:
                   type: integer
-                  description: Its place in the log, from 1.
+                  description: The commit's position in the log, from 1.
                 record:
                   type: string
-                  description: The entries of one commit, as JSON.
+                  description: The events of the commit, as JSON.
               required:
                 - runUid
                 - sequence
@@ -2446,18 +2446,18 @@ spec:
                   description: The metadata.uid of the run's Workflow.
                 pieces:
                   type: integer
-                  description: How many objects the blob takes.
+                  description: The number of RunBlobs that the blob is split into.
                 packing:
                   type: string
-                  description: "Where they are several: the start of the compressed bytes' digest, which names all but the first."
+                  description: "For a split blob: a prefix of its compressed digest, used to name the later pieces."
                 data:
                   type: string
-                  description: This piece of it, in base64.
+                  description: This piece of the blob, in base64.
               required:
                 - runUid
                 - pieces
                 - data
-              description: Up to 512 KiB of a compressed body.
+              description: Up to 512 KiB of a compressed payload.
               x-kubernetes-validations:
                 - rule: self == oldSelf
                   message: The spec of a RunBlob is immutable. Create a new RunBlob.

@@ -14,12 +14,13 @@ export function parseDurationMs(duration: string): number {
   return Math.round(parseDuration(duration) ?? 0);
 }
 
+const isInRange = (ms: number): boolean => ms > 0 && ms <= parseDurationMs(MAX_DURATION);
+
 export const durationSchema = z
   .string()
   .regex(DURATION, 'give a number and a unit (ms, s, m, h or d), such as 90s or 1h30m')
   .refine(
-    (text) =>
-      !DURATION.test(text) || (parseDurationMs(text) > 0 && parseDurationMs(text) <= parseDurationMs(MAX_DURATION)),
+    (text) => !DURATION.test(text) || isInRange(parseDurationMs(text)),
     `give a time from 1ms to ${MAX_DURATION}`,
   );
 
@@ -47,32 +48,23 @@ const resourceName = z
   );
 
 export const resourcesSchema = z.strictObject({
-  requests: z
-    .record(resourceName, quantitySchema)
-    .optional()
-    .describe('The amount that is reserved for it, by resource.'),
-  limits: z.record(resourceName, quantitySchema).optional().describe('The most that it may use, by resource.'),
+  requests: z.record(resourceName, quantitySchema).optional().describe('The amount of each resource to reserve.'),
+  limits: z.record(resourceName, quantitySchema).optional().describe('The maximum amount of each resource.'),
 });
 
 export const imageSchema = z.string().regex(/^[A-Za-z0-9][\w.:/@+[\]-]*$/, 'give an image, such as node:22 or busybox');
 
-const SECRET_SUFFIX = '-([-a-z0-9.]*[a-z0-9])';
+const secretName = z.string().max(253, 'give at most 253 characters');
 
-export const stepSecretSchema = z
-  .string()
-  .max(253, 'give at most 253 characters')
-  .regex(
-    new RegExp(`^skillwave-env${SECRET_SUFFIX}$`),
-    "name a Secret skillwave-env-NAME, in lower case; skillwave-env itself holds the models' keys, and no command may see it",
-  );
+export const stepSecretSchema = secretName.regex(
+  /^skillwave-env-([-a-z0-9.]*[a-z0-9])$/,
+  "name a Secret skillwave-env-NAME, in lower case; skillwave-env itself holds the models' keys, and no command may see it",
+);
 
-const gitSecretSchema = z
-  .string()
-  .max(253, 'give at most 253 characters')
-  .regex(
-    new RegExp(`^skillwave-env(${SECRET_SUFFIX})?$`),
-    'name the Secret skillwave-env, or one called skillwave-env-NAME',
-  );
+const gitSecretSchema = secretName.regex(
+  /^skillwave-env(-([-a-z0-9.]*[a-z0-9]))?$/,
+  'name the Secret skillwave-env, or one called skillwave-env-NAME',
+);
 
 /** A path relative to the workspace root, for `scope` and `workspace.skills`. */
 export const workspacePathSchema = z
@@ -100,22 +92,15 @@ export const gitUrlSchema = z
 
 export const gitRefSchema = z.string().regex(/^[^-+\s:][^\s:]*$/, 'give a branch, a tag or a commit');
 
+const gitSchema = z.strictObject({
+  url: gitUrlSchema.describe('The repository URL, without credentials. May contain inputs.'),
+  ref: gitRefSchema.optional().describe('A branch, tag or commit. May contain inputs. Defaults to the default branch.'),
+  secret: gitSecretSchema.optional().describe('A Secret: username and password, or ssh-privatekey and known_hosts.'),
+});
+
 export const workspaceSchema = z.strictObject({
-  git: z
-    .strictObject({
-      url: gitUrlSchema.describe("The repository's address, without a password. It may hold inputs."),
-      ref: gitRefSchema
-        .optional()
-        .describe('A branch, tag or commit; it may hold inputs. The default is the default branch.'),
-      secret: gitSecretSchema
-        .optional()
-        .describe('The Secret with username and password, or with ssh-privatekey and known_hosts.'),
-    })
-    .optional()
-    .describe('The repository to start from. Without it, the workspace starts empty.'),
-  skills: workspacePathSchema
-    .optional()
-    .describe("A folder of the repository whose skills are laid over the catalog's."),
+  git: gitSchema.optional().describe('The repository to start from. Without it, the workspace starts empty.'),
+  skills: workspacePathSchema.optional().describe('A folder of skills in the repository, merged over the catalog.'),
 });
 
 export const INLINE_MCP_SOURCE = 'spec.mcpProviders';
@@ -124,16 +109,16 @@ const texts = z.array(z.string().min(1, 'it is empty'));
 
 /** An MCP server defined inline in a Workflow. */
 export const mcpProviderSchema = z.strictObject({
-  id: z.string().min(1).max(128).describe('The name by which steps choose this server.'),
-  description: z.string().optional().describe('What it is, for the planner.'),
-  capabilities: z.string().optional().describe('What it can do, for the planner.'),
-  goodFor: z.string().optional().describe('The tasks that it suits, for the planner.'),
-  plannerHint: z.string().optional().describe('Tells the planner when to choose it.'),
-  keywords: texts.optional().describe('Words of the goals that it is for.'),
-  requiredEnv: texts.optional().describe('Variables that must all be set, or it is gated off.'),
-  requiredEnvAny: texts.optional().describe('Variables of which one must be set, or it is gated off.'),
-  stdio: mcpStdioSchema.optional().describe('A program to start. In place of streamableHttp.'),
-  streamableHttp: mcpHttpSchema.optional().describe('A server to call. In place of stdio.'),
+  id: z.string().min(1).max(128).describe('The name that steps use for this server.'),
+  description: z.string().optional().describe('What the server is. Shown to the planner.'),
+  capabilities: z.string().optional().describe('What the server can do. Shown to the planner.'),
+  goodFor: z.string().optional().describe('The tasks that the server suits. Shown to the planner.'),
+  plannerHint: z.string().optional().describe('Tells the planner when to choose this server.'),
+  keywords: texts.optional().describe('Words that are matched against the goal, to rank the server for the planner.'),
+  requiredEnv: texts.optional().describe('Environment variables that must all be set for the server to be used.'),
+  requiredEnvAny: texts.optional().describe('Environment variables of which at least one must be set.'),
+  stdio: mcpStdioSchema.optional().describe('A server to start as a process. Use instead of streamableHttp.'),
+  streamableHttp: mcpHttpSchema.optional().describe('A server to call over HTTP. Use instead of stdio.'),
 });
 
 export type McpProvider = z.infer<typeof mcpProviderSchema>;

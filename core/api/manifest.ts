@@ -1,4 +1,4 @@
-// The schema of a Workflow manifest. A new step field starts in `stepFieldsSchema`, is resolved in
+// The schema of a Workflow manifest. A new step field starts in `stepFields`, is resolved in
 // core/workflow/resolve.ts, and is stored as a field of `stepSchema` in step.ts.
 import { z } from 'zod';
 import { agentSchema, agentTypes } from '../catalog/agent.ts';
@@ -28,6 +28,8 @@ export const workflowDefaults = {
   startTimeout: '10m',
   stallTimeout: '5m',
 } as const;
+
+const describeDefault = (field: keyof typeof workflowDefaults): string => `Defaults to ${workflowDefaults[field]}.`;
 
 export const stepIdSchema = z
   .string()
@@ -83,8 +85,8 @@ const expressionSchema = z
 
 const budgetSchema = z
   .strictObject({
-    usd: z.number().positive('give more than 0').optional().describe('The most dollars. Every agent needs a price.'),
-    tokens: z.int().positive('give more than 0').optional().describe('The most tokens, sent and written.'),
+    usd: z.number().positive('give more than 0').optional().describe('The dollar limit. Every agent needs a price.'),
+    tokens: z.int().positive('give more than 0').optional().describe('The token limit, for input plus output.'),
   })
   .refine((budget) => Object.keys(budget).length > 0, 'give usd, tokens or both');
 
@@ -96,199 +98,140 @@ const rerunSchema = z.strictObject({
   of: z
     .string()
     .regex(/^[^\s/]+$/, "give the past run's name")
-    .describe('The name of the past run: a Workflow in the same namespace, or a run on the same machine.'),
-  from: ids.optional().describe('The steps that run again although nothing has changed for them.'),
-  candidate: catalogNameSchema
-    .optional()
-    .describe("The name of a cluster's catalog that is laid over spec.catalog, for this run alone."),
+    .describe('The name of the past run: a Workflow in the same namespace, or a local run on the same machine.'),
+  from: ids.optional().describe('Steps to run again even if nothing has changed for them.'),
+  candidate: catalogNameSchema.optional().describe('A cluster catalog to merge over spec.catalog, for this run only.'),
   confirmed: z
     .boolean()
     .optional()
-    .describe(
-      'Lets scripts, and steps that follow a reused approval, run again. By default each waits for approval first.',
-    ),
+    .describe('Runs scripts, and steps after a reused approval, again without first asking for approval.'),
 });
 
-const stepFieldsSchema = z.strictObject({
-  dependsOn: ids.optional().describe('The steps that must end first. This step is shown their outputs.'),
-  agent: id.optional().describe('The id of the agent that does the work: one of spec.agents, or of the catalog.'),
-  description: taskSchema.optional().describe('The task. Each {name} is replaced by the input of that name.'),
-  expectedOutput: z.string().optional().describe('What a good answer looks like. It may hold inputs too.'),
-  run: taskSchema
-    .optional()
-    .describe('A shell script, in place of an agent. It reads each input as $INPUT_NAME, and prints its output.'),
+const stepFields = z.strictObject({
+  dependsOn: ids.describe('The steps that must finish first. This step receives their outputs.'),
+  agent: id.describe('The id of the agent that performs the step, from spec.agents or the catalog.'),
+  description: taskSchema.describe('The task. Each {name} is replaced by the input of that name.'),
+  expectedOutput: z.string().describe('What a good answer looks like. May contain inputs.'),
+  run: taskSchema.describe('A shell script to run instead of an agent. Inputs are $INPUT_NAME; stdout is the output.'),
   approval: z
     .string()
     .regex(/\S/, 'it is blank; write the question for the approver')
-    .optional()
-    .describe('A question that a person must approve first. It may hold inputs, and may be the whole step.'),
-  when: expressionSchema
-    .optional()
-    .describe('CEL over inputs and steps.ID.output and .phase. The step is skipped where it is false.'),
-  forEach: expressionSchema
-    .optional()
-    .describe('CEL that gives a list. The work is done once for each {item}, and the outputs form a list.'),
-  maxFailedItems: wholeNumber(0, limits.steps)
-    .optional()
-    .describe('How many items of forEach may fail before the step does. The default is 0.'),
-  skills: skillsSchema.optional().meta({
-    description: 'A list of the ids of skills to put in the prompt, or the word auto to let the router choose.',
+    .describe('A question that a person must approve before the step runs. May contain inputs, or be the whole step.'),
+  when: expressionSchema.describe('A CEL test of inputs, steps.ID.output and steps.ID.phase. False skips the step.'),
+  forEach: expressionSchema.describe('A CEL list. The step runs once for each {item}, and outputs a list of results.'),
+  maxFailedItems: wholeNumber(0, limits.steps).describe(
+    'How many forEach items may fail before the step fails. Defaults to 0.',
+  ),
+  skills: skillsSchema.meta({
+    description: 'The ids of the skills to put in the prompt, or the word auto to select them by the task.',
     'x-kubernetes-preserve-unknown-fields': true,
   }),
   missingSkills: z
     .enum(['Fail', 'Warn'])
-    .optional()
-    .describe(
-      "Whether one of a step's skills that the catalog lacks is an error, the default, or is left out with a warning.",
-    ),
-  skillsOnDemand: ids
-    .optional()
-    .describe('Ids or globs of skills that are shown by name and description, for the model to load with read_skill.'),
-  mcpProviders: ids.optional().describe('The ids of the MCP servers whose tools the agent may call.'),
-  tools: ids
-    .optional()
-    .describe('The built-in tools that the agent may call: read, edit, shell, ask, delegate. None by default.'),
-  delegates: ids
-    .optional()
-    .describe("The other agents that the tool delegate may choose, beside the step's own. None may be a coding agent."),
-  acceptance: z.array(taskSchema).optional().describe('What must hold when the step is done. It may hold inputs.'),
+    .describe('Whether a skill that the catalog lacks is an error (the default), or is skipped with a warning.'),
+  skillsOnDemand: ids.describe('Ids or globs of skills that are only listed, for the model to load with read_skill.'),
+  mcpProviders: ids.describe('The ids of the MCP servers whose tools the agent may call.'),
+  tools: ids.describe('The built-in tools that the agent may call: read, edit, shell, ask, delegate. None by default.'),
+  delegates: ids.describe("Agents that the delegate tool may use besides the step's own. Coding agents can't be used."),
+  acceptance: z.array(taskSchema).describe('The acceptance criteria for the result. May contain inputs.'),
   scope: z
     .array(workspacePathSchema)
-    .optional()
     .describe(
-      'The files and folders of the workspace that the step may change, from its root and without globs. [] is read-only.',
+      'The files and folders that the step may change, relative to the workspace root. No globs. [] is read-only.',
     ),
-  outputSchema: z
-    .looseObject({})
-    .optional()
-    .describe('A JSON Schema that the output must fit, or {$ref: skillwave:NAME} for a shipped one.'),
+  outputSchema: z.looseObject({}).describe("The output's JSON Schema, or {$ref: skillwave:NAME} for a built-in one."),
   verify: z
     .string()
-    .optional()
     .describe(
-      'A shell script that must exit 0. Its failure goes back to the agent, and spends a retry. An empty text switches a default off.',
+      'A shell script that must exit 0. A failure is sent back to the agent and uses a retry. "" disables an inherited one.',
     ),
-  reviewer: id
-    .optional()
-    .describe('The id of the agent that judges a suspect result before the step succeeds. Not a coding agent.'),
-  complexity: z
-    .enum(complexities)
-    .optional()
-    .describe("Which of a skill's resources are loaded. The default is estimated from the task."),
-  maxTurns: wholeNumber(1, 10_000)
-    .optional()
-    .describe(`The most model turns that the step may take. The default is ${workflowDefaults.maxTurns}.`),
-  retries: wholeNumber(0, 100)
-    .optional()
-    .describe(`How often a failed attempt is tried again. The default is ${workflowDefaults.retries}.`),
+  reviewer: id.describe('The agent that reviews a suspect result before the step succeeds. Not a coding agent.'),
+  complexity: z.enum(complexities).describe('Selects which skill resources load. By default, estimated from the task.'),
+  maxTurns: wholeNumber(1, 10_000).describe(`The maximum number of model turns. ${describeDefault('maxTurns')}`),
+  retries: wholeNumber(0, 100).describe(`How many times a failed attempt is retried. ${describeDefault('retries')}`),
   onFailure: z
     .enum(failurePolicies)
-    .optional()
-    .describe('Once no retry is left: Fail the run, which is the default, Ask a person, or Continue.'),
-  stallTimeout: durationSchema
-    .optional()
-    .describe(`The time without progress after which it is Stalled. The default is ${workflowDefaults.stallTimeout}.`),
-  timeout: durationSchema
-    .optional()
-    .describe(`An attempt's working time, such as 90s or 1h30m. The default is ${workflowDefaults.timeout}.`),
-  startTimeout: durationSchema
-    .optional()
-    .describe(`The time for a pod to start, waits for quota aside. The default is ${workflowDefaults.startTimeout}.`),
+    .describe('What happens when no retry is left: Fail the run (the default), Ask a person, or Continue.'),
+  stallTimeout: durationSchema.describe(
+    `How long the step may make no progress before it is Stalled. ${describeDefault('stallTimeout')}`,
+  ),
+  timeout: durationSchema.describe(`An attempt's time limit, such as 90s or 1h30m. ${describeDefault('timeout')}`),
+  startTimeout: durationSchema.describe(
+    `The time limit for a pod to start, excluding waits for quota. ${describeDefault('startTimeout')}`,
+  ),
   dependencyOutputs: z
     .enum(['Whole', 'Previous'])
-    .optional()
-    .describe("Whole, the default, shows each dependency's output. Previous caps it as agentic-orchestration does."),
-  image: imageSchema.optional().describe("The tool container's image. Any with a shell will do."),
-  resources: resourcesSchema.optional().describe("The tool container's requests and limits."),
+    .describe(
+      "Whole (the default) passes each dependency's full output. Previous truncates like agentic-orchestration.",
+    ),
+  image: imageSchema.describe("The tool container's image. It needs only a shell."),
+  resources: resourcesSchema.describe("The tool container's resource requests and limits."),
   secrets: z
     .array(stepSecretSchema)
-    .optional()
-    .describe('Secrets named skillwave-env-NAME, whose keys are variables in the tool container.'),
-  profile: id
-    .optional()
-    .describe(
-      "A profile from the chart's values: service account, volumes, placement and runtime class. In defaults it also places the plan, the checkout and the patch.",
-    ),
+    .describe("Secrets named skillwave-env-NAME. Their keys become the tool container's environment variables."),
+  profile: id.describe(
+    'A pod profile from the Helm values: service account, volumes, placement and runtime class. In defaults, it also applies to the plan, checkout and patch steps.',
+  ),
 });
+const stepFieldsSchema = stepFields.partial();
 
 const workflowStepSchema = z.strictObject({
   id: stepIdSchema.describe(
-    'The name by which steps and commands know this one: up to 128 letters, digits, spaces, _, - and dots, starting with a letter or digit.',
+    "The step's unique name: up to 128 letters, digits, spaces, _, - and dots, starting with a letter or digit.",
   ),
   ...stepFieldsSchema.shape,
 });
 
-/** The CRD and the editor schema are generated from this, so it must have no transforms or unions. */
-export const workflowSpecSchema = z.strictObject({
+const specFields = z.strictObject({
   templateRef: z
     .strictObject({ name: objectNameSchema.describe('The name of a WorkflowTemplate in the same namespace.') })
-    .optional()
-    .describe('The template to run, in place of steps, source or goal. The other fields are laid over its own.'),
-  rerun: rerunSchema
-    .optional()
-    .describe(
-      "Reuses each step of a past run for which nothing has changed. Without steps, source, goal or templateRef, the other fields are laid over that run's spec.",
-    ),
-  catalog: catalogNameSchema
-    .optional()
-    .describe(
-      'The name of the catalog to use in a cluster, or else the one named default. On a laptop, --catalog gives the folders.',
-    ),
-  model: modelSchema
-    .optional()
-    .describe("TYPE/NAME or echo. It overrides every agent's type and model, and supplies one where none is named."),
+    .describe("The template to run, instead of steps, source or goal. The other fields override the template's."),
+  rerun: rerunSchema.describe(
+    "Reuses the results of a past run's unchanged steps. Without steps, source, goal or templateRef, the other fields override that run's spec.",
+  ),
+  catalog: catalogNameSchema.describe('The cluster catalog to use. Defaults to "default". Local runs use --catalog.'),
+  model: modelSchema.describe(
+    "TYPE/NAME or echo. Overrides every agent's type and model, and runs steps that name no agent.",
+  ),
   inputs: z
     .record(z.string().regex(INPUT_NAME, INPUT_NAME_RULE), z.string().nullable())
-    .optional()
-    .describe('The text for each {name}. Null means that it must be given with --input.'),
-  agents: z
-    .array(agentSchema)
-    .optional()
-    .describe("This workflow's own agents. One with the id of a catalog's agent replaces it."),
-  mcpProviders: z
-    .array(mcpProviderSchema)
-    .optional()
-    .describe("This workflow's own MCP servers, laid over the catalog's."),
-  workspace: workspaceSchema.optional().describe('The files that the steps share. {} is an empty workspace.'),
-  defaults: stepFieldsSchema
-    .optional()
-    .describe('What a step has where it does not say, imported and planned steps included.'),
-  parallelism: wholeNumber(1, limits.steps)
-    .optional()
-    .describe(`The most steps that run at once. The default is ${workflowDefaults.parallelism}.`),
-  timeout: durationSchema.optional().describe('The longest that the run may take, suspended time aside, such as 4h.'),
-  budget: budgetSchema.optional().describe('The most that the run may spend. Once that is spent, it is Blocked.'),
+    .describe('The value of each {name} placeholder. Null means that it must be given with --input.'),
+  agents: z.array(agentSchema).describe('Inline agents. Each replaces a catalog agent with the same id.'),
+  mcpProviders: z.array(mcpProviderSchema).describe('Inline MCP servers. Each replaces a catalog server with its id.'),
+  workspace: workspaceSchema.describe('The files that the steps share. {} is an empty workspace.'),
+  defaults: stepFieldsSchema.describe('Default fields for all steps, including imported and planned ones.'),
+  parallelism: wholeNumber(1, limits.steps).describe(
+    `The maximum number of steps that run at once. ${describeDefault('parallelism')}`,
+  ),
+  timeout: durationSchema.describe('The time limit for the run, such as 4h. Time spent suspended does not count.'),
+  budget: budgetSchema.describe('The spending limit. A run that reaches it becomes Blocked.'),
   pods: z
     .enum(['PerStep', 'Shared'])
-    .optional()
     .describe(
-      'PerStep, the default, gives each attempt a pod. With Shared, a few serve the steps that have no tool container and no profile.',
+      'PerStep (the default) gives each attempt its own pod. With Shared, steps with no tool container and no profile share a few pods.',
     ),
-  ttlSecondsAfterFinished: wholeNumber(0, 2 ** 31 - 1)
-    .optional()
-    .describe('Deletes the run from its cluster this long after it ends. By default it is kept.'),
-  planner: id
-    .optional()
-    .describe(
-      'The id of the agent that plans the goal. The default is defaults.agent. Without that and model, it also does the planned steps that name no agent.',
-    ),
-  goal: taskSchema.optional().describe('What to achieve; the planner writes the steps. In place of steps or source.'),
+  ttlSecondsAfterFinished: wholeNumber(0, 2 ** 31 - 1).describe(
+    'Deletes the Workflow this many seconds after it finishes. By default it is kept.',
+  ),
+  planner: id.describe(
+    'The agent that plans the goal. Defaults to defaults.agent. If neither defaults.agent nor model is set, it also performs the planned steps that name no agent.',
+  ),
+  goal: taskSchema.describe('What to achieve. The planner writes the steps. Use instead of steps or source.'),
   source: z
     .string()
-    .optional()
     .describe(
-      "The text of agentic-orchestration's workflow YAML or planner JSON, or of oh-my-agent's plan. In place of steps or goal.",
+      "A document to import: agentic-orchestration's workflow YAML or planner JSON, or an oh-my-agent plan. Use instead of steps or goal.",
     ),
-  steps: stepListSchema(workflowStepSchema).optional().describe('The graph of steps. In place of source or goal.'),
+  steps: stepListSchema(workflowStepSchema).describe('The graph of steps. Use instead of source or goal.'),
 });
+/** The CRD and the editor schema are generated from this, so it must have no transforms or unions. */
+export const workflowSpecSchema = specFields.partial();
 
 export const workflowSchema = z.strictObject({
   apiVersion: z.literal(API_VERSION).describe('The version of this format.'),
   kind: z.literal('Workflow').describe('One run of a graph of steps.'),
   metadata: metadataSchema.describe('The name, and other Kubernetes metadata.'),
-  spec: workflowSpecSchema.describe(
-    'What to run. It has exactly one of steps, source, goal and templateRef, unless it is a rerun.',
-  ),
+  spec: workflowSpecSchema.describe('What to run. Set one of steps, source, goal and templateRef. A rerun needs none.'),
   status: z.unknown().optional().describe('Written by the controller, and ignored in a file.'),
 });
 
@@ -296,6 +239,10 @@ export type StepFields = z.infer<typeof stepFieldsSchema>;
 export type WorkflowStep = z.infer<typeof workflowStepSchema>;
 export type WorkflowSpec = z.infer<typeof workflowSpecSchema>;
 export type Workflow = z.infer<typeof workflowSchema>;
+
+export function buildWorkflow(metadata: Workflow['metadata'], spec: WorkflowSpec): Workflow {
+  return { apiVersion: API_VERSION, kind: 'Workflow', metadata, spec };
+}
 
 /** Whether the spec says what to run, as opposed to taking that from a past run. */
 export function definesWork({ steps, source, goal, templateRef }: WorkflowSpec): boolean {

@@ -29,18 +29,15 @@ export const objectNameSchema = nameSchema(SUBDOMAIN, MAX_NAME_LENGTH, NAME_RULE
 const keySchema = (flags: string): z.ZodString =>
   z.string().regex(new RegExp(`^(${SUBDOMAIN}/)?${WORD}$`, flags), `${WORD_RULE}, after a prefix such as example.com/`);
 
+const labelValueSchema = z.string().regex(new RegExp(`^(${WORD})?$`), WORD_RULE);
+const namespaceSchema = nameSchema(LABEL, 63, 'Kubernetes takes lower-case letters, digits and inner hyphens');
+const namePrefixSchema = nameSchema(`${SUBDOMAIN}-*`, MAX_NAME_LENGTH, NAME_RULE);
+
 const userFields = {
   name: objectNameSchema.optional().describe("The run's name."),
-  generateName: nameSchema(`${SUBDOMAIN}-*`, MAX_NAME_LENGTH, NAME_RULE)
-    .optional()
-    .describe('The start of a name that is completed anew for each run.'),
-  namespace: nameSchema(LABEL, 63, 'Kubernetes takes lower-case letters, digits and inner hyphens')
-    .optional()
-    .describe('Where it runs in a cluster.'),
-  labels: z
-    .record(keySchema(''), z.string().regex(new RegExp(`^(${WORD})?$`), WORD_RULE))
-    .optional()
-    .describe('Kubernetes labels.'),
+  generateName: namePrefixSchema.optional().describe('A prefix from which a unique name is generated for each run.'),
+  namespace: namespaceSchema.optional().describe('The namespace to run in, in a cluster.'),
+  labels: z.record(keySchema(''), labelValueSchema).optional().describe('Kubernetes labels.'),
   annotations: z.record(keySchema('i'), z.string()).optional().describe('Kubernetes annotations.'),
 };
 
@@ -57,7 +54,7 @@ const serverFields = [
   'selfLink',
 ] as const;
 
-const ignored = z.unknown().optional().describe('Kept by the cluster.');
+const ignored = z.unknown().optional().describe('Set by Kubernetes, and ignored in a file.');
 
 /** Also accepts the fields that the API server sets, so that the output of `kubectl get -o yaml` can be read back. */
 export const metadataSchema = z

@@ -6,39 +6,37 @@ import { findNearestName } from '../text.ts';
 import { API_VERSION, workflowSchema, workflowSpecSchema } from './manifest.ts';
 import { metadataSchema } from './metadata.ts';
 
-const concurrencyPolicies = ['Allow', 'Forbid', 'Replace'] as const;
-
 export const scheduleDefaults = { timeZone: 'UTC', concurrencyPolicy: 'Forbid', historyLimit: 10 } as const;
 
 export const scheduleSchema = z.strictObject({
   cron: validatedString(validateCron).describe(
-    'When a run starts, as in a CronJob: minute, hour, day, month and weekday, a word such as @daily, or @every 90m. A sixth field, first, is seconds.',
+    'When to start a run, as in a CronJob: minute, hour, day, month and weekday, a macro such as @daily, or @every 90m. With six fields, the first is seconds.',
   ),
   timeZone: validatedString(validateTimeZone)
     .optional()
-    .describe(`The zone of those times, such as Europe/Berlin. The default is ${scheduleDefaults.timeZone}.`),
+    .describe(`The time zone of cron, such as Europe/Berlin. Defaults to ${scheduleDefaults.timeZone}.`),
   concurrencyPolicy: z
-    .enum(concurrencyPolicies)
+    .enum(['Allow', 'Forbid', 'Replace'])
     .optional()
     .describe(
-      `While the last run is unfinished, Allow starts another, Forbid does not, and Replace cancels it. The default is ${scheduleDefaults.concurrencyPolicy}.`,
+      `If the previous run is unfinished, Allow starts another, Forbid does not, and Replace cancels it. Defaults to ${scheduleDefaults.concurrencyPolicy}.`,
     ),
   historyLimit: z
     .int()
     .min(0, 'give a whole number from 0')
     .optional()
-    .describe(`How many finished runs of the schedule are kept. The default is ${scheduleDefaults.historyLimit}.`),
+    .describe(`The number of finished scheduled runs to keep. Defaults to ${scheduleDefaults.historyLimit}.`),
 });
 
 export const templateSpecSchema = workflowSpecSchema.omit({ templateRef: true, rerun: true }).extend({
-  schedule: scheduleSchema.optional().describe('Starts a run at set times. Every input then needs a default.'),
+  schedule: scheduleSchema.optional().describe('Starts runs on a schedule. Every input then needs a default.'),
 });
 
 export const workflowTemplateSchema = z.strictObject({
   apiVersion: z.literal(API_VERSION).describe('The version of this format.'),
-  kind: z.literal('WorkflowTemplate').describe('A workflow that is kept, for runs to name.'),
+  kind: z.literal('WorkflowTemplate').describe('A reusable workflow that Workflows refer to.'),
   metadata: metadataSchema.describe('The name, and other Kubernetes metadata.'),
-  spec: templateSpecSchema.describe('What its runs do. It has exactly one of steps, source and goal.'),
+  spec: templateSpecSchema.describe('What its runs do. Set exactly one of steps, source and goal.'),
   status: z.unknown().optional().describe('Written by the controller, and ignored in a file.'),
 });
 
@@ -64,14 +62,13 @@ const CRON_HINT = 'give minute, hour, day, month and weekday, such as "0 3 * * 1
 
 function validateCron(cron: string): string | undefined {
   if (/^\s*(CRON_)?TZ=/.test(cron)) return 'give the zone in timeZone, and only the times here';
-  if (/^\s*@every\b/.test(cron))
-    return parseCronInterval(cron) ? undefined : 'give an interval in h, m and s, such as "@every 1h30m"';
+  if (parseCronInterval(cron)) return undefined;
+  if (/^\s*@every\b/.test(cron)) return 'give an interval in h, m and s, such as "@every 1h30m"';
   // The library would parse a string with a colon as a single date.
   if (cron.includes(':') || !/^(@\w+|\S+(\s+\S+){4,5})$/.test(cron.trim())) return CRON_HINT;
   try {
-    return new Cron(normalizeCron(cron), { timezone: 'UTC' }).nextRun()
-      ? undefined
-      : 'no date fits it; check its day and month';
+    const next = new Cron(normalizeCron(cron), { timezone: 'UTC' }).nextRun();
+    return next ? undefined : 'no date fits it; check its day and month';
   } catch (error) {
     return `${getErrorMessage(error).replaceAll(/^CronPattern: |\.$/g, '')}; ${CRON_HINT}`;
   }
@@ -107,25 +104,14 @@ const CRON_FIELDS: readonly CronField[] = [
   { min: 0, max: 6, names: 'sun mon tue wed thu fri sat'.split(' ') },
 ];
 
-const UNIT_MS: Readonly<Record<string, number>> = {
-  ns: 1e-6,
-  us: 1e-3,
-  µs: 1e-3,
-  μs: 1e-3,
-  ms: 1,
-  s: 1e3,
-  m: 6e4,
-  h: 36e5,
-};
+const UNIT_MS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, μs: 1e-3, ms: 1, s: 1e3, m: 6e4, h: 36e5 };
 
 const DURATION_PART = /(\d+(?:\.\d*)?|\.\d+)([nuµμm]?s|m|h)/gy;
 
 /** The maximum of Go's time.Duration. */
 const MAX_INTERVAL_MS = 2 ** 63 / 1e6;
 
-/**
- * Parses `@every 1h30m` to milliseconds. As in a CronJob, it is rounded down to whole seconds, with a minimum of one.
- */
+/** Parses `@every 1h30m` to milliseconds. As in a CronJob, it is rounded down to whole seconds, but not to zero. */
 export function parseCronInterval(cron: string): number | undefined {
   const [, duration] = /^@every \+?(\S+)$/.exec(cron.trim()) ?? [];
   const parts = [...(duration ?? '').matchAll(DURATION_PART)];
@@ -134,10 +120,7 @@ export function parseCronInterval(cron: string): number | undefined {
   return Math.max(1, Math.floor(ms / 1000 + 1e-9)) * 1000;
 }
 
-/**
- * Rewrites a CronJob expression for the cron library. A field that a CronJob would reject is left for the library to
- * validate.
- */
+/** Rewrites a CronJob expression for the cron library. An invalid field is left for the library to report. */
 export function normalizeCron(cron: string): string {
   const fields = cron.trim().split(/\s+/);
   if (fields[0] === '@midnight') return '@daily';

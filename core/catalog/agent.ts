@@ -7,26 +7,26 @@ const perMinute = z.int().min(1, 'give a whole number from 1').optional();
 
 const rateLimitSchema = z
   .strictObject({
-    requestsPerMinute: perMinute.describe('The most model calls in any minute.'),
-    tokensPerMinute: perMinute.describe('The most tokens, sent and written, in any minute.'),
+    requestsPerMinute: perMinute.describe('The maximum number of model calls per minute.'),
+    tokensPerMinute: perMinute.describe('The maximum number of input plus output tokens per minute.'),
   })
   .refine((limit) => Object.keys(limit).length > 0, 'give requestsPerMinute, tokensPerMinute or both');
 
 const dollars = z.number().min(0, 'give dollars a million tokens, from 0');
 
 const rates = {
-  input: dollars.describe('Dollars a million tokens sent.'),
-  output: dollars.describe('Dollars a million tokens written, reasoning included.'),
-  cachedInput: dollars.optional().describe("For tokens read from the provider's cache. The default is input."),
-  cacheWrite: dollars.optional().describe("For tokens written to the provider's cache. The default is input."),
+  input: dollars.describe('Dollars per million input tokens.'),
+  output: dollars.describe('Dollars per million output tokens, including reasoning.'),
+  cachedInput: dollars.optional().describe("For tokens read from the provider's cache. Defaults to input."),
+  cacheWrite: dollars.optional().describe("For tokens written to the provider's cache. Defaults to input."),
 };
 
 export const priceSchema = z.strictObject({
   ...rates,
   tiers: z
-    .array(z.strictObject({ above: z.int().positive().describe('The input tokens that a call must pass.'), ...rates }))
+    .array(z.strictObject({ above: z.int().positive().describe('The threshold, in input tokens.'), ...rates }))
     .optional()
-    .describe('Other rates for the whole of a call with a long prompt.'),
+    .describe("Rates that apply to a whole call if its prompt exceeds the tier's threshold."),
 });
 
 export type Price = z.infer<typeof priceSchema>;
@@ -36,29 +36,31 @@ const envName = z.string().regex(/^[A-Za-z_]\w*$/, "give the variable's name, su
 
 /** An agent as a Workflow declares it. A catalog's provider entries are converted to the same shape. */
 export const agentSchema = z.strictObject({
-  id: z.string().min(1).max(128).describe('The name by which steps choose this agent.'),
+  id: z.string().min(1).max(128).describe('The name that steps use for this agent.'),
   type: z
     .enum(agentTypes)
     .optional()
-    .describe('What answers: a model API, a coding agent (command), or no model (echo). The default is crewai.'),
+    .describe('The model provider, command for a coding agent, or echo for no model. Defaults to crewai.'),
   command: z
     .string()
     .regex(/\S/, "it is blank; give the coding agent's command line")
     .optional()
     .describe("For the type command: a coding agent's command line. It gets the prompt on standard input."),
-  model: z.string().min(1).optional().describe("The model's name at its provider. The default is gpt-4o-mini."),
-  baseUrl: z.string().min(1).optional().describe("The provider's address, with or without /v1."),
-  apiKeyEnv: envName.optional().describe("The variable that holds the key, in place of the type's usual one."),
+  model: z.string().min(1).optional().describe("The model's name at its provider. Defaults to gpt-4o-mini."),
+  baseUrl: z.string().min(1).optional().describe("The provider's URL, with or without /v1."),
+  apiKeyEnv: envName
+    .optional()
+    .describe("The environment variable with the API key, instead of the provider's usual one."),
   role: z.string().optional().describe('Who the agent is. Part of the system prompt.'),
   goal: z.string().optional().describe('What the agent aims for. Part of the system prompt.'),
   backstory: z.string().optional().describe('How the agent works. Part of the system prompt.'),
   plannerHint: z.string().optional().describe('Tells the planner when to choose this agent.'),
-  temperature: z.number().min(0).max(2).optional().describe("The sampling temperature. The default is the provider's."),
-  maxOutputTokens: tokenLimit.describe('The most tokens that one reply may have.'),
+  temperature: z.number().min(0).max(2).optional().describe("The sampling temperature. Defaults to the provider's."),
+  maxOutputTokens: tokenLimit.describe('The maximum number of tokens in one reply.'),
   contextWindow: tokenLimit.describe(
-    "The model's context window in tokens, which caps skill text and sets off hand-offs. The default is a known model's.",
+    "The model's context window in tokens, which limits skill text and triggers hand-offs. Defaults to a known model's.",
   ),
-  price: priceSchema.optional().describe("Dollars a million tokens. The default is a known model's list price."),
+  price: priceSchema.optional().describe("Dollars per million tokens. Defaults to a known model's list price."),
   rateLimit: rateLimitSchema.optional().describe("A limit on the model's calls, across the namespace's runs."),
   fallback: z.string().min(1).optional().describe('The id of the agent that takes over when the provider stays down.'),
 });

@@ -22,16 +22,17 @@ interface CustomObject {
   };
 }
 
-/** The spec is unvalidated until `defineWorkflow` has parsed it. */
-export type WorkflowObject = CustomObject & {
-  spec: unknown;
+/** The spec is unvalidated until core/workflow/definition.ts has loaded it. */
+type ObjectWithSpec = CustomObject & { spec: unknown };
+
+export type WorkflowObject = ObjectWithSpec & {
   status?: WorkflowStatus;
   /** Set on the informer's copy if the spec's large fields were removed. */
   isSpecTrimmed?: boolean;
   /** Set with `isSpecTrimmed`: the interval between status writes, which is computed from the full spec. */
   statusIntervalMs?: number;
 };
-export type WorkflowTemplateObject = CustomObject & { spec: unknown; status?: TemplateStatus; isSpecTrimmed?: boolean };
+export type WorkflowTemplateObject = ObjectWithSpec & { status?: TemplateStatus; isSpecTrimmed?: boolean };
 export type RunCommandObject = CustomObject & z.infer<typeof runCommandSchema>;
 
 /** Describes a kind to a `ResourceClient`. */
@@ -63,12 +64,9 @@ export function toRunRef({ metadata: { namespace, name, uid } }: CustomObject): 
 }
 
 /** Rebuilds the manifest as its author wrote it. The kind is passed in because the items of a list lack it. */
-export function toInputDocument(
-  { apiVersion, kind }: CustomKind<unknown>,
-  { metadata, spec }: CustomObject & { spec: unknown },
-): InputDocument {
-  const { name, annotations } = metadata;
-  return toObjectDocument({ apiVersion, kind, metadata: { name }, spec: restoreAppliedSpec(spec, annotations) });
+export function toInputDocument({ apiVersion, kind }: CustomKind<unknown>, object: ObjectWithSpec): InputDocument {
+  const { name, annotations } = object.metadata;
+  return toObjectDocument({ apiVersion, kind, metadata: { name }, spec: restoreAppliedSpec(object.spec, annotations) });
 }
 
 const stepSchema = z.looseObject({ outputSchema: z.unknown().optional() });
