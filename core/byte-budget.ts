@@ -1,17 +1,10 @@
-/**
- * Runs work that holds about this many bytes in memory, once the budget allows it. Rejects if aborted while waiting.
- */
+/** Runs work that holds about `bytes` in memory, once the budget allows it. Rejects if aborted while waiting. */
 export type WithByteBudget = <T>(bytes: number, signal: AbortSignal, work: () => Promise<T>) => Promise<T>;
-
-interface Waiter {
-  bytes: number;
-  start(): void;
-}
 
 interface Account {
   held: number;
   /** Oldest first. */
-  waiting: Set<Waiter>;
+  waiting: Set<{ bytes: number; start(): void }>;
 }
 
 /**

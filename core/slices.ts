@@ -6,10 +6,7 @@ export type SlicedWork<T> = Generator<void, T, void>;
 
 const SLICE_MS = 20;
 
-/**
- * Long jobs run one at a time. On a single thread, interleaving would finish none sooner and would keep all of them in
- * memory.
- */
+/** On one thread, interleaving long jobs would finish none sooner and would keep all of them in memory. */
 const oneAtATime = pLimit(1);
 
 export function runToCompletion<T>(work: SlicedWork<T>): T {
@@ -19,10 +16,7 @@ export function runToCompletion<T>(work: SlicedWork<T>): T {
   }
 }
 
-/**
- * Runs the work in 20 ms slices, yielding to the event loop between them. Work that finishes in one slice is never
- * queued.
- */
+/** Yields to the event loop every 20 ms. Work that finishes in its first slice never waits behind other work. */
 export async function runInSlices<T>(work: SlicedWork<T>, clock = systemClock): Promise<T> {
   const slice = (): IteratorResult<void, T> => {
     const end = clock.now() + SLICE_MS;

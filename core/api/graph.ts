@@ -14,10 +14,13 @@ export function toItemReference({ field, owner }: FieldReference, index: number)
   return { field: [...field, index], owner };
 }
 
-/** A step with `spec.defaults` applied. `origin` says whether a field came from the step or from the defaults. */
-export interface DefaultedStep extends WorkflowStep {
-  origin(name: StepField | 'id'): FieldReference;
+/** The fields of a step or of `spec.defaults`. `origin` says where each one was written. */
+export interface LocatedFields extends StepFields {
+  origin: (name: StepField | 'id') => FieldReference;
 }
+
+/** A step with `spec.defaults` applied. */
+export type DefaultedStep = WorkflowStep & LocatedFields;
 
 /** An absent field inherits the default. A present field replaces it, so `[]` means none. */
 export function applyStepDefaults({ defaults = {}, steps = [] }: WorkflowSpec): DefaultedStep[] {
@@ -32,7 +35,7 @@ export function applyStepDefaults({ defaults = {}, steps = [] }: WorkflowSpec): 
 }
 
 /** Whether the step sets the field itself, and does not inherit it. */
-export function isSetOnStep(step: DefaultedStep, name: StepField): boolean {
+export function isSetOnStep(step: LocatedFields, name: StepField): boolean {
   return step[name] !== undefined && step.origin(name).field[0] !== 'defaults';
 }
 
@@ -51,10 +54,7 @@ export function checkGraph(spec: WorkflowSpec, locate: FieldLocator): void {
   diagnostics.finish();
 }
 
-/**
- * Computes each step's depth in the graph, from 1. Reports duplicate ids, unknown ids and cycles. Linear and not
- * recursive.
- */
+/** Computes each step's depth from 1, in linear time without recursion. Reports bad or repeated ids, and cycles. */
 export function computeWaves(steps: readonly DefaultedStep[], diagnostics: Diagnostics): Map<string, number> {
   const nodes = linkNodes(steps, diagnostics);
   const ready = nodes.filter((node) => node.waitsFor.size === 0);
@@ -68,13 +68,10 @@ export function computeWaves(steps: readonly DefaultedStep[], diagnostics: Diagn
   return new Map(nodes.map(({ step, wave }) => [step.id, wave]));
 }
 
-/**
- * Returns a function that tests whether a step depends on another, directly or not. Ancestor sets are bitsets, built on
- * first use.
- */
-export function createAncestorTest(
-  steps: readonly { id: string; dependsOn: string[]; wave: number }[],
-): (id: string, ancestor: string) => boolean {
+type WavedStep = { id: string; dependsOn: string[]; wave: number };
+
+/** Tests whether a step depends on another, directly or not. The ancestor sets are bitsets, built on first use. */
+export function createAncestorTest(steps: readonly WavedStep[]): (id: string, ancestor: string) => boolean {
   const known = new Map<string, { own: bigint; all: bigint }>();
   return (id, ancestor) => {
     for (const step of known.size > 0 ? [] : steps.toSorted((a, b) => a.wave - b.wave)) {
@@ -88,9 +85,9 @@ export function createAncestorTest(
 function linkNodes(steps: readonly DefaultedStep[], diagnostics: Diagnostics): GraphNode[] {
   const nodes = new Map<string, GraphNode>();
   for (const step of steps) {
-    if (nodes.has(step.id))
-      diagnostics.error(step.origin('id').field, `two steps have the id "${step.id}". Rename one.`);
-    else nodes.set(step.id, { step, wave: 1, waitsFor: new Set(), dependants: [] });
+    const { id } = step;
+    if (nodes.has(id)) diagnostics.error(step.origin('id').field, `two steps have the id "${id}". Rename one.`);
+    else nodes.set(id, { step, wave: 1, waitsFor: new Set(), dependants: [] });
   }
   for (const node of nodes.values()) {
     for (const [index, id] of (node.step.dependsOn ?? []).entries()) {
@@ -101,8 +98,8 @@ function linkNodes(steps: readonly DefaultedStep[], diagnostics: Diagnostics): G
         continue;
       }
       const { field, owner } = node.step.origin('dependsOn');
-      const hint =
-        diagnostics.suggest(id, except(node.step.id, nodes.keys())) || ' Add that step, or remove the dependency.';
+      const near = diagnostics.suggest(id, except(node.step.id, nodes.keys()));
+      const hint = near || ' Add that step, or remove the dependency.';
       diagnostics.error([...field, index], `${owner} depends on "${id}", which is no step.${hint}`);
     }
   }

@@ -1,9 +1,8 @@
 // What the rest of the code knows about each kind of step. That code reads this table or uses a switch with no default,
 // and compares `work.kind` only to read that kind's own fields.
 //
-// To add a kind, add a member to `workSchema` in step.ts and run the compiler. It asks for a row in `stepKinds`, and
-// for a case in each switch. For a kind that users write, also add its fields to manifest.ts, and an `ExecutorKind`
-// that `chooseExecutor` in core/workflow/resolve.ts selects.
+// To add a kind, add a member to `workSchema` in step.ts and run the compiler. It asks for a row in `stepKinds`, for
+// how a manifest selects the kind (core/workflow/executor.ts), and for a case in each switch.
 import type { Step, StepWork } from './step.ts';
 
 export type StepKind = StepWork['kind'];
@@ -13,10 +12,7 @@ export type GraphExpansion = 'plan' | 'checkout';
 
 /** No property is optional, so that a new kind has to answer every question. */
 interface StepKindInfo<Work> {
-  /**
-   * A user or a planner wrote the step. It can have `when` and `forEach`, its dependants receive its output, and it
-   * counts in the run's progress. Skillwave adds the other kinds itself.
-   */
+  /** A user or a planner wrote it, so it may have `when` and `forEach`, feeds dependants and counts as progress. */
   isUserStep: boolean;
   performedBy: 'worker' | 'person';
   callsModel: boolean;

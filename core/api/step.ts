@@ -29,9 +29,7 @@ const checks = {
 };
 
 const grantsSchema = z.object({
-  /**
-   * The agents that the workflow itself names. They are always offered to the planner; other coding agents never are.
-   */
+  /** The agents that the workflow names. They are always offered to the planner; other coding agents never are. */
   agents: ids,
   shell: z.boolean(),
 });
@@ -48,10 +46,7 @@ const workSchema = z.discriminatedUnion('kind', [
     maxTurns: z.int(),
     /** `Previous` matches agentic-orchestration: one truncated output, under that tool's heading. */
     dependencyOutputs: z.enum(['Whole', 'Previous']),
-    /**
-     * The skills chosen by the router or the planner, with the reason for each. One whose requirements are not met is
-     * skipped with a warning.
-     */
+    /** The skills that the router or planner chose, and why. One with unmet requirements is skipped with a warning. */
     routed: z.array(z.object({ id: z.string(), why: z.string() })),
     ...checks,
   }),
@@ -66,10 +61,7 @@ const workSchema = z.discriminatedUnion('kind', [
     defaultAgent: z.string().optional(),
     grants: grantsSchema.optional(),
   }),
-  /**
-   * Pins the workspace's commit. With `expands`, it also reads the repository's skills, and the remaining steps are
-   * resolved against them.
-   */
+  /** Pins the workspace's commit. With `expands`, it also reads the repository's skills to resolve the other steps. */
   z.object({ kind: z.literal('checkout'), expands: z.boolean() }),
   /** Merges every step's changes. Its output is the run's patch. */
   z.object({ kind: z.literal('patch') }),
@@ -123,6 +115,7 @@ export type Step = z.infer<typeof stepSchema>;
 export type StepExpression = z.infer<typeof expressionSchema>;
 export type StepWork = Step['work'];
 export type AgentWork = Extract<StepWork, { kind: 'agent' }>;
+export type PlanWork = Extract<StepWork, { kind: 'plan' }>;
 export type PlanGrants = z.infer<typeof grantsSchema>;
 export type Complexity = (typeof complexities)[number];
 
@@ -143,16 +136,10 @@ export function pinStep({ spec: { id, ...uses }, ...step }: UnpinnedStep, catalo
   return { spec: { id, catalog, ...uses }, ...step };
 }
 
-/**
- * The ids of all agents that these steps can call: their own agents, reviewers, delegates, and the fallbacks of those.
- */
-export function findCallableAgents(
-  steps: readonly UnpinnedStep[],
-  catalog: Catalog,
-  others: readonly string[] = [],
-): Set<string> {
+/** The ids of all agents that these steps can call: their own, reviewers, delegates, and the fallbacks of those. */
+export function findCallableAgents(steps: readonly UnpinnedStep[], catalog: Catalog, also: string[] = []): Set<string> {
   const named = steps.flatMap(({ spec }) => [spec.agent ?? [], spec.reviewer ?? [], spec.delegates ?? []].flat());
-  const ids = new Set([...named, ...others]);
+  const ids = new Set([...named, ...also]);
   for (const id of ids) {
     const fallback = catalog.agents.get(id)?.fallback;
     if (fallback !== undefined) ids.add(fallback);

@@ -14,7 +14,7 @@ import {
 import { describeCelType } from './values.ts';
 
 /** The inputs and steps that an expression may refer to. */
-export interface ExpressionDeclarations {
+export interface CelScope {
   inputs: ReadonlySet<string>;
   /** Each step's type is a map with `output` and `phase`. */
   steps: ReadonlyMap<string, StaticType>;
@@ -37,11 +37,7 @@ const BOOL: StaticType = { type: 'bool' };
 const TYPE_NAMES = ['int', 'uint', 'double', 'bool', 'string', 'bytes', 'list', 'map', 'null_type', 'type'];
 
 /** Type-checks an expression. Reports only what will fail, or can never be true, whatever the steps output. */
-export function checkExpression(
-  field: 'when' | 'forEach',
-  source: string,
-  declared: ExpressionDeclarations,
-): ExpressionCheck {
+export function checkExpression(field: 'when' | 'forEach', source: string, declared: CelScope): ExpressionCheck {
   const checked: ExpressionCheck = { errors: [], warnings: [], steps: new Set(), inputs: new Set() };
   const syntax = parseExpression(source, declared);
   if ('error' in syntax) return { ...checked, errors: [syntax.error] };
@@ -96,11 +92,11 @@ function findTestedInput({ exprKind: { case: kind, value } }: ExpressionNode): s
 }
 
 class TypeChecker {
-  readonly #declared: ExpressionDeclarations;
+  readonly #declared: CelScope;
   readonly #checked: ExpressionCheck;
   readonly #optional: ReadonlySet<string | undefined>;
 
-  constructor(declared: ExpressionDeclarations, checked: ExpressionCheck, root: ExpressionNode) {
+  constructor(declared: CelScope, checked: ExpressionCheck, root: ExpressionNode) {
     this.#declared = declared;
     this.#checked = checked;
     this.#optional = new Set(listExpressionNodes(root).map(findTestedInput));
@@ -144,16 +140,11 @@ class TypeChecker {
       return this.#reject('reads item, but is judged once for the whole step. Use forEach: LIST.filter(x, TEST).');
     }
     if (/^(true|false|null)$/i.test(name)) return this.#reject(`has ${name}, which CEL writes ${name.toLowerCase()}.`);
-    const path = inputs.has(name)
-      ? formatReference('inputs', name)
-      : steps.has(name)
-        ? formatReference('steps', name)
-        : undefined;
-    const hint =
-      (path && ` Write ${path}.`) ??
-      (didYouMean(name, ['inputs', 'steps']) ||
-        ` The variables are inputs and steps; a text needs quotes, as in "${name}".`);
-    return this.#reject(`has the unknown variable "${name}".${hint}`);
+    const unknown = `has the unknown variable "${name}".`;
+    if (inputs.has(name)) return this.#reject(`${unknown} Write ${formatReference('inputs', name)}.`);
+    if (steps.has(name)) return this.#reject(`${unknown} Write ${formatReference('steps', name)}.`);
+    const hint = ` The variables are inputs and steps; a text needs quotes, as in "${name}".`;
+    return this.#reject(unknown + (didYouMean(name, ['inputs', 'steps']) || hint));
   }
 
   #field(operand: ExpressionNode | undefined, name: string, locals: Locals): StaticType {
@@ -178,13 +169,12 @@ class TypeChecker {
   #step(id: string): StaticType {
     const { steps } = this.#declared;
     const inferred = steps.get(id);
-    if (inferred) this.#checked.steps.add(id);
-    return (
-      inferred ??
-      this.#reject(
-        `reads "${id}", which is not a step.${suggestPath('steps', id, steps.keys()) || ' Give the id of one that it depends on.'}`,
-      )
-    );
+    if (inferred) {
+      this.#checked.steps.add(id);
+      return inferred;
+    }
+    const hint = suggestPath('steps', id, steps.keys()) || ' Give the id of one that it depends on.';
+    return this.#reject(`reads "${id}", which is not a step.${hint}`);
   }
 
   #input(name: string): StaticType {
@@ -202,9 +192,8 @@ class TypeChecker {
     const [first = ANY_TYPE, second = ANY_TYPE, third = ANY_TYPE] = types;
     if (name === '_[_]') {
       if (first.type === 'list' || first.type === 'map' || isAnyType(first)) return first.element ?? ANY_TYPE;
-      return this.#reject(
-        `takes an item of ${describeCelType(first.type)}. ${first.hint ?? 'Only lists and maps have items.'}`,
-      );
+      const hint = first.hint ?? 'Only lists and maps have items.';
+      return this.#reject(`takes an item of ${describeCelType(first.type)}. ${hint}`);
     }
     if (['_&&_', '_||_', '@not_strictly_false', '_?_:_'].includes(name)) {
       for (const error of (name === '_?_:_' ? [first] : types).map(checkIsBool)) {
@@ -217,10 +206,9 @@ class TypeChecker {
     if (name === '@in' && args[1]?.exprKind.case === 'listExpr') {
       for (const choice of listChildNodes(args[1])) this.#choice(first, choice);
     }
-    const result =
-      isName(target, 'strings') && name === 'quote'
-        ? checkCall('strings.quote', undefined, types)
-        : checkCall(name, target && this.inferType(target, locals), types);
+    const isQuote = isName(target, 'strings') && name === 'quote';
+    const receiver = target && !isQuote ? this.inferType(target, locals) : undefined;
+    const result = checkCall(isQuote ? 'strings.quote' : name, receiver, types);
     return typeof result === 'string' ? this.#reject(result) : result;
   }
 
@@ -251,9 +239,8 @@ class TypeChecker {
     if (range.type !== 'list' && range.type !== 'map' && !isAnyType(range)) {
       this.#reject(`goes through ${describeCelType(range.type)}, which is not a list. ${range.hint ?? 'Give a list.'}`);
     }
-    const inner = new Map(locals)
-      .set(loop.accuVar, this.inferType(loop.accuInit, locals))
-      .set(loop.iterVar, range.element ?? ANY_TYPE);
+    const inner = new Map(locals).set(loop.accuVar, this.inferType(loop.accuInit, locals));
+    inner.set(loop.iterVar, range.element ?? ANY_TYPE);
     this.inferType(loop.loopStep, inner);
     return this.inferType(loop.result, inner);
   }
@@ -266,19 +253,17 @@ function suggestPath(root: 'steps' | 'inputs', name: string, names: Iterable<str
 
 const MACROS = ['all', 'exists', 'exists_one', 'filter', 'map'];
 
-/** The CEL equivalents of function names from other languages. */
-const FOREIGN_FUNCTIONS = new Map([
-  ...['len', 'length', 'count'].map((name) => [name, 'size(x)'] as const),
-  ...['lower', 'toLowerCase'].map((name) => [name, 'text.lowerAscii()'] as const),
-  ...['upper', 'toUpperCase'].map((name) => [name, 'text.upperAscii()'] as const),
-  ...['success', 'failure', 'always'].map((name) => [name, 'steps.ID.phase'] as const),
-  ...['fromJSON', 'fromJson', 'json'].map(
-    (name) => [name, 'an outputSchema on the step, whose output is then JSON'] as const,
-  ),
-  ...['any', 'some'].map((name) => [name, 'list.exists(x, test)'] as const),
-  ['includes', 'text.contains(part), or x in list'],
-  ['strip', 'text.trim()'],
-]);
+/** Each CEL form, with the names that other languages have for it. */
+const CEL_EQUIVALENTS: Record<string, string[]> = {
+  'size(x)': ['len', 'length', 'count'],
+  'text.lowerAscii()': ['lower', 'toLowerCase'],
+  'text.upperAscii()': ['upper', 'toUpperCase'],
+  'steps.ID.phase': ['success', 'failure', 'always'],
+  'an outputSchema on the step, whose output is then JSON': ['fromJSON', 'fromJson', 'json'],
+  'list.exists(x, test)': ['any', 'some'],
+  'text.contains(part), or x in list': ['includes'],
+  'text.trim()': ['strip'],
+};
 
 /** Returns the call's result type, or an error message if no overload can match. */
 function checkCall(name: string, target: StaticType | undefined, args: readonly StaticType[]): StaticType | string {
@@ -291,8 +276,8 @@ function checkCall(name: string, target: StaticType | undefined, args: readonly 
   const given = [...(target ? [target] : []), ...args];
   const kinds = given.map(({ type: one }) => describeCelType(one)).join(' and ') || 'nothing';
   if (/^[a-z]/i.test(name)) {
-    const hint =
-      name === 'contains' && target?.type === 'list' ? 'x in list' : overloads.map(formatSignature).join(' or ');
+    const isListContains = name === 'contains' && target?.type === 'list';
+    const hint = isListContains ? 'x in list' : overloads.map(formatSignature).join(' or ');
     return `calls ${name} with ${kinds}. Write ${hint}.${target?.hint ? ` ${target.hint}` : ''}`;
   }
   if (name === '@in' && args[1]?.type === 'string') return 'has "in" before a text. Write text.contains(part).';
@@ -304,15 +289,12 @@ function suggestConversion(types: readonly StaticType[]): string {
 }
 
 function acceptsArguments(func: CelFunc, target: StaticType | undefined, args: readonly StaticType[]): boolean {
-  const fits = (actual: StaticType | undefined, type: { name: string } | undefined): boolean =>
-    actual === undefined || type === undefined
-      ? actual === type
-      : isAnyType(actual) || type.name === 'dyn' || fromCelType(type.name).type === actual.type;
-  return (
-    fits(target, func.target) &&
-    args.length === func.arguments.length &&
-    args.every((actual, index) => fits(actual, func.arguments[index]))
-  );
+  const fits = (actual?: StaticType, type?: { name: string }): boolean => {
+    if (!actual || !type) return actual === type;
+    return isAnyType(actual) || type.name === 'dyn' || fromCelType(type.name).type === actual.type;
+  };
+  if (!fits(target, func.target) || args.length !== func.arguments.length) return false;
+  return args.every((actual, index) => fits(actual, func.arguments[index]));
 }
 
 function formatSignature({ target, name, arguments: args }: CelFunc): string {
@@ -324,7 +306,7 @@ function describeUnknownFunction(name: string): string {
   if (MACROS.includes(name)) return `calls ${name} in a way that CEL lacks. Write list.${name}(x, expression).`;
   if (name === 'has') return 'calls has without a field. Write has(a.b), or "b" in a.';
   const names = [...celFunctions.map((func) => func.name).filter((one) => /^[a-z]+$/i.test(one)), ...MACROS, 'has'];
-  const own = FOREIGN_FUNCTIONS.get(name);
-  const hint = own ? ` Use ${own}.` : didYouMean(name, names) || " It may use CEL's standard and string functions.";
+  const cel = Object.keys(CEL_EQUIVALENTS).find((form) => CEL_EQUIVALENTS[form]?.includes(name));
+  const hint = cel ? ` Use ${cel}.` : didYouMean(name, names) || " It may use CEL's standard and string functions.";
   return `calls the unknown function "${name}".${hint}`;
 }

@@ -3,7 +3,7 @@ import { createContext, Script } from 'node:vm';
 import { celType, isCelError, isCelList, parse, plan, type CelValue } from '@bufbuild/cel';
 import { formatBytes, limits, MiB } from '../limits.ts';
 import { errorAt, getErrorMessage, InputError } from '../parse/diagnostics.ts';
-import { parseExactJson, stringifyExactJson } from '../parse/exact-json.ts';
+import { parseExactJson, stringifyExactJson, tryParseExactJson } from '../parse/exact-json.ts';
 import { formatCount, truncate } from '../text.ts';
 import { appendInPlace, createMeteredEnvironment, WOULD_ROUND, type ByteMeter } from './functions.ts';
 import { readsOutput, type ExpressionNode } from './syntax.ts';
@@ -36,10 +36,7 @@ const MAX_ALLOCATED_BYTES = 64 * MiB;
 
 const SIMPLIFY = 'Do that work in a script step, and read its output here';
 
-/**
- * A VM context and a CEL environment each take a millisecond to create, so all evaluations share them. Evaluations
- * never nest.
- */
+/** Evaluations never nest, so they share a VM context and a CEL environment, which each take 1 ms to create. */
 const current: { work?: () => unknown; charge?: ByteMeter } = {};
 const context = createContext(current);
 const doWork = new Script('work()');
@@ -49,15 +46,12 @@ const environment = createMeteredEnvironment((bytes) => current.charge?.(bytes))
 export class ExpressionTimeoutError extends InputError {}
 
 /** Parses the outputs and evaluates the expression. Throws an `InputError`. */
-export function runEvaluation(
-  { field, source, inputs, outputs }: EvaluationRequest,
-  timeoutMs?: number,
-): EvaluationResult {
+export function runEvaluation(request: EvaluationRequest, timeoutMs?: number): EvaluationResult {
+  const { field, source, inputs, outputs } = request;
   const steps = outputs.map(({ id, phase, text, isJson, masked }) => {
     const what = `the output of step "${id}"`;
-    const output =
-      text !== undefined && isJson && !masked ? convertJson(what, () => parseExactJson(text)) : (text ?? null);
-    return [id, { output, phase, masked }] as const;
+    const output = text !== undefined && isJson && !masked ? convertJson(what, () => parseExactJson(text)) : text;
+    return [id, { output: output ?? null, phase, masked }] as const;
   });
   const scope: ExpressionScope = { inputs, steps: Object.fromEntries(steps) };
   if (field === 'when') return { holds: evaluateWhen(source, scope, timeoutMs) };
@@ -74,10 +68,7 @@ export function runEvaluation(
   return { failure: { reason: 'OutputTooLarge', message } };
 }
 
-/**
- * Bad data must fail only the step, so this throws an `InputError`. Any other error would close the run, and again each
- * time it is reopened.
- */
+/** An `InputError` fails only the step. Any other error would close the run, again each time it is reopened. */
 function convertJson<T>(what: string, convert: () => T): T {
   try {
     return convert();
@@ -94,27 +85,16 @@ export function evaluateWhen(source: string, scope: ExpressionScope, timeoutMs =
   });
 }
 
-/**
- * Returns a fan's items, as values for `stringifyExactJson`. A string that holds a JSON list counts as that list.
- * Throws an `InputError`.
- */
+/** A fan's items, for `stringifyExactJson`. A string that holds a JSON list is that list. Throws an `InputError`. */
 export function evaluateForEach(source: string, scope: ExpressionScope, timeoutMs = MAX_EVALUATION_MS): unknown[] {
   return evaluate('forEach', source, scope, timeoutMs, (value, json) => {
     const tooLarge = `its items come to over ${formatBytes(limits.outputBytes)}. Give each only what it needs`;
-    const list = typeof value === 'string' ? json.fromJson(parseJsonList(value)) : value;
+    const parsed = typeof value === 'string' && tryParseExactJson(value);
+    const list = Array.isArray(parsed) ? json.fromJson(parsed) : value;
     if (isCelList(list)) return json.toJson(list, createByteMeter(limits.outputBytes, tooLarge)) as unknown[];
     const hint = typeof value === 'string' ? 'Give a JSON list, or split it, as in .split("\\n")' : 'Give a list';
     throw new Error(`it gives ${describeValue(value)}, not a list. ${hint}`);
   });
-}
-
-function parseJsonList(text: string): unknown[] | undefined {
-  try {
-    const value = parseExactJson(text);
-    return Array.isArray(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 function evaluate<T>(
@@ -128,10 +108,8 @@ function evaluate<T>(
     const parsed = parse(source);
     rejectMaskedOutputs(parsed.expr, scope);
     appendInPlace(parsed.expr);
-    const charge = createByteMeter(
-      MAX_ALLOCATED_BYTES,
-      `it builds over ${formatBytes(MAX_ALLOCATED_BYTES)} of text and lists. ${SIMPLIFY}`,
-    );
+    const tooMuch = `it builds over ${formatBytes(MAX_ALLOCATED_BYTES)} of text and lists. ${SIMPLIFY}`;
+    const charge = createByteMeter(MAX_ALLOCATED_BYTES, tooMuch);
     const run = plan(environment, parsed);
     const json = new CelJsonConverter();
     const variables = { inputs: json.fromJson(scope.inputs), steps: json.fromJson(trimTrailingNewlines(scope.steps)) };
@@ -150,16 +128,12 @@ function evaluate<T>(
   }
 }
 
-/**
- * A masked output differs from what its step wrote, so an expression must not read it. It may still read the step's
- * phase.
- */
+/** A masked output differs from what its step wrote, so an expression may read only that step's phase. */
 function rejectMaskedOutputs(root: ExpressionNode, { steps }: ExpressionScope): void {
   for (const [id, { masked }] of Object.entries(steps)) {
     if (!masked || !readsOutput(root, id)) continue;
-    throw new Error(
-      `a secret was masked in the output of step "${id}", so that is not what the step wrote. Keep the secret out of its output`,
-    );
+    const masking = `a secret was masked in the output of step "${id}"`;
+    throw new Error(`${masking}, so that is not what the step wrote. Keep the secret out of its output`);
   }
 }
 
@@ -210,7 +184,6 @@ function explainError(rawMessage: string, { steps }: ExpressionScope): string {
 }
 
 function describeValue(value: CelValue): string {
-  return typeof value === 'string'
-    ? `the text ${JSON.stringify(truncate(value, 60))}`
-    : describeCelType(celType(value).name);
+  if (typeof value === 'string') return `the text ${JSON.stringify(truncate(value, 60))}`;
+  return describeCelType(celType(value).name);
 }

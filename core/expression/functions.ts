@@ -25,6 +25,7 @@ const BYTES_PER_ELEMENT = 16;
 
 export const WOULD_ROUND = 'would be rounded as a double';
 
+type CelType = typeof DOUBLE | typeof INT;
 type Operator<T> = (left: T, right: T) => T;
 
 /** Operators whose result can be a larger integer than their operands also have a bigint form. */
@@ -36,10 +37,7 @@ const ARITHMETIC: Record<string, [Operator<number>, Operator<bigint>?]> = {
   '%': [(left, right) => left % right],
 };
 
-/**
- * Every JSON number is a double, and standard CEL refuses to add the int 1 to it. These overloads allow that, but throw
- * rather than round an integer.
- */
+/** JSON numbers are doubles, to which standard CEL can't add an int. These can, but throw rather than round. */
 const mixedArithmetic = Object.entries(ARITHMETIC).flatMap(([sign, [onDoubles, onIntegers]]) => {
   const apply = (left: number | bigint, right: number | bigint): number => {
     const result = onDoubles(Number(left), Number(right));
@@ -50,12 +48,8 @@ const mixedArithmetic = Object.entries(ARITHMETIC).flatMap(([sign, [onDoubles, o
     if (!isExact) throw new Error(`${left} ${sign} ${right} ${WOULD_ROUND}`);
     return result;
   };
-  const name = `_${sign}_`;
-  return [
-    celFunc(name, [DOUBLE, INT], DOUBLE, apply),
-    celFunc(name, [INT, DOUBLE], DOUBLE, apply),
-    celFunc(name, [DOUBLE, DOUBLE], DOUBLE, apply),
-  ];
+  const overload = (left: CelType, right: CelType): CelFunc => celFunc(`_${sign}_`, [left, right], DOUBLE, apply);
+  return [overload(DOUBLE, INT), overload(INT, DOUBLE), overload(DOUBLE, DOUBLE)];
 });
 
 function isInteger(value: number | bigint): boolean {
@@ -73,15 +67,11 @@ const APPEND = '@append';
 /** Creates an environment in which every function that builds a string or a list reports its size to the meter. */
 export function createMeteredEnvironment(charge: ByteMeter): CelEnv {
   const builders = celFunctions.filter(({ result }) => ['string', 'bytes', 'list'].includes(result.name));
-  return celEnv({
-    funcs: [...celFunctions, ...builders.map((func) => withMetering(func, charge)), createAppendFunction(charge)],
-  });
+  const metered = builders.map((func) => withMetering(func, charge));
+  return celEnv({ funcs: [...celFunctions, ...metered, createAppendFunction(charge)] });
 }
 
-/**
- * Rewrites `map` and `filter` to append in place. The library builds their result as nested concatenations, which
- * overflow the stack on a long list.
- */
+/** Makes `map` and `filter` append in place. The library nests concatenations, so a long list overflows the stack. */
 export function appendInPlace(root: ExpressionNode): void {
   for (const { exprKind: kind } of listExpressionNodes(root)) {
     if (kind.case !== 'comprehensionExpr' || kind.value.accuInit?.exprKind.case !== 'listExpr') continue;
@@ -106,24 +96,19 @@ function createAppendFunction(charge: ByteMeter): CelFunc {
 
 function withMetering(func: CelFunc, charge: ByteMeter): CelFunc {
   function call(this: CelValue | undefined, ...args: CelValue[]): CelValue {
-    const predicted = predictResultBytes(func.name, this, args);
+    const predicted = predictBytes(func.name, this, args);
     charge(predicted ?? 0);
     const result = func.call(0, this, args) ?? null;
     if (isCelError(result)) throw result;
     if (predicted === undefined) charge(estimateBytes(result));
     return result;
   }
-  return func.target
-    ? celMethod(func.name, func.target, func.arguments, DYN, call)
-    : celFunc(func.name, func.arguments, DYN, call);
+  if (func.target) return celMethod(func.name, func.target, func.arguments, DYN, call);
+  return celFunc(func.name, func.arguments, DYN, call);
 }
 
 /** Predicts the size for functions whose result can be many times larger than their arguments. */
-function predictResultBytes(
-  name: string,
-  target: CelValue | undefined,
-  [first, second]: CelValue[],
-): number | undefined {
+function predictBytes(name: string, target: CelValue | undefined, [first, second]: CelValue[]): number | undefined {
   if (name === 'join' && isCelList(target)) {
     return [...target].reduce<number>((sum, part) => sum + estimateBytes(part) + estimateBytes(first), 0);
   }

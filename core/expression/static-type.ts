@@ -1,10 +1,8 @@
 import { isRecord } from '../parse/json.ts';
 
-/**
- * What is known about a value before the run. `type` is the CEL type name, with `number` for any number and `dyn` for
- * unknown.
- */
+/** What is known about a value before the run. */
 export interface StaticType {
+  /** The CEL type name, with `number` for any number and `dyn` for unknown. */
   type: string;
   /** For a list: the type of its elements. */
   element?: StaticType;
@@ -33,11 +31,8 @@ export function fromCelType(name: string): StaticType {
 }
 
 export function createMapType(fields: Readonly<Record<string, StaticType>>, name: string): StaticType {
-  return {
-    type: 'map',
-    name,
-    fields: { names: Object.keys(fields), closed: true, getType: (field) => fields[field] ?? ANY_TYPE },
-  };
+  const getType = (field: string): StaticType => fields[field] ?? ANY_TYPE;
+  return { type: 'map', name, fields: { names: Object.keys(fields), closed: true, getType } };
 }
 
 const JSON_TYPES = new Map([
@@ -50,16 +45,7 @@ const JSON_TYPES = new Map([
 ]);
 
 /** With any of these keywords, `properties` is not the complete list of fields. */
-const OPEN_SCHEMA_KEYWORDS = [
-  '$ref',
-  'allOf',
-  'anyOf',
-  'oneOf',
-  'if',
-  'patternProperties',
-  'dependencies',
-  'dependentSchemas',
-];
+const OPEN_KEYWORD = /^(?:\$ref|allOf|anyOf|oneOf|if|patternProperties|dependencies|dependentSchemas)$/;
 
 /** The type that a JSON Schema states directly. Anything stated through references or combinators stays unknown. */
 export function fromJsonSchema(schema: unknown, name: string): StaticType {
@@ -68,10 +54,11 @@ export function fromJsonSchema(schema: unknown, name: string): StaticType {
   const type = other === undefined && typeof only === 'string' ? JSON_TYPES.get(only) : undefined;
   const staticType: StaticType = { type: type ?? 'dyn', name };
   if (Array.isArray(schema.enum)) staticType.choices = schema.enum.filter((choice) => typeof choice === 'string');
-  if (type === 'list' && !('prefixItems' in schema))
-    staticType.element = fromJsonSchema(schema.items, `an item of ${name}`);
+  const isUniformList = type === 'list' && !('prefixItems' in schema);
+  if (isUniformList) staticType.element = fromJsonSchema(schema.items, `an item of ${name}`);
   const { properties, additionalProperties = false } = schema;
-  if (isRecord(properties) && additionalProperties === false && !OPEN_SCHEMA_KEYWORDS.some((key) => key in schema)) {
+  const isOpen = additionalProperties !== false || Object.keys(schema).some((key) => OPEN_KEYWORD.test(key));
+  if (isRecord(properties) && !isOpen) {
     staticType.fields = {
       names: Object.keys(properties),
       closed: schema.additionalProperties === false,

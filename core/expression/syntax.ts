@@ -33,16 +33,12 @@ const COMMON_MISTAKES: [RegExp, string][] = [
   [/=~/, 'Match with text.matches("pattern").'],
 ];
 
-/**
- * Returns the syntax tree, or an error message that completes a sentence about the expression. `ids` are the names it
- * may refer to.
- */
+/** An error completes a sentence whose subject is the expression. `ids` are the names that it may refer to. */
 export function parseExpression(source: string, ids: KnownIds): { root: ExpressionNode } | { error: string } {
   const inner = WRAPPED.exec(source)?.slice(1).find(Boolean);
   if (inner) return { error: `is plain CEL, and takes no wrapper. Write: ${truncate(inner.trim(), 200)}` };
-  const code = source.replaceAll(STRING_LITERAL, (text, double, single) =>
-    double || single ? '_'.repeat(text.length) : text,
-  );
+  const blank = (text: string): string => '_'.repeat(text.length);
+  const code = source.replaceAll(STRING_LITERAL, (text, double, single) => (double || single ? blank(text) : text));
   if (LONG_GAP.test(code.replaceAll(/\/\/.*/g, ''))) {
     return { error: 'is over the limit of 200 spaces or comment lines in a row. Remove some.' };
   }
@@ -52,10 +48,8 @@ export function parseExpression(source: string, ids: KnownIds): { root: Expressi
     return { root: parse(source).expr };
   } catch (error) {
     if (error instanceof RangeError) return { error: 'is nested too deeply to be read. Split it over several steps.' };
-    const hint = COMMON_MISTAKES.find(([pattern]) => pattern.test(code))?.[1];
-    return {
-      error: `is not valid CEL${formatErrorPosition(source, error)}. ${hint ?? 'Check its brackets and operators.'}`,
-    };
+    const hint = COMMON_MISTAKES.find(([pattern]) => pattern.test(code))?.[1] ?? 'Check its brackets and operators.';
+    return { error: `is not valid CEL${formatErrorPosition(source, error)}. ${hint}` };
   }
 }
 
@@ -72,10 +66,8 @@ function findUnquotedId(code: string, ids: KnownIds): string | undefined {
     if ((IDENTIFIER.test(word) && ids[root].has(word)) || seen.size === seen.add(path).size) continue;
     if (seen.size > MAX_EXPRESSION_ERRORS) break;
     const from = index + root.length + 1;
-    const typed = [...ids[root].keys()].filter(
-      (id) => code.startsWith(id, from) && !/[\w-]/.test(code[from + id.length] ?? ''),
-    );
-    const [id] = typed.toSorted((a, b) => b.length - a.length);
+    const isTyped = (id: string): boolean => code.startsWith(id, from) && !/[\w-]/.test(code[from + id.length] ?? '');
+    const [id] = [...ids[root].keys()].filter(isTyped).toSorted((a, b) => b.length - a.length);
     if (id !== undefined && !IDENTIFIER.test(id)) {
       return `has ${root}.${id}, which CEL can't read as one name. Write ${formatReference(root, id)}.`;
     }
@@ -91,8 +83,7 @@ function formatErrorPosition(source: string, error: unknown): string {
 }
 
 export function listChildNodes({ exprKind: kind }: ExpressionNode): ExpressionNode[] {
-  const present = (...nodes: (ExpressionNode | undefined)[]): ExpressionNode[] =>
-    nodes.filter((node) => node !== undefined);
+  const present = (...nodes: (ExpressionNode | undefined)[]): ExpressionNode[] => nodes.filter((node) => !!node);
   switch (kind.case) {
     case 'selectExpr':
       return present(kind.value.operand);

@@ -19,27 +19,21 @@ export class CelJsonConverter {
   /** The other values that were read and could be confused with an `ExactNumber`. */
   readonly #plain = new Set<Scalar>();
 
-  /**
-   * Objects are converted to maps here, because the library would treat one with a `$typeName` field as a protobuf
-   * message.
-   */
+  /** Converts objects to maps itself: the library would treat one with a `$typeName` field as a protobuf message. */
   readonly fromJson = (value: unknown): CelValue => {
     if (value instanceof ExactNumber) {
       const scalar = toScalar(value);
       this.#spellings.set(scalar, (this.#spellings.get(scalar) ?? new Map()).set(value.text, value));
       return scalar;
     }
-    if (Array.isArray(value))
-      return Object.assign(celList(createListView(value, this.fromJson)), { [ORIGINAL]: value });
-    if (isRecord(value)) return Object.assign(celMap(new MapView(value, this.fromJson)), { [ORIGINAL]: value });
+    const wrap = (view: CelValue & object): CelValue => Object.assign(view, { [ORIGINAL]: value });
+    if (Array.isArray(value)) return wrap(celList(createListView(value, this.fromJson)));
+    if (isRecord(value)) return wrap(celMap(new MapView(value, this.fromJson)));
     if (typeof value === 'number' || (typeof value === 'string' && isLongInteger(value))) this.#plain.add(value);
     return (value ?? null) as CelValue;
   };
 
-  /**
-   * Throws for a value that JSON can't represent. It meters while converting, because one value may be referenced many
-   * times.
-   */
+  /** Throws for a value that JSON lacks. Meters while converting, as one value may be referenced many times. */
   toJson(value: CelValue, charge: ByteMeter): unknown {
     if (typeof value === 'object' && value !== null && ORIGINAL in value) {
       for (const each of walkValues(value[ORIGINAL])) charge(estimateJsonSize(each));

@@ -12,9 +12,8 @@ export type FieldPath = readonly PropertyKey[];
 
 /** `spec.steps[2].id` */
 export function formatField(field: FieldPath): string {
-  return field
-    .map((key, index) => (typeof key === 'number' ? `[${key}]` : `${index > 0 ? '.' : ''}${String(key)}`))
-    .join('');
+  const parts = field.map((key, at) => (typeof key === 'number' ? `[${key}]` : `${at > 0 ? '.' : ''}${String(key)}`));
+  return parts.join('');
 }
 
 export type FieldLocator = (field: FieldPath, part?: 'key' | 'value') => SourceLocation;
@@ -23,8 +22,6 @@ export type FieldLocator = (field: FieldPath, part?: 'key' | 'value') => SourceL
 export interface Diagnostic extends SourceLocation {
   severity: 'error' | 'warning';
   message: string;
-  /** Set on the few diagnostics that other code looks for. */
-  code?: 'InvalidPluginManifest';
 }
 
 export function errorAt(location: SourceLocation, message: string): Diagnostic {
@@ -51,15 +48,14 @@ export class InputError extends Error {
 
   constructor(diagnostics: readonly Diagnostic[]) {
     const lines = diagnostics.slice(0, MAX_DIAGNOSTICS_SHOWN).map(formatDiagnostic);
-    if (diagnostics.length > MAX_DIAGNOSTICS_SHOWN)
-      lines.push(`…and ${diagnostics.length - MAX_DIAGNOSTICS_SHOWN} more problems.`);
+    if (diagnostics.length > lines.length) lines.push(`…and ${diagnostics.length - lines.length} more problems.`);
     super(lines.join('\n'));
     this.name = 'InputError';
     this.diagnostics = diagnostics;
   }
 
-  static at(path: string, message: string): InputError {
-    return new InputError([errorAt({ path }, message)]);
+  static at(where: string | SourceLocation, message: string): InputError {
+    return new InputError([errorAt(typeof where === 'string' ? { path: where } : where, message)]);
   }
 }
 
@@ -89,7 +85,7 @@ export class Diagnostics {
 
   error(field: FieldPath, message: string, part?: 'key'): void {
     if (this.#isRepeated(field, message)) return;
-    const location = this.#errors.length < MAX_DETAILED ? this.#locate(field, part) : { path: formatField(field) };
+    const location = this.isFull ? { path: formatField(field) } : this.#locate(field, part);
     this.#errors.push(errorAt(location, message));
   }
 
@@ -101,8 +97,7 @@ export class Diagnostics {
 
   /** Adds diagnostics that already have locations. */
   add(diagnostics: readonly Diagnostic[]): void {
-    for (const diagnostic of diagnostics)
-      (isErrorDiagnostic(diagnostic) ? this.#errors : this.#warnings).push(diagnostic);
+    for (const each of diagnostics) (isErrorDiagnostic(each) ? this.#errors : this.#warnings).push(each);
   }
 
   /** Like `didYouMean`, but skips the search once there are too many errors. */
@@ -112,7 +107,7 @@ export class Diagnostics {
 
   /** Throws an `InputError` if there are errors. Otherwise returns the warnings. */
   finish(): Diagnostic[] {
-    if (this.#errors.length > 0) throw new InputError(this.#errors);
+    if (this.hasErrors) throw new InputError(this.#errors);
     if (this.#omittedWarnings === 0) return [...this.#warnings];
     const { path } = this.#locate([]);
     return [...this.#warnings, warningAt({ path }, `…and ${formatCount(this.#omittedWarnings, 'more warning')}.`)];

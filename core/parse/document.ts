@@ -19,6 +19,7 @@ import {
   InputError,
   warningAt,
   type Diagnostic,
+  type FieldLocator,
   type FieldPath,
   type SourceLocation,
 } from './diagnostics.ts';
@@ -31,7 +32,7 @@ export interface InputDocument {
   /** The bytes that alias expansion added to the value. */
   aliasedBytes?: number;
   /** The location of the field's value or key. For an absent field, the location of its nearest parent. */
-  locate(field: FieldPath, part?: 'key' | 'value'): SourceLocation;
+  locate: FieldLocator;
   /** The source text of an unquoted scalar: `1.10` for the number 1.1. */
   plainScalarText(field: FieldPath, part?: 'key' | 'value'): string | undefined;
   /** Whether the value follows a `!word` that YAML parsed as a tag. */
@@ -52,15 +53,11 @@ export function toObjectDocument(value: unknown): InputDocument {
   return { value, warnings: [], locate: (field) => ({ path: formatField(field) }), plainScalarText: () => undefined };
 }
 
-/**
- * Parses YAML or JSON that holds exactly one document. `firstLine` is for text that starts further down in its file.
- */
+/** Parses YAML or JSON with exactly one document. `firstLine` is for text that starts further down in its file. */
 export function readDocument(text: string, path: string, firstLine = 1): InputDocument {
   const [first, second] = readDocuments(text, path, firstLine);
   if (!first) throw InputError.at(path, 'is empty.');
-  if (second) {
-    throw new InputError([errorAt(second.locate([]), 'a second document starts here. Give each its own file.')]);
-  }
+  if (second) throw InputError.at(second.locate([]), 'a second document starts here. Give each its own file.');
   return first;
 }
 
@@ -71,33 +68,27 @@ export function readDocuments(text: string, path: string, firstLine = 1): InputD
     const { line, col } = lineCounter.linePos(offset);
     return { path, line: line + firstLine - 1, column: col };
   };
-  const aliases = new AliasExpander(text, locateOffset);
+  const source = { text, locateOffset, aliases: new AliasExpander(text, locateOffset) };
   // The library creates an Error for every syntax error and warning. Their stack traces would take most of the time and
   // memory on a malformed file, and are never shown.
   const { stackTraceLimit } = Error;
   Error.stackTraceLimit = 0;
   try {
-    return Array.from(parseYaml(text, lineCounter, locateOffset), (parsed) =>
-      toInputDocument(parsed, text, locateOffset, aliases),
-    ).filter((document) => document.value !== null);
+    const documents = Array.from(parseYaml(text, lineCounter, locateOffset), (parsed) => toDocument(parsed, source));
+    return documents.filter(({ value }) => value !== null);
   } catch (error) {
-    throw error instanceof InputError
-      ? error
-      : InputError.at(path, `can't be read as YAML: ${getErrorMessage(error)}.`);
+    if (error instanceof InputError) throw error;
+    throw InputError.at(path, `can't be read as YAML: ${getErrorMessage(error)}.`);
   } finally {
     Error.stackTraceLimit = stackTraceLimit;
   }
 }
 
-function toInputDocument(
-  parsed: Document.Parsed,
-  text: string,
-  locateOffset: OffsetLocator,
-  aliases: AliasExpander,
-): InputDocument {
+type YamlSource = { text: string; locateOffset: OffsetLocator; aliases: AliasExpander };
+
+function toDocument(parsed: Document.Parsed, { text, locateOffset, aliases }: YamlSource): InputDocument {
   const [syntaxError] = parsed.errors;
-  if (syntaxError)
-    throw new InputError([errorAt(locateOffset(syntaxError.pos[0]), explainSyntaxError(syntaxError, text))]);
+  if (syntaxError) throw InputError.at(locateOffset(syntaxError.pos[0]), explainSyntaxError(syntaxError, text));
   const locateNode = (node: unknown): SourceLocation => locateOffset((isNode(node) && node.range?.[0]) || 0);
   const errors: Diagnostic[] = [];
   const warnings = parsed.warnings.map((warning) => warningAt(locateOffset(warning.pos[0]), `${warning.message}.`));
@@ -173,17 +164,14 @@ interface FoundField {
   value: unknown;
 }
 
-/**
- * Indexes each map. The library looks up keys by linear search, which takes minutes for all the fields of a large map.
- */
+/** Indexes each map. The library finds a key by linear search, which takes minutes for all keys of a large map. */
 function createFieldFinder(parsed: Document.Parsed): (field: FieldPath) => FoundField & { exact: boolean } {
   const indexes = new Map<YAMLMap, ReadonlyMap<string, FoundField>>();
   const getIndex = (map: YAMLMap): ReadonlyMap<string, FoundField> => {
     const known = indexes.get(map);
     if (known) return known;
-    const sources = map.items.flatMap(({ key, value }) =>
-      isMergeKey(key) ? (isSeq(value) ? value.items : value) : [],
-    );
+    const merges = map.items.filter(({ key }) => isMergeKey(key));
+    const sources = merges.flatMap(({ value }) => (isSeq(value) ? value.items : value));
     const merged = sources.toReversed().flatMap((source) => (isMap(source) ? [...getIndex(source)] : []));
     const own = map.items.flatMap((pair) => (isScalar(pair.key) ? [[String(pair.key), pair] as const] : []));
     const index = new Map([...merged, ...own]);

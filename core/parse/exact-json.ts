@@ -57,11 +57,20 @@ export function parseExactJson(json: string): unknown {
       const value = holder[key];
       if (typeof key === 'string' && key.startsWith(PREFIX)) return JSON.parse(json);
       if (typeof value === 'object' && value !== null) pending.push(value as Record<string, unknown>);
-      else if (typeof value === 'string' && value.startsWith(PREFIX))
-        holder[key] = new ExactNumber(value.slice(PREFIX.length));
+      const isNumber = typeof value === 'string' && value.startsWith(PREFIX);
+      if (isNumber) holder[key] = new ExactNumber(value.slice(PREFIX.length));
     }
   }
   return root.value;
+}
+
+/** Returns undefined for invalid JSON. */
+export function tryParseExactJson(json: string): unknown {
+  try {
+    return parseExactJson(json);
+  } catch {
+    return undefined;
+  }
 }
 
 /** Returns undefined if no number needs a prefix. */

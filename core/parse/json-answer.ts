@@ -49,22 +49,15 @@ export function findJsonCandidates(reply: string): JsonCandidate[] {
   return new CandidateScanner(reply).scan();
 }
 
-/**
- * Returns the last candidate, which is the model's answer. Returns `ambiguous` if that may be a remark on an earlier
- * answer, or may be followed by the real answer in prose.
- */
-export function pickJsonAnswer(
-  candidates: readonly JsonCandidate[],
-  reply: string,
-): JsonCandidate | 'ambiguous' | undefined {
-  const last = candidates.at(-1);
+/** The last candidate, or `ambiguous` if it may only comment on an earlier one or precede an answer in prose. */
+export function pickJsonAnswer(found: JsonCandidate[], reply: string): JsonCandidate | 'ambiguous' | undefined {
+  const last = found.at(-1);
   if (!last) return undefined;
   const compact = ({ text }: JsonCandidate): string => text.replaceAll(/\s+/g, '');
-  const isAlone = (): boolean => {
+  if (last.isInline || last.isExample) {
     const wanted = compact(last);
-    return candidates.every((each) => each.isExample === true || compact(each) === wanted);
-  };
-  if ((last.isInline || last.isExample) && !isAlone()) return 'ambiguous';
+    if (found.some((other) => !other.isExample && compact(other) !== wanted)) return 'ambiguous';
+  }
   return isContinued(last, reply.slice(last.end)) ? 'ambiguous' : last;
 }
 
@@ -75,12 +68,10 @@ function isContinued({ text, isExample }: JsonCandidate, after: string): boolean
   if (!/^[{[]/.test(text)) return /[\d"]|\b(?:true|false|null)\b/i.test(after);
   const parsed = parseStrictJson(text);
   const value = 'value' in parsed && isRecord(parsed.value) ? parsed.value : {};
-  // Detects a contradiction such as `status: fail` after `{"status": "pass"}`. Longer values are skipped, because they
-  // may be paraphrased.
+  // Detects a contradiction: `status: fail` after `{"status": "pass"}`. Skips longer values, which may be paraphrased.
   return [...after.matchAll(KEY_AND_WORD)].some(([, key = '', word]) => {
     const given = value[key] ?? value[key.toLowerCase()];
-    const written =
-      typeof given === 'string' || typeof given === 'number' || typeof given === 'boolean' ? String(given) : '';
+    const written = ['string', 'number', 'boolean'].includes(typeof given) ? String(given) : '';
     return /^[\w.-]{1,100}$/.test(written) && written.toLowerCase() !== word?.toLowerCase();
   });
 }
@@ -163,28 +154,17 @@ class CandidateScanner {
     else this.#doubtful.push(candidate);
   }
 
-  /**
-   * After an extra closing brace, the rest of an object looks like separate values. These are reported as one malformed
-   * candidate.
-   */
+  /** After an extra `}`, the rest of an object looks like separate values. They become one malformed candidate. */
   #addClear(candidate: JsonCandidate, start: number, before: string): void {
     const isFragment = MEMBER_BEFORE.test(before) || this.#matches(MEMBER_AFTER, candidate.end);
-    const sentence =
-      before
-        .trimEnd()
-        .replace(/```\w*$/, '')
-        .trimEnd()
-        .split(/\n|[.!?] (?=[A-Z])|[}\]]/)
-        .at(-1) ?? '';
-    if (!isFragment) return void this.#found.push({ ...candidate, isExample: EXAMPLE.test(sentence) });
+    const prose = before.trimEnd().replace(/```\w*$/, '');
+    const sentences = prose.trimEnd().split(/\n|[.!?] (?=[A-Z])|[}\]]/);
+    if (!isFragment) return void this.#found.push({ ...candidate, isExample: EXAMPLE.test(sentences.at(-1) ?? '') });
     const text = this.#reply.slice(Math.max(0, start - NEARBY_CHARS), candidate.end + NEARBY_CHARS);
     this.#found.push({ ...candidate, text, isInline: false });
   }
 
-  /**
-   * Any other bracket counts if it starts a line and is valid JSON, like `["", {}]`, or assigns a value, like `{a =
-   * 1}`.
-   */
+  /** Any other bracket counts if it starts a line and is valid JSON, as `["", {}]`, or assigns, as `{a = 1}`. */
   #onUnusual(start: number, startsLine: boolean): void {
     if (!startsLine || start < this.#triedUpTo) return;
     const end = (this.#triedUpTo = findValueEnd(this.#reply, start));
@@ -206,10 +186,7 @@ class CandidateScanner {
 
 const FENCE_LINE = new RegExp(FENCE, 'my');
 
-/**
- * The offset after the bracket that closes the one at `start`. An unclosed value ends at the next code fence, which
- * valid JSON never contains.
- */
+/** The offset after the matching bracket. An unclosed value ends at the next code fence, which JSON never has. */
 function findValueEnd(text: string, start: number): number {
   let depth = 0;
   let inString = false;

@@ -1,7 +1,8 @@
-import { Ajv, type ErrorObject, type FuncKeywordDefinition, type Options, type SchemaValidateFunction } from 'ajv';
+import { Ajv, type ErrorObject, type FuncKeywordDefinition, type SchemaValidateFunction } from 'ajv';
 import { Ajv2019 } from 'ajv/dist/2019.js';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import type { DataValidateFunction } from 'ajv/dist/types/index.js';
+import { getErrorMessage } from './diagnostics.ts';
 import { canonicalNumber } from './exact-json.ts';
 import { isRecord, visitJsonValues } from './json.ts';
 
@@ -21,7 +22,7 @@ export function compileJsonSchema(
   const dialect = typeof $schema === 'string' ? $schema : '';
   const Validator = dialect.includes('draft-0') ? Ajv : dialect.includes('2019-09') ? Ajv2019 : Ajv2020;
   const warn = (message: unknown): void => onWarning(String(message).replace(/^strict mode: /, ''));
-  const options: Options = {
+  const ajv = new Validator({
     allErrors: true,
     strict: false,
     strictSchema: 'log',
@@ -29,9 +30,8 @@ export function compileJsonSchema(
     ownProperties: true,
     passContext: true,
     code: { regExp: Object.assign((pattern: string) => compilePattern(pattern), { code: 'compilePattern' }) },
-    logger: { log: () => undefined, warn: warn, error: () => undefined },
-  };
-  const ajv = new Validator(options);
+    logger: { log: () => undefined, warn, error: () => undefined },
+  });
   for (const definition of exactKeywords) ajv.removeKeyword(String(definition.keyword)).addKeyword(definition);
   const validate = ajv.compile(upgradeSchema(schema, Validator === Ajv2020));
   return (value, json) => (validate.call(new ExactDecimals(json), value) ? [] : (validate.errors ?? []));
@@ -53,6 +53,8 @@ const POSIX_CLASSES: Readonly<Record<string, string>> = {
   xdigit: '0-9A-Fa-f',
 };
 
+const PATTERN_TOKEN = /\\[pPux]\{[^}]*\}|\\.|\[:\w+:\]|\(\?P<|\{\d+(?:,\d*)?\}|./gsu;
+
 /**
  * Compiles a pattern in Unicode mode, as JSON Schema requires. That mode rejects some literals that other engines
  * accept, such as `\-`, a lone `}` and the hyphen in `[\w-.]`, so those are rewritten first.
@@ -61,14 +63,13 @@ function compilePattern(pattern: string): RegExp {
   const [prefix = '', flags = ''] = /^\(\?([ims]+)\)/.exec(pattern) ?? [];
   const literal = (character: string): string => `\\u{${character.codePointAt(0)?.toString(16)}}`;
   const isSet = (token = ''): boolean => /^\\[dswp]/i.test(token);
-  const tokens =
-    pattern.slice(prefix.length).match(/\\[pPux]\{[^}]*\}|\\.|\[:\w+:\]|\(\?P<|\{\d+(?:,\d*)?\}|./gsu) ?? [];
+  const tokens = pattern.slice(prefix.length).match(PATTERN_TOKEN) ?? [];
   let inClass = false;
   const source = tokens.map((token, at) => {
     if (/^\\[^a-z\d]$/isu.test(token)) return literal(token.slice(1));
     if (token.startsWith('\\x{')) return token.replace('x', 'u');
-    if (/^\\p\{\w+\}$/i.test(token) && isValidPattern(token.replace('{', '{Script=')))
-      return token.replace('{', '{Script=');
+    const asScript = token.replace('{', '{Script=');
+    if (/^\\p\{\w+\}$/i.test(token) && isValidPattern(asScript)) return asScript;
     if (inClass) {
       inClass = token !== ']';
       if (token === '-' && (isSet(tokens[at - 1]) || isSet(tokens[at + 1]))) return literal(token);
@@ -79,11 +80,9 @@ function compilePattern(pattern: string): RegExp {
   });
   try {
     return new RegExp(source.join(''), `u${flags}`);
-  } catch (error) {
-    const why = error instanceof Error ? error.message.slice(error.message.lastIndexOf(': ') + 2) : '';
-    throw new Error(`the pattern ${JSON.stringify(pattern)} is not a valid regular expression (${why})`, {
-      cause: error,
-    });
+  } catch (cause) {
+    const why = getErrorMessage(cause).split(': ').at(-1);
+    throw new Error(`the pattern ${JSON.stringify(pattern)} is not a valid regular expression (${why})`, { cause });
   }
 }
 
@@ -115,10 +114,7 @@ function upgradeSchema(written: JsonSchema, is2020: boolean): JsonSchema {
     if (schema[from] !== undefined) schema[to] = schema[from];
     Reflect.deleteProperty(schema, from);
   };
-  for (const [exclusive, limit] of [
-    ['exclusiveMinimum', 'minimum'],
-    ['exclusiveMaximum', 'maximum'],
-  ] as const) {
+  for (const [exclusive, limit] of Object.entries({ exclusiveMinimum: 'minimum', exclusiveMaximum: 'maximum' })) {
     if (schema[exclusive] === false) Reflect.deleteProperty(schema, exclusive);
     else if (schema[exclusive] === true) rename(limit, exclusive);
   }
@@ -161,10 +157,8 @@ function isMultiple(value: Decimal, divisor: Decimal): boolean {
   // A divisor of 17 digits has fewer than 64 factors of 2 or 5, so more zeros change nothing.
   const zeros = '0'.repeat(Math.min(64, value.exponent - divisor.exponent));
   const modulus = BigInt(divisor.digits);
-  let remainder = 0n;
-  for (const group of (value.digits + zeros).match(/\d{1,100}/g) ?? [])
-    remainder = BigInt(`${remainder}${group}`) % modulus;
-  return remainder === 0n;
+  const groups = (value.digits + zeros).match(/\d{1,100}/g) ?? [];
+  return [...groups].reduce((remainder, group) => BigInt(`${remainder}${group}`) % modulus, 0n) === 0n;
 }
 
 const toPointerSegment = (key: string | number): string =>
@@ -250,16 +244,12 @@ function isCollection(value: unknown): boolean {
   return typeof value === 'object' && value !== null;
 }
 
-/**
- * Numbers in a manifest are doubles, so a long id has already lost digits. Reject it, or the model would be asked for
- * the wrong id.
- */
+/** A manifest's numbers are doubles, so a long id has lost digits, and the model would be asked for a wrong id. */
 function toSchemaDecimal(value: number): Decimal {
   const decimal = parseDecimal(String(value));
   if (Math.abs(value) <= Number.MAX_SAFE_INTEGER || decimal.digits.length <= 15) return decimal;
-  throw new Error(
-    `a number in const or enum, about ${value.toPrecision(6)}, has more digits than a manifest keeps. Write it in quotes, and ask for a string`,
-  );
+  const number = `a number in const or enum, about ${value.toPrecision(6)},`;
+  throw new Error(`${number} has more digits than a manifest keeps. Write it in quotes, and ask for a string`);
 }
 
 const exactKeywords: readonly FuncKeywordDefinition[] = [

@@ -20,7 +20,7 @@ export function listChildren(value: unknown): [FieldPath[number], unknown][] {
 
 type JsonPath = readonly (string | number)[];
 
-/** Undefined where the text is not JSON. A parser's own message quotes a part of the text, which may be a key. */
+/** Returns undefined for invalid JSON. The parser's error is dropped because it may quote a secret. */
 export function tryParseJson(text: string): unknown {
   try {
     return JSON.parse(text);
@@ -52,14 +52,11 @@ export function findJsonSources(json: string, pattern: JsonPath): { path: JsonPa
   return found;
 }
 
-/**
- * Visits each value of valid JSON, children first, and returns the first duplicate key. The `path` array is reused
- * between visits. It is not recursive, so any depth is safe.
- */
-export function visitJsonValues(
-  json: string,
-  visit: (path: JsonPath, start: number, end: number) => void,
-): string | undefined {
+/** The `path` array is reused between visits. */
+type JsonVisitor = (path: JsonPath, start: number, end: number) => void;
+
+/** Visits each value of valid JSON, children first and without recursion. Returns the first duplicate key. */
+export function visitJsonValues(json: string, visit: JsonVisitor): string | undefined {
   const token = /[{}[\],"]|[\w.+-]+/g;
   const path: (string | number)[] = [];
   const open: { start: number; keys?: Set<string> }[] = [];

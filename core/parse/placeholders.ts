@@ -1,4 +1,4 @@
-import { parseExactJson, stringifyExactJson } from './exact-json.ts';
+import { parseExactJson, stringifyExactJson, tryParseExactJson } from './exact-json.ts';
 import { isRecord } from './json.ts';
 
 const NAME = String.raw`[A-Za-z][\w-]*`;
@@ -20,10 +20,10 @@ const PLACEHOLDER = new RegExp(String.raw`\{\{(?:${NAME}|${ITEM_FIELD})\}\}|\{($
 const NON_PLACEHOLDER_BRACES =
   /```[^]*?```|``[^\n]*?``|`[^`]*`|[$@%]\{[\w-]*\}|\/[\w.{}-]+|\\[A-Za-z]+(?:\{[\w-]*\})+/g;
 
-type Inputs = Readonly<Record<string, string>>;
+export type InputValues = Readonly<Record<string, string>>;
 
 /** Adds a fan's item to the inputs. `item` is JSON from the assignment, and is absent outside a fan. */
-export function withItemInput(inputs: Inputs, item: string | undefined): Inputs {
+export function withItemInput(inputs: InputValues, item: string | undefined): InputValues {
   return item === undefined ? inputs : { ...inputs, [ITEM_INPUT]: asText(parseExactJson(item)) };
 }
 
@@ -33,7 +33,7 @@ export function isItemPlaceholder(name: string): boolean {
 }
 
 /** The `item.field` placeholders in the text that the item lacks, which `fillInputs` leaves unchanged. */
-export function findMissingItemFields(text: string, inputs: Inputs): string[] {
+export function findMissingItemFields(text: string, inputs: InputValues): string[] {
   const getValue = createInputLookup(inputs);
   return findBarePlaceholders(text).filter((name) => name.includes('.') && getValue(name) === undefined);
 }
@@ -47,22 +47,14 @@ function asText(value: unknown): string {
   return typeof value === 'string' ? value : stringifyExactJson(value);
 }
 
-function createInputLookup(inputs: Inputs): (name: string) => string | undefined {
+function createInputLookup(inputs: InputValues): (name: string) => string | undefined {
   let item: unknown;
   return (name) => {
     if (!name.includes('.')) return Object.hasOwn(inputs, name) ? inputs[name] : undefined;
-    item ??= parseItem(inputs[ITEM_INPUT]);
+    item ??= tryParseExactJson(inputs[ITEM_INPUT] ?? '') ?? {};
     const field = name.split('.').slice(1).reduce(getField, item);
     return field === undefined ? undefined : asText(field);
   };
-}
-
-function parseItem(json = ''): unknown {
-  try {
-    return parseExactJson(json);
-  } catch {
-    return {};
-  }
 }
 
 function getField(value: unknown, key: string): unknown {
@@ -71,21 +63,19 @@ function getField(value: unknown, key: string): unknown {
 }
 
 /** Replaces each `{name}` that is an input. It makes one pass, so placeholders inside values are never replaced. */
-export function fillInputs(text: string, inputs: Inputs): string {
+export function fillInputs(text: string, inputs: InputValues): string {
   const getValue = createInputLookup(inputs);
-  return text.replaceAll(PLACEHOLDER, (whole, name?: string) =>
-    name === undefined ? whole : (getValue(name) ?? whole),
-  );
+  return text.replaceAll(PLACEHOLDER, (whole, name?: string) => (name ? (getValue(name) ?? whole) : whole));
 }
 
 /** The length of the result of `fillInputs`, without building it. */
-export function getFilledLength(text: string, inputs: Inputs): number {
+export function getFilledLength(text: string, inputs: InputValues): number {
   const getValue = createInputLookup(inputs);
-  const growth = Array.from(
-    text.matchAll(PLACEHOLDER),
-    ([whole, name]) => (name === undefined ? whole : (getValue(name) ?? whole)).length - whole.length,
-  );
-  return growth.reduce((sum, each) => sum + each, text.length);
+  let { length } = text;
+  for (const [whole, name] of text.matchAll(PLACEHOLDER)) {
+    if (name) length += (getValue(name) ?? whole).length - whole.length;
+  }
+  return length;
 }
 
 /** The names that `fillInputs` would replace if they were inputs. */

@@ -21,22 +21,10 @@ const OTHER_CLOSINGS: Readonly<Record<string, string>> = {
 const LONE_CLOSING = String.raw`</(?:think|thinking|seed:think)>|\[/THINK\]|◁/think▷`;
 
 /** Concatenating the four fields in this order gives the original text. */
-interface ReasoningSplit {
-  open: string;
-  reasoning: string;
-  close: string;
-  answer: string;
-}
+type ReasoningSplit = { open: string; reasoning: string; close: string; answer: string };
+type TextSpan = { start: number; end: number };
 
-interface TextSpan {
-  start: number;
-  end: number;
-}
-
-/**
- * Splits leading reasoning from the answer. An unclosed tag gives an empty answer. Returns undefined if there is no
- * reasoning.
- */
+/** Splits leading reasoning, if there is any, from the answer. An unclosed tag gives an empty answer. */
 export function splitReasoning(text: string): ReasoningSplit | undefined {
   let open: string | undefined;
   let closing: TextSpan = { start: 0, end: 0 };
@@ -52,12 +40,8 @@ export function splitReasoning(text: string): ReasoningSplit | undefined {
   if (open === undefined && !lone) return undefined;
   const { start, end } = lone ?? closing;
   const answer = text.slice(end).trimStart();
-  return {
-    open: open ?? '',
-    reasoning: text.slice(open?.length, start),
-    close: text.slice(start, text.length - answer.length),
-    answer,
-  };
+  const close = text.slice(start, text.length - answer.length);
+  return { open: open ?? '', reasoning: text.slice(open?.length, start), close, answer };
 }
 
 /** Skips quoted tags, because reasoning may quote its own closing tag. */
@@ -71,9 +55,7 @@ function findClosing(text: string, pattern: string, from: number): TextSpan | un
   return undefined;
 }
 
-/**
- * Finds the last closing tag without an opening tag, ignoring those in code, JSON, quotes or the middle of a sentence.
- */
+/** Finds the last closing tag that has no opening tag, ignoring those in code, JSON, quotes or mid-sentence. */
 function findLoneClosing(text: string, from: number): TextSpan | undefined {
   const delimiter = new RegExp(`(${LONE_CLOSING})|^ *(\`\`\`)|<(?:${REASONING_TAGS})>|\\[THINK\\]|◁think▷`, 'gim');
   delimiter.lastIndex = from;

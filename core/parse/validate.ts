@@ -32,11 +32,9 @@ export function validateDocument<T>(document: InputDocument, schema: z.ZodType<T
   if (result.success) return { value: result.data, coerced };
   const { issues } = result.error;
   const diagnostics = issues.slice(0, MAX_ISSUES).flatMap((issue) => toDiagnostics(issue, document, schema));
-  if (issues.length <= MAX_ISSUES) throw new InputError(diagnostics);
-  throw new InputError([
-    ...diagnostics,
-    errorAt(document.locate([]), `…and ${formatCount(issues.length - MAX_ISSUES, 'more fault')}.`),
-  ]);
+  const more = issues.length - MAX_ISSUES;
+  if (more > 0) diagnostics.push(errorAt(document.locate([]), `…and ${formatCount(more, 'more fault')}.`));
+  throw new InputError(diagnostics);
 }
 
 const MAX_ISSUES = 1000;
@@ -55,10 +53,7 @@ function countValues(document: InputDocument, value: unknown, field: FieldPath):
   return values;
 }
 
-/**
- * For large documents, where every value may be invalid. `abortEarly` is the option that `z.validate` sets, but
- * `z.validate` reports no path.
- */
+/** Every value of a large document may be invalid. `z.validate` also sets `abortEarly`, but reports no path. */
 function findFirstIssue(document: InputDocument, schema: z.ZodType): z.core.$ZodIssue | undefined {
   const context = { reportInput: true, abortEarly: true };
   const [issue] = schema.safeParse(document.value, context).error?.issues ?? [];
@@ -125,8 +120,9 @@ function listKnownFields(schema: z.core.$ZodType | undefined, field: FieldPath):
   if (schema instanceof z.ZodOptional || schema instanceof z.ZodNullable || schema instanceof z.ZodDefault) {
     return listKnownFields(schema.unwrap(), field);
   }
-  if (schema instanceof z.ZodPipe)
+  if (schema instanceof z.ZodPipe) {
     return listKnownFields(schema.in instanceof z.ZodTransform ? schema.out : schema.in, field);
+  }
   if (schema instanceof z.ZodArray) return listKnownFields(schema.element, field.slice(1));
   if (schema instanceof z.ZodRecord) return listKnownFields(schema.valueType, field.slice(1));
   if (!(schema instanceof z.ZodObject)) return [];

@@ -34,10 +34,7 @@ export const parseLimits = {
   aliasFactor: 100,
 } as const;
 
-/**
- * The input exceeds one of `parseLimits`. Unlike after a syntax error, callers must not retry with a more lenient
- * parser.
- */
+/** The input exceeds `parseLimits`. Unlike after a syntax error, do not retry with a more lenient parser. */
 export class ParseLimitError extends InputError {
   constructor(location: SourceLocation, message: string) {
     super([errorAt(location, message)]);
@@ -53,10 +50,7 @@ export type OffsetLocator = (offset: number) => SourceLocation;
 const MAX_WARNINGS = 50;
 const MAX_INVALID_ESCAPES = 1000;
 
-/**
- * Runs the library's lexer, parser and composer with a limit on each, as it has none of its own. Yields each document
- * when it is complete.
- */
+/** Yields each document once it is complete. Limits the library's lexer, parser and composer, which set no limits. */
 export function* parseYaml(text: string, lines: LineCounter, locateOffset: OffsetLocator): Generator<Document.Parsed> {
   lines.addNewLine(0);
   checkTokens(text, locateOffset);
@@ -190,7 +184,7 @@ export class AliasExpander {
     const anchored = this.#anchors.get(name);
     if (!anchored) {
       const message = `YAML takes *${name} for an alias, and no &${name} comes before it. If it is text, put it in quotes.`;
-      throw new InputError([errorAt(this.#locate(alias), message)]);
+      throw InputError.at(this.#locate(alias), message);
     }
     if (!anchored.measured) {
       const message = `the alias *${name} is inside the value that it names, so it would expand forever. Remove it.`;

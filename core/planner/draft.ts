@@ -5,7 +5,7 @@ import { complexities } from '../api/step.ts';
 import { limits } from '../limits.ts';
 import { toObjectDocument } from '../parse/document.ts';
 import { findJsonCandidates, pickJsonAnswer } from '../parse/json-answer.ts';
-import { isRecord, parseStrictJson } from '../parse/json.ts';
+import { isRecord, listChildren, parseStrictJson } from '../parse/json.ts';
 import { validateDocument } from '../parse/validate.ts';
 import { truncate } from '../text.ts';
 import type { GoalPlan, PlannedStep } from './plan.ts';
@@ -29,31 +29,41 @@ export const MAX_PLAN_STEPS = limits.steps - 1;
 /** The plan found in a model's reply, or an error to send back to the model. */
 type FoundPlan = { plan: Record<string, unknown> } | { error: string };
 
+const INLINE_PLAN = /steps\W{0,3}:\s*\[\s*\{/;
+const STANDALONE_PLAN = /^[{[][^:]*:|\bsteps\b/;
+const UNCLEAR_PLAN = 'it is not clear which part of the reply is the plan. Send one, and nothing else.';
 const NO_PLAN = 'the reply holds no JSON object with "steps".';
 
-/**
- * Finds the last plan in a reply, ignoring prose and code fences. If that one is malformed, earlier ones are not used.
- */
+/** Finds the last plan in a reply, ignoring prose and code fences. If it is malformed, no earlier one is used. */
 export function findPlan(reply: string): FoundPlan {
   const candidates = findJsonCandidates(reply);
   // Inline JSON in a sentence, such as `{"steps": []} would do nothing`, does not count as a second plan.
-  const plans = candidates.filter(({ text, isInline }) =>
-    (isInline ? /steps\W{0,3}:\s*\[\s*\{/ : /^[{[][^:]*:|\bsteps\b/).test(text),
-  );
+  const plans = candidates.filter(({ text, isInline }) => (isInline ? INLINE_PLAN : STANDALONE_PLAN).test(text));
   const answer = pickJsonAnswer(plans, reply) ?? candidates.findLast(({ text }) => text.includes('steps'));
   if (answer === undefined) return { error: NO_PLAN };
-  if (answer === 'ambiguous')
-    return { error: 'it is not clear which part of the reply is the plan. Send one, and nothing else.' };
+  if (answer === 'ambiguous') return { error: UNCLEAR_PLAN };
   const parsed = parseStrictJson(answer.text);
   if ('error' in parsed) return { error: `the JSON is malformed: ${parsed.error}.` };
   const { value } = parsed;
-  const plan = [value, ...(typeof value === 'object' ? Object.values(value ?? {}) : [])].findLast(isPlan);
-  return plan ? { plan: isPlan(value) ? value : plan } : { error: NO_PLAN };
+  const plan = isPlan(value)
+    ? value
+    : listChildren(value)
+        .map(([, child]) => child)
+        .findLast(isPlan);
+  return plan ? { plan } : { error: NO_PLAN };
 }
 
 function isPlan(value: unknown): value is Record<string, unknown> {
   return isRecord(value) && Object.hasOwn(value, 'steps');
 }
+
+/** What a plan sets for all its steps, and a step for itself. */
+const sharedFields = {
+  complexity: z.unknown().optional(),
+  skill_ids: z.array(z.string()).optional(),
+  mcp_provider_ids: z.array(z.string()).optional(),
+  tool_ids: z.array(z.string()).optional(),
+};
 
 const stepFields = {
   id: stepIdSchema.optional(),
@@ -62,51 +72,36 @@ const stepFields = {
   provider_id: z.string().optional(),
   description: taskSchema,
   expected_output: z.string().optional(),
-  skill_ids: z.array(z.string()).optional(),
-  mcp_provider_ids: z.array(z.string()).optional(),
-  tool_ids: z.array(z.string()).optional(),
-  complexity: z.unknown().optional(),
+  ...sharedFields,
   kind: z.unknown().optional(),
   rationale: z.unknown().optional(),
 };
 
 const planFields = {
   plan_summary: z.string().optional(),
-  complexity: z.unknown().optional(),
-  skill_ids: z.array(z.string()).optional(),
-  mcp_provider_ids: z.array(z.string()).optional(),
-  tool_ids: z.array(z.string()).optional(),
+  ...sharedFields,
   steps: z
     .array(z.looseObject(stepFields))
     .min(1, 'it is empty; add a step')
     .max(MAX_PLAN_STEPS, `a plan has at most ${MAX_PLAN_STEPS} steps; join some`),
 };
 
+const draftSchema = z.looseObject(planFields);
 const LIST_FIELDS = new Set(['depends_on', 'skill_ids', 'mcp_provider_ids', 'tool_ids']);
 
-/**
- * Parses planner JSON, tolerating mistakes whose meaning is clear. Throws an `InputError` that can be sent back to the
- * model.
- */
+/** Parses planner JSON, tolerating mistakes whose meaning is clear. Throws an `InputError` meant for the model. */
 export function parsePlanDraft(written: Record<string, unknown>): PlanDraft {
   const steps = Array.isArray(written.steps) ? written.steps.map(normalizeStep) : emptyIfNested(written.steps);
-  const { value: plan } = validateDocument(
-    toObjectDocument({ ...normalizeFields(written), steps }),
-    z.looseObject(planFields),
-  );
+  const plan = validateDocument(toObjectDocument({ ...normalizeFields(written), steps }), draftSchema).value;
   const ids = plan.steps.map(({ id }, at) => id ?? `step_${at + 1}`);
   const warnings = warnOfDroppedFields(plan, planFields, 'The plan');
   const kinds = new Map<string, PlanStepKind>();
   /** An unknown label is a warning, not an error. */
-  const parseLabel = <T extends string>(
-    known: readonly T[],
-    label: unknown,
-    unknown: (text: string) => string,
-  ): T | undefined => {
+  const parseLabel = <T>(known: readonly T[], label: unknown, warning: (text: string) => string): T | undefined => {
     if (label === undefined) return undefined;
     const text = typeof label === 'string' ? label : typeof label === 'number' ? String(label) : '…';
     const found = known.find((word) => word === text.trim().toLowerCase());
-    if (!found) warnings.push(unknown(quoteModelText(text)));
+    if (!found) warnings.push(warning(quoteModelText(text)));
     return found;
   };
   const overall = parseLabel(complexities, plan.complexity, (text) => `The plan's complexity ${text} is unknown.`);
@@ -115,11 +110,8 @@ export function parsePlanDraft(written: Record<string, unknown>): PlanDraft {
     const id = ids[at] ?? '';
     warnings.push(...warnOfDroppedFields(step, stepFields, `The planned step "${id}"`));
     const has = `The planned step "${id}" has the unknown`;
-    const complexity = parseLabel(
-      complexities,
-      step.complexity,
-      (text) => `${has} complexity ${text}; it will be estimated.`,
-    );
+    const unknownComplexity = (text: string): string => `${has} complexity ${text}; it will be estimated.`;
+    const complexity = parseLabel(complexities, step.complexity, unknownComplexity);
     const kind = parseLabel(planStepKinds, step.kind, (text) => `${has} kind ${text}; it counts as "build".`);
     if (kind && kind !== 'build') kinds.set(id, kind);
     return {
@@ -139,10 +131,7 @@ export function parsePlanDraft(written: Record<string, unknown>): PlanDraft {
   return { summary: plan.plan_summary, steps: planned, kinds, isComplex, warnings };
 }
 
-/**
- * Empties a list or map that is in the wrong place. Its type is enough for the error, and its nesting could overflow
- * the stack.
- */
+/** Empties a misplaced list or map. Its type is enough for the error, and its nesting could overflow the stack. */
 function emptyIfNested(value: unknown): unknown {
   if (Array.isArray(value)) return [];
   return isRecord(value) ? {} : value;
@@ -165,9 +154,8 @@ function normalizeFields(part: Record<string, unknown>): Record<string, unknown>
 function warnOfDroppedFields(part: object, known: object, owner: string): string[] {
   const dropped = Object.keys(part).filter((name) => !Object.hasOwn(known, name));
   if (dropped.length === 0) return [];
-  return [
-    `${owner} may name only catalog ids, so these fields were dropped: ${truncate(dropped.map(quoteModelText).join(', '), 300)}.`,
-  ];
+  const names = truncate(dropped.map(quoteModelText).join(', '), 300);
+  return [`${owner} may name only catalog ids, so these fields were dropped: ${names}.`];
 }
 
 /** Quotes and truncates model-written text for use in a message. */

@@ -21,10 +21,7 @@ const plannedStepSchema = z.strictObject({
 });
 
 /** The JSON output of the planning step. It is validated and pruned, and refers to catalog entries by id only. */
-export const planSchema = z.strictObject({
-  summary: z.string().optional(),
-  steps: z.array(plannedStepSchema).min(1),
-});
+export const planSchema = z.strictObject({ summary: z.string().optional(), steps: z.array(plannedStepSchema).min(1) });
 
 export type GoalPlan = z.infer<typeof planSchema>;
 export type PlannedStep = z.infer<typeof plannedStepSchema>;

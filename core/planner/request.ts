@@ -1,6 +1,6 @@
 import { complexities } from '../api/step.ts';
 import type { CatalogAgent, CatalogEntry } from '../catalog/catalog.ts';
-import { closedObjectSchema } from '../parse/json.ts';
+import { closedObjectSchema, type UnknownRecord } from '../parse/json.ts';
 import { createSkillTokenBudget } from '../prompt/budget.ts';
 import { formatPersona } from '../prompt/sections.ts';
 import { countCodePoints, estimateTokens } from '../prompt/tokens.ts';
@@ -17,7 +17,7 @@ Answer with one JSON object and nothing else:
 {"plan_summary": "...", "complexity": "simple", "steps": [{"id": "...", "kind": "build", "depends_on": [], "agent_provider_id": null, "skill_ids": [], "complexity": "simple", "description": "...", "expected_output": "..."}]}
 
 - The first complexity is that of the whole goal. A simple or medium goal gets as few steps as it needs, and no gate. One step is often enough.
-- A complex goal begins with a step of kind plan, is built in ${SPRINT_RANGE.min} to ${SPRINT_RANGE.most} sprints, and ends with a step of kind review. A sprint is a few steps of kind build, and then one of kind gate that depends on them. The next sprint depends on that gate, and on whatever else it must see.
+- A complex goal begins with a step of kind plan, is built in ${SPRINT_RANGE.min} to ${SPRINT_RANGE.max} sprints, and ends with a step of kind review. A sprint is a few steps of kind build, and then one of kind gate that depends on them. The next sprint depends on that gate, and on whatever else it must see.
 - kind: plan designs and builds nothing. build does any work. gate checks its sprint and answers pass or fail, so say in its description what must hold; a failed gate stops the work. review judges the finished whole, and gives the result with its findings.
 - id: a short name that no other step has, in lower-case letters, digits and hyphens.
 - depends_on: the ids of the steps whose output this step needs. Steps that do not depend on each other run at the same time, so branch wherever the work is independent.
@@ -60,37 +60,27 @@ export function buildPlanRequest(
   offer: PlannerOffer,
   trackRecord: readonly FingerprintStats[] = [],
 ): PlanRequest {
-  const toolFields = TOOL_FIELDS.map((one) => ({ ...one, entries: offer[one.kind] })).filter(
-    ({ entries }) => entries.length > 0,
-  );
+  const toolFields = TOOL_FIELDS.filter(({ kind }) => offer[kind].length > 0);
   const rules = toolFields.map(({ field, rule }) => `\n- Each step also has ${field}: ${rule}`).join('');
-  const lists = toolFields.map(({ title, entries }) => formatSection(title, entries.map(formatEntry)));
+  const lists = toolFields.map(({ title, kind }) => formatSection(title, offer[kind].map(formatEntry)));
   const system = [INSTRUCTIONS + rules, formatPersona(planning.planner, planning.inputs)].filter(Boolean).join('\n\n');
-  const agents = formatSection(
-    'Agents',
-    offer.agents.map((agent) => formatAgent(agent, planning.defaultAgent)),
-  );
+  const agentLines = offer.agents.map((agent) => formatAgent(agent, planning.defaultAgent));
+  const agents = formatSection('Agents', agentLines);
   const goal = `## Goal\n\n${planning.goal}`;
 
-  const share = createSkillTokenBudget(planning.planner, [
-    system,
-    agents,
-    ...lists,
-    ...formatTrackRecord(trackRecord, offer),
-    goal,
-  ]);
+  const otherTexts = [system, agents, ...lists, ...formatTrackRecord(trackRecord, offer), goal];
+  const share = createSkillTokenBudget(planning.planner, otherTexts);
   let tokens = 0;
   const skills = offer.skills.filter((skill) => (tokens += estimateTokens(formatEntry(skill))) <= share.tokens);
   const leftOut = offer.skills.slice(skills.length).map(({ id }) => id);
   const record = formatTrackRecord(trackRecord, { ...offer, skills });
   const reasons = new Map(offer.matches.map(({ id, why }) => [id, why]));
-
+  const sections = [agents, formatSection('Skills, likeliest first', skills.map(formatEntry)), ...lists, ...record];
+  const omitted = `${formatCount(leftOut.length, 'skill')}: ${leftOut.join(', ')}`;
   return {
     prompt: {
       system,
-      user: [agents, formatSection('Skills, likeliest first', skills.map(formatEntry)), ...lists, ...record, goal].join(
-        '\n\n',
-      ),
+      user: [...sections, goal].join('\n\n'),
       loaded: skills.map((skill) => ({
         skill: skill.id,
         why: reasons.get(skill.id) ?? 'there was room on the shortlist',
@@ -98,13 +88,8 @@ export function buildPlanRequest(
         state: 'listed',
       })),
     },
-    jsonSchema: buildPlanJsonSchema(offer.agents, [{ field: 'skill_ids', entries: skills }, ...toolFields]),
-    warnings:
-      leftOut.length > 0
-        ? [
-            `To fit ${share.limit}, the planner was not shown ${formatCount(leftOut.length, 'skill')}: ${leftOut.join(', ')}.`,
-          ]
-        : [],
+    jsonSchema: buildPlanJsonSchema({ ...offer, skills }),
+    warnings: leftOut.length > 0 ? [`To fit ${share.limit}, the planner was not shown ${omitted}.`] : [],
   };
 }
 
@@ -137,39 +122,28 @@ function formatLine(name: string, texts: Record<string, string | undefined>): st
 }
 
 function formatEntry({ id, summary, description, capabilities, goodFor, plannerHint }: CatalogEntry): string {
-  return formatLine(id, {
-    '': summary ?? description,
-    'Can: ': capabilities,
-    'Good for: ': goodFor,
-    'Hint: ': plannerHint,
-  });
+  const about = summary ?? description;
+  return formatLine(id, { '': about, 'Can: ': capabilities, 'Good for: ': goodFor, 'Hint: ': plannerHint });
 }
 
 function formatAgent({ id, role, goal, plannerHint }: CatalogAgent, defaultAgent: string): string {
-  return formatLine(id === defaultAgent ? `${id} (the default)` : id, {
-    '': role,
-    'Aim: ': goal,
-    'Hint: ': plannerHint,
-  });
+  const name = id === defaultAgent ? `${id} (the default)` : id;
+  return formatLine(name, { '': role, 'Aim: ': goal, 'Hint: ': plannerHint });
 }
 
-type Schema = Record<string, unknown>;
-
-/**
- * Uses only what OpenAI's strict mode, Anthropic and llama-server all accept: closed objects with every field required.
- */
-function buildPlanJsonSchema(
-  agents: readonly CatalogAgent[],
-  lists: readonly { field: string; entries: CatalogEntry[] }[],
-): Schema {
+/** Uses only what OpenAI's strict mode, Anthropic and llama-server all accept: closed objects, all fields required. */
+function buildPlanJsonSchema(offer: PlannerOffer): UnknownRecord {
+  const idList = (entries: CatalogEntry[]): UnknownRecord => ({ type: 'array', items: idEnum(entries) });
+  const toolFields = TOOL_FIELDS.filter(({ kind }) => offer[kind].length > 0);
   const text = { type: 'string' };
   const complexity = { type: 'string', enum: complexities };
   const step = closedObjectSchema({
     id: text,
     kind: { type: 'string', enum: planStepKinds },
     depends_on: { type: 'array', items: text },
-    agent_provider_id: { anyOf: [idEnum(agents), { type: 'null' }] },
-    ...Object.fromEntries(lists.map(({ field, entries }) => [field, { type: 'array', items: idEnum(entries) }])),
+    agent_provider_id: { anyOf: [idEnum(offer.agents), { type: 'null' }] },
+    skill_ids: idList(offer.skills),
+    ...Object.fromEntries(toolFields.map(({ field, kind }) => [field, idList(offer[kind])])),
     complexity,
     description: text,
     expected_output: text,
@@ -177,10 +151,8 @@ function buildPlanJsonSchema(
   return closedObjectSchema({ plan_summary: text, complexity, steps: { type: 'array', items: step, minItems: 1 } });
 }
 
-/**
- * Model servers reject an empty enum, and some reject values that need JSON escapes. The plan is validated either way.
- */
-function idEnum(entries: readonly { id: string }[]): Schema {
+/** Servers reject an empty enum, and some reject values that need JSON escapes. The plan is validated either way. */
+function idEnum(entries: readonly { id: string }[]): UnknownRecord {
   const ids = entries.map(({ id }) => id);
   const isPlain = ids.length > 0 && ids.every((id) => JSON.stringify(id) === `"${id}"`);
   return isPlain ? { type: 'string', enum: ids } : { type: 'string' };

@@ -1,7 +1,7 @@
 // Validates a planner's reply against the catalog, and repairs what needs no second model call.
 import { applyStepDefaults, computeWaves } from '../api/graph.ts';
-import { findUnmetGates, type CatalogEntry } from '../catalog/catalog.ts';
-import { getFirstEnv, type Environment } from '../environment.ts';
+import { findUnmetGates } from '../catalog/catalog.ts';
+import { getFirstEnv } from '../environment.ts';
 import { Diagnostics, InputError } from '../parse/diagnostics.ts';
 import { fillInputs } from '../parse/placeholders.ts';
 import { didYouMean, formatCount } from '../text.ts';
@@ -27,29 +27,31 @@ export function reviewPlanReply(reply: string, planning: PlanningContext, offer:
   try {
     return reviewDraft(parsePlanDraft(found.plan), planning, offer);
   } catch (error) {
-    if (error instanceof InputError)
-      return {
-        errors: limitMessages(
-          error.diagnostics.map(({ message }) => message),
-          'fault',
-        ),
-      };
-    throw error;
+    if (!(error instanceof InputError)) throw error;
+    const messages = error.diagnostics.map(({ message }) => message);
+    return { errors: limitMessages(messages, 'fault') };
   }
 }
+
+/** The variables that make an unusable id an error. Without them it is dropped with a warning. */
+const STRICT_SETTINGS = [
+  { setting: 'AGENTIC_STRICT_SKILL_IDS', list: 'skills' },
+  { setting: 'AGENTIC_STRICT_MCP_IDS', list: 'mcpProviders' },
+];
 
 /** Throws an `InputError` that lists every error. */
 function reviewDraft(draft: PlanDraft, planning: PlanningContext, offer: PlannerOffer): PlanReview {
   const unusable = findUnusableEntries(draft.steps, planning);
-  const among = (name: UnusableEntry['list']): UnusableEntry[] => unusable.filter(({ list }) => list === name);
+
   const diagnostics = new Diagnostics(() => ({ path: 'plan' }));
   computeWaves(applyStepDefaults({ steps: draft.steps }), diagnostics);
   checkAgents(draft, planning, diagnostics);
-  const refused = [
-    ...rejectIfStrict('AGENTIC_STRICT_SKILL_IDS', among('skills'), planning.env),
-    ...rejectIfStrict('AGENTIC_STRICT_MCP_IDS', among('mcpProviders'), planning.env),
-  ];
-  for (const message of refused) diagnostics.error([], message);
+  for (const { setting, list } of STRICT_SETTINGS) {
+    if (!/^(1|true|yes|on)$/i.test(getFirstEnv(planning.env, setting) ?? '')) continue;
+    for (const entry of unusable) {
+      if (entry.list === list) diagnostics.error([], `${entry.message} Remove it, since ${setting} is set.`);
+    }
+  }
   diagnostics.finish();
 
   const pruned = pruneSkills(removeUnusableEntries(unusable, draft.steps), planning, offer);
@@ -68,30 +70,24 @@ function reviewDraft(draft: PlanDraft, planning: PlanningContext, offer: Planner
 /** A model can produce any number of errors, so the list is capped. */
 const MAX_MESSAGES = 30;
 
-function limitMessages(messages: readonly string[], noun: string): string[] {
+function limitMessages(messages: string[], noun: string): string[] {
   const more = messages.length - MAX_MESSAGES;
-  return [
-    ...messages.slice(0, MAX_MESSAGES),
-    ...(more > 0 ? [`…and ${formatCount(more, `more ${noun}`)} about the plan.`] : []),
-  ];
+  if (more <= 0) return messages;
+  return [...messages.slice(0, MAX_MESSAGES), `…and ${formatCount(more, `more ${noun}`)} about the plan.`];
 }
 
 function checkAgents({ steps }: PlanDraft, { catalog, grants }: PlanningContext, diagnostics: Diagnostics): void {
+  const fix = ' Name a listed agent, or null for the default.';
   for (const id of new Set(steps.flatMap(({ agent }) => agent ?? []))) {
     const agent = catalog.agents.get(id);
-    if (agent && !isGrantedAgent(agent, grants)) {
-      const message = `the agent ${quoteModelText(id)} is a coding agent that the workflow does not grant.`;
-      diagnostics.error([], `${message} Name a listed agent, or null for the default.`);
+    const subject = `the agent ${quoteModelText(id)}`;
+    if (!agent) {
+      const hint = diagnostics.suggest(id, catalog.agents.keys()) || fix;
+      diagnostics.error([], `${subject} is not in the catalog.${hint}`);
+    } else if (!isGrantedAgent(agent, grants)) {
+      diagnostics.error([], `${subject} is a coding agent that the workflow does not grant.${fix}`);
     }
-    if (agent) continue;
-    const hint = diagnostics.suggest(id, catalog.agents.keys()) || ' Name a listed agent, or null for the default.';
-    diagnostics.error([], `the agent ${quoteModelText(id)} is not in the catalog.${hint}`);
   }
-}
-
-function rejectIfStrict(setting: string, unusable: readonly UnusableEntry[], env: Environment): string[] {
-  const isStrict = /^(1|true|yes|on)$/i.test(getFirstEnv(env, setting) ?? '');
-  return isStrict ? unusable.map(({ message }) => `${message} Remove it, since ${setting} is set.`) : [];
 }
 
 /**
@@ -121,58 +117,40 @@ interface UnusableEntry {
 /** Each "did you mean" suggestion scans the catalog. */
 const MAX_SUGGESTIONS = 30;
 
-function findUnusableEntries(
-  steps: readonly PlannedStep[],
-  { catalog, env, grants }: PlanningContext,
-): UnusableEntry[] {
-  const checkEntry = (entries: ReadonlyMap<string, CatalogEntry>, id: string, at: number): string | undefined => {
+function findUnusableEntries(steps: PlannedStep[], { catalog, env, grants }: PlanningContext): UnusableEntry[] {
+  const explain = (list: UnusableEntry['list'], id: string, at: number): string | undefined => {
+    if (list === 'skills' && catalog.skills.get(id)?.modelInvocable === false) {
+      return 'has disable-model-invocation, so only a person may choose it.';
+    }
+    if (list === 'tools' && !isGrantedTool(id, grants)) return 'is not granted: spec.defaults.tools does not name it.';
+    const entries = catalog[list === 'mcpProviders' ? 'mcpServers' : list];
     const entry = entries.get(id);
     if (!entry) return `is not in the catalog.${at < MAX_SUGGESTIONS ? didYouMean(id, entries.keys()) : ''}`;
     const lacking = findUnmetGates(entry, env);
     return lacking.length > 0 ? `is gated off: it lacks ${lacking.join(' and ')}.` : undefined;
   };
-  const checkList = (
-    list: UnusableEntry['list'],
-    noun: string,
-    check: (id: string, at: number) => string | undefined,
-  ): UnusableEntry[] =>
+  const check = (list: UnusableEntry['list'], noun: string): UnusableEntry[] =>
     [...new Set(steps.flatMap((step) => step[list] ?? []))].flatMap((id, at) => {
-      const reason = check(id, at);
+      const reason = explain(list, id, at);
       return reason ? [{ list, id, message: `the ${noun} ${quoteModelText(id)} ${reason}` }] : [];
     });
-  return [
-    ...checkList('skills', 'skill', (id, at) =>
-      catalog.skills.get(id)?.modelInvocable === false
-        ? 'has disable-model-invocation, so only a person may choose it.'
-        : checkEntry(catalog.skills, id, at),
-    ),
-    ...checkList('mcpProviders', 'MCP server', (id, at) => checkEntry(catalog.mcpServers, id, at)),
-    ...checkList('tools', 'tool', (id, at) =>
-      !isGrantedTool(id, grants)
-        ? 'is not granted: spec.defaults.tools does not name it.'
-        : checkEntry(catalog.tools, id, at),
-    ),
-  ];
+  return [...check('skills', 'skill'), ...check('mcpProviders', 'MCP server'), ...check('tools', 'tool')];
 }
 
-/**
- * A list that becomes empty is removed. The planner never sees the Workflow's defaults, so it must not override them.
- */
+/** The planner never sees the Workflow's defaults, so an empty list must not override them. */
+function omitIfEmpty(ids: string[] = []): string[] | undefined {
+  return ids.length > 0 ? ids : undefined;
+}
 function removeUnusableEntries(unusable: readonly UnusableEntry[], steps: readonly PlannedStep[]): PlannedStep[] {
   const dropped = new Set(unusable.map(({ list, id }) => `${list} ${id}`));
   return steps.map((step) => {
-    const kept = (list: UnusableEntry['list']): string[] | undefined => {
-      const ids = step[list]?.filter((id) => !dropped.has(`${list} ${id}`));
-      return ids?.length ? ids : undefined;
-    };
+    const kept = (list: UnusableEntry['list']): string[] | undefined =>
+      omitIfEmpty(step[list]?.filter((id) => !dropped.has(`${list} ${id}`)));
     return { ...step, skills: kept('skills'), mcpProviders: kept('mcpProviders'), tools: kept('tools') };
   });
 }
 
-interface PrunedSteps {
-  steps: PlannedStep[];
-  warnings: string[];
-}
+type PrunedSteps = { steps: PlannedStep[]; warnings: string[] };
 
 /** Removes skills that are unrelated to the goal. If no skill remains, adds those that match the goal. */
 function pruneSkills(planned: readonly PlannedStep[], planning: PlanningContext, offer: PlannerOffer): PrunedSteps {
@@ -192,10 +170,7 @@ function pruneSkills(planned: readonly PlannedStep[], planning: PlanningContext,
       warnings.push(`The skill "${id}" was pruned from the planned step "${step.id}": ${why}.`);
       return true;
     });
-    return withSkills(
-      step,
-      (step.skills ?? []).filter((id) => !pruned.includes(id)),
-    );
+    return { ...step, skills: omitIfEmpty(step.skills?.filter((id) => !pruned.includes(id))) };
   });
   if (steps.some(({ skills }) => skills)) return { steps, warnings };
   const added = addMatchingSkills(steps, planning, offer);
@@ -203,35 +178,22 @@ function pruneSkills(planned: readonly PlannedStep[], planning: PlanningContext,
 }
 
 /** Adds each matching skill to the steps related to it, or to all steps if none is. */
-function addMatchingSkills(
-  steps: readonly PlannedStep[],
-  { goal, router }: PlanningContext,
-  offer: PlannerOffer,
-): PrunedSteps {
+function addMatchingSkills(steps: PlannedStep[], { goal, router }: PlanningContext, offer: PlannerOffer): PrunedSteps {
   const usable = new Set(offer.matches.map(({ id }) => id));
   const matches = router.choose(goal).filter(({ id }) => usable.has(id));
-  if (matches.length === 0) return { steps: [...steps], warnings: [] };
+  if (matches.length === 0) return { steps, warnings: [] };
 
   const subjects = steps.map((step) => ({ step, related: router.related(step.description) }));
   const additions = matches.map((match) => {
     const touching = subjects.filter(({ related }) => related.has(match.id)).map(({ step }) => step);
     return { ...match, to: new Set(touching.length > 0 ? touching : steps) };
   });
+  const listAdded = (step: PlannedStep): string[] => additions.filter(({ to }) => to.has(step)).map(({ id }) => id);
   return {
-    steps: steps.map((step) =>
-      withSkills(
-        step,
-        additions.filter(({ to }) => to.has(step)).map(({ id }) => id),
-      ),
-    ),
+    steps: steps.map((step) => ({ ...step, skills: omitIfEmpty(listAdded(step)) })),
     warnings: additions.map(({ id, why, to }) => {
       const where = to.size === steps.length ? 'every step' : Array.from(to, (step) => `"${step.id}"`).join(', ');
       return `The plan had no skill, so "${id}" was added to ${where}: ${why}.`;
     }),
   };
-}
-
-/** The planner never sees the Workflow's default skills, so an empty list must not override them. */
-function withSkills(step: PlannedStep, skills: string[]): PlannedStep {
-  return { ...step, skills: skills.length > 0 ? skills : undefined };
 }

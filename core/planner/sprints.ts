@@ -2,7 +2,7 @@ import { formatCount } from '../text.ts';
 import { quoteModelText, type PlanDraft, type PlanStepKind } from './draft.ts';
 import { createIdAllocator, type PlannedStep } from './plan.ts';
 
-export const SPRINT_RANGE = { min: 2, most: 4 } as const;
+export const SPRINT_RANGE = { min: 2, max: 4 } as const;
 
 interface Sprint {
   work: PlannedStep[];
@@ -46,6 +46,7 @@ const DEFAULT_STEPS = {
   },
 } as const;
 
+type StepsById = ReadonlyMap<string, PlannedStep>;
 type AddStep = (name: keyof typeof DEFAULT_STEPS, after: readonly PlannedStep[]) => PlannedStep;
 
 /**
@@ -66,37 +67,31 @@ export function structurePlan({ steps, kinds, isComplex }: PlanDraft): Structure
   };
   const complete = addMissingStages(stages, add);
   const ordered = linkStages(complete);
-  if (!isWellSplit(complete))
-    warnings.push(`The plan is complex, and runs as ${formatCount(countSprints(complete), 'sprint')}.`);
+  const sprints = formatCount(countSprints(complete), 'sprint');
+  if (!isWellSplit(complete)) warnings.push(`The plan is complex, and runs as ${sprints}.`);
   const improvement =
-    `the goal is complex, so it needs ${SPRINT_RANGE.min} to ${SPRINT_RANGE.most} sprints, and this plan has ${countSprints(stages)}. ` +
+    `the goal is complex, so it needs ${SPRINT_RANGE.min} to ${SPRINT_RANGE.max} sprints, and this plan has ${countSprints(stages)}. ` +
     'End each sprint with a step of kind "gate", begin with one of kind "plan", and end with one of kind "review".';
-  return {
-    steps: ordered.steps,
-    warnings: [...warnings, ...ordered.warnings],
-    ...(!isWellSplit(stages) && { improvement }),
-  };
+  warnings.push(...ordered.warnings);
+  return { steps: ordered.steps, warnings, ...(!isWellSplit(stages) && { improvement }) };
 }
 
 const countSprints = ({ sprints }: Stages): number => sprints.filter(({ work }) => work.length > 0).length;
 
 const isWellSplit = (stages: Stages): boolean =>
-  countSprints(stages) >= SPRINT_RANGE.min && countSprints(stages) <= SPRINT_RANGE.most;
+  countSprints(stages) >= SPRINT_RANGE.min && countSprints(stages) <= SPRINT_RANGE.max;
 
-function addMissingStages({ planning, sprints, reviews }: Stages, add: AddStep): Stages {
+function addMissingStages(stages: Stages, add: AddStep): Stages {
+  const { planning, sprints } = stages;
   const work = sprints.flatMap((sprint) => sprint.work);
   // A goal such as "design it" or "audit it" has nothing to build.
-  if (work.length === 0) return { planning, sprints, reviews };
+  if (work.length === 0) return stages;
   const design = planning.length > 0 ? planning : [add('design', [])];
-  const split =
-    countSprints({ planning, sprints, reviews }) < SPRINT_RANGE.min ? sprints.flatMap(splitSprint) : sprints;
+  const split = countSprints(stages) < SPRINT_RANGE.min ? sprints.flatMap(splitSprint) : sprints;
   const gated = split.map((sprint) => ({ ...sprint, gate: sprint.gate ?? add('gate', sprint.work) }));
   const lastGate = gated.slice(-1).map(({ gate }) => gate);
-  return {
-    planning: design,
-    sprints: gated,
-    reviews: reviews.length > 0 ? reviews : [add('review', [...work, ...lastGate])],
-  };
+  const reviews = stages.reviews.length > 0 ? stages.reviews : [add('review', [...work, ...lastGate])];
+  return { planning: design, sprints: gated, reviews };
 }
 
 /** Splits between two waves, so that parallel steps stay parallel. A sprint with only one wave is not split. */
@@ -140,9 +135,9 @@ function groupIntoSprints(steps: readonly PlannedStep[]): Sprint[] {
   const byId = new Map(steps.map((step) => [step.id, step]));
   const gates = steps.filter(({ gate }) => gate);
   const seen = new Set<string>();
-  const numbers = new Map(
-    gates.flatMap((gate, number) => sortTopologically([gate], byId, seen).map(({ id }) => [id, number] as const)),
-  );
+  const numbers = new Map<string, number>();
+  for (const [at, gate] of gates.entries())
+    for (const { id } of sortTopologically([gate], byId, seen)) numbers.set(id, at);
   const sprints = [...gates, undefined].map((gate): Sprint => ({ work: [], gate }));
   let passed = 0;
   for (const step of steps) {
@@ -158,11 +153,7 @@ function groupIntoSprints(steps: readonly PlannedStep[]): Sprint[] {
 }
 
 /** Returns the steps in order, each preceded by its ancestors that are not in `seen`. It is not recursive. */
-function sortTopologically(
-  steps: readonly PlannedStep[],
-  byId: ReadonlyMap<string, PlannedStep>,
-  seen: Set<string>,
-): PlannedStep[] {
+function sortTopologically(steps: readonly PlannedStep[], byId: StepsById, seen: Set<string>): PlannedStep[] {
   const ordered: PlannedStep[] = [];
   const pending = steps.toReversed().map((step) => ({ step, isOpen: false }));
   for (let next = pending.pop(); next; next = pending.pop()) {
@@ -184,20 +175,19 @@ function linkStages({ planning, sprints, reviews }: Stages): { steps: PlannedSte
   const stages = [planning, ...sprints.flatMap(({ work, gate }) => [work, gate ? [gate] : []]), reviews];
   const warnings: string[] = [];
   let ends: string[] = [];
-  const steps = stages
-    .filter((stage) => stage.length > 0)
-    .flatMap((stage) => {
-      const own = new Set(stage.map(({ id }) => id));
-      const linked = stage.map((step) => {
-        const named = new Set(step.dependsOn);
-        const lacking = step.dependsOn.some((id) => own.has(id)) ? [] : ends.filter((id) => !named.has(id));
-        if (lacking.length === 0) return step;
-        warnings.push(`The planned step "${step.id}" was made to wait for ${quoteModelText(lacking.join(', '))}.`);
-        return { ...step, dependsOn: [...step.dependsOn, ...lacking] };
-      });
-      const needed = new Set(stage.flatMap(({ dependsOn }) => dependsOn));
-      ends = [...own].filter((id) => !needed.has(id));
-      return linked;
+  const steps = stages.flatMap((stage) => {
+    if (stage.length === 0) return [];
+    const own = new Set(stage.map(({ id }) => id));
+    const linked = stage.map((step) => {
+      const named = new Set(step.dependsOn);
+      const lacking = step.dependsOn.some((id) => own.has(id)) ? [] : ends.filter((id) => !named.has(id));
+      if (lacking.length === 0) return step;
+      warnings.push(`The planned step "${step.id}" was made to wait for ${quoteModelText(lacking.join(', '))}.`);
+      return { ...step, dependsOn: [...step.dependsOn, ...lacking] };
     });
+    const needed = new Set(stage.flatMap(({ dependsOn }) => dependsOn));
+    ends = [...own].filter((id) => !needed.has(id));
+    return linked;
+  });
   return { steps, warnings };
 }

@@ -1,6 +1,6 @@
 // Resolves and checks a workflow's agents: inline ones, `spec.model`, reviewers, delegates and fallbacks.
-import { isSetOnStep, toItemReference, type DefaultedStep, type FieldReference } from '../api/graph.ts';
-import type { StepFields, WorkflowSpec } from '../api/manifest.ts';
+import { isSetOnStep, toItemReference, type FieldReference, type LocatedFields } from '../api/graph.ts';
+import type { WorkflowSpec } from '../api/manifest.ts';
 import { findCallableAgents, type PlanGrants, type StepSpec, type UnpinnedStep } from '../api/step.ts';
 import { findFieldConflicts, resolveModelName, resolveProvider, type Agent, type AgentType } from '../catalog/agent.ts';
 import type { Catalog, CatalogAgent } from '../catalog/catalog.ts';
@@ -13,21 +13,20 @@ import { checkAgentExists, type ResolveContext } from './lookup.ts';
 export const MODEL_AGENT = '_model';
 
 /** Returns the catalog with the workflow's inline agents added, and `spec.model` applied to every agent. */
-export function withWorkflowAgents(catalog: Catalog, spec: WorkflowSpec, diagnostics: Diagnostics): Catalog {
+export function withInlineAgents(catalog: Catalog, spec: WorkflowSpec, diagnostics: Diagnostics): Catalog {
   const own = new Map<string, CatalogAgent>();
   for (const [index, agent] of (spec.agents ?? []).entries()) {
-    if (own.has(agent.id))
-      diagnostics.error(['agents', index, 'id'], `two agents have the id "${agent.id}". Rename one.`);
-    for (const { field, message } of findFieldConflicts(agent))
-      diagnostics.error(['agents', index, field], message, 'key');
+    const at = ['agents', index];
+    if (own.has(agent.id)) diagnostics.error([...at, 'id'], `two agents have the id "${agent.id}". Rename one.`);
+    for (const { field, message } of findFieldConflicts(agent)) diagnostics.error([...at, field], message, 'key');
     own.set(agent.id, agent);
   }
   const { model } = spec;
-  if (model === undefined)
-    return own.size > 0 ? mergeCatalogs([catalog, createAgentLayer([...own.values()])]) : catalog;
+  const withAgents = (agents: CatalogAgent[]): Catalog => mergeCatalogs([catalog, createAgentLayer(agents)]);
+  if (model === undefined) return own.size > 0 ? withAgents([...own.values()]) : catalog;
   const supplied = spec.defaults?.agent === undefined ? [[MODEL_AGENT, { id: MODEL_AGENT }] as const] : [];
   const all = new Map([...supplied, ...catalog.agents, ...own]);
-  return mergeCatalogs([catalog, createAgentLayer([...all.values()].map((agent) => withModel(agent, model)))]);
+  return withAgents([...all.values()].map((agent) => withModel(agent, model)));
 }
 
 /** The agent for a step that neither names nor inherits one. Planned steps get theirs from the planner. */
@@ -58,20 +57,16 @@ export function getPlanGrants({ agents = [], defaults = {} }: WorkflowSpec): Pla
   return { agents: [...new Set(named)], shell: defaults.tools?.includes('shell') ?? false };
 }
 
-export function resolveReviewerAndDelegates(
-  step: DefaultedStep,
-  context: ResolveContext,
-): Pick<StepSpec, 'reviewer' | 'delegates'> {
+type OtherAgents = Pick<StepSpec, 'reviewer' | 'delegates'>;
+
+export function resolveReviewerAndDelegates(step: LocatedFields, context: ResolveContext): OtherAgents {
   const { reviewer, delegates = [], tools = [] } = step;
-  checkReviewerAndDelegates(step, (name) => step.origin(name), context);
+  checkReviewerAndDelegates(step, context);
   const mayDelegate = tools.includes('delegate');
   if (!mayDelegate && delegates.length > 0 && isSetOnStep(step, 'delegates')) {
     const { field, owner } = step.origin('delegates');
-    context.diagnostics.error(
-      field,
-      `${owner} has delegates, but not the tool that calls them. Add delegate to its tools.`,
-      'key',
-    );
+    const message = `${owner} has delegates, but not the tool that calls them. Add delegate to its tools.`;
+    context.diagnostics.error(field, message, 'key');
   }
   return {
     ...(reviewer !== undefined && { reviewer }),
@@ -79,12 +74,8 @@ export function resolveReviewerAndDelegates(
   };
 }
 
-/** Applies to `spec.defaults` as well as to a step. */
-export function checkReviewerAndDelegates(
-  { reviewer, delegates = [] }: StepFields,
-  origin: (name: keyof StepFields) => FieldReference,
-  context: ResolveContext,
-): void {
+export function checkReviewerAndDelegates(fields: LocatedFields, context: ResolveContext): void {
+  const { reviewer, delegates = [], origin } = fields;
   const check = (id: string, role: string, reference: FieldReference): void => {
     checkAgentExists(id, reference, context);
     if (context.catalog.agents.get(id)?.type !== 'command') return;
@@ -96,11 +87,8 @@ export function checkReviewerAndDelegates(
 }
 
 /** Reports each callable agent whose fallback is invalid, or whose cost the budget can't count. */
-export function checkCallableAgents(
-  spec: WorkflowSpec,
-  steps: readonly UnpinnedStep[],
-  { catalog, diagnostics }: ResolveContext,
-): void {
+export function checkCallableAgents(spec: WorkflowSpec, steps: UnpinnedStep[], context: ResolveContext): void {
+  const { catalog, diagnostics } = context;
   const own = new Map((spec.agents ?? []).map(({ id }, index) => [id, index]));
   const { reviewer = [], delegates = [] } = spec.defaults ?? {};
   const forPlan = steps.flatMap(({ work }) =>
@@ -124,21 +112,15 @@ export function checkCallableAgents(
 export function withoutUnusableAgents(catalog: Catalog, spec: WorkflowSpec): { catalog: Catalog; warnings: string[] } {
   const cycles = findFallbackCycles(catalog);
   const all = [...catalog.agents.values()];
-  const broken = new Map(
-    all.flatMap((agent) => [checkFallback(agent, catalog, cycles) ?? []].flat().map((why) => [agent.id, why])),
-  );
-  const unusable = new Set([
-    ...broken.keys(),
-    ...all.filter((agent) => checkBudgetSupport(agent, spec)).map(({ id }) => id),
-  ]);
+  const broken = all.filter((agent) => checkFallback(agent, catalog, cycles));
+  const unusable = new Set([...broken, ...all.filter((agent) => checkBudgetSupport(agent, spec))].map(({ id }) => id));
   for (const id of unusable) for (const agent of all) if (agent.fallback === id) unusable.add(agent.id);
   if (unusable.size === 0) return { catalog, warnings: [] };
-  const why = spec.budget
-    ? "the budget can't count their cost, or their fallback can't be used"
-    : "their fallback can't be used";
+  const why = `${spec.budget ? "the budget can't count their cost, or " : ''}their fallback can't be used`;
+  const details = broken.flatMap((agent) => checkFallback(agent, catalog, cycles) ?? []);
   return {
     catalog: { ...catalog, agents: new Map([...catalog.agents].filter(([id]) => !unusable.has(id))) },
-    warnings: [...broken.values(), `The planner is not offered these agents, as ${why}: ${[...unusable].join(', ')}.`],
+    warnings: [...details, `The planner is not offered these agents, as ${why}: ${[...unusable].join(', ')}.`],
   };
 }
 
@@ -158,27 +140,19 @@ function findFallbackCycles({ agents }: Catalog): Map<string, string[]> {
   return cycles;
 }
 
-function checkFallback(
-  { id, fallback }: Agent,
-  { agents }: Catalog,
-  cycles: Map<string, string[]>,
-): string | undefined {
+function checkFallback({ id, fallback }: Agent, catalog: Catalog, cycles: Map<string, string[]>): string | undefined {
   if (fallback === undefined) return undefined;
-  const other = agents.get(fallback);
+  const other = catalog.agents.get(fallback);
   if (!other) {
-    const others = [...agents.keys()].filter((one) => one !== id);
-    const hint =
-      didYouMean(fallback, others) ||
-      ' Define it in spec.agents or the catalog; a fallback is an agent id, not a model name.';
-    return `agent "${id}" falls back on "${fallback}", which is not an agent.${hint}`;
+    const others = [...catalog.agents.keys()].filter((one) => one !== id);
+    const hint = ' Define it in spec.agents or the catalog; a fallback is an agent id, not a model name.';
+    return `agent "${id}" falls back on "${fallback}", which is not an agent.${didYouMean(fallback, others) || hint}`;
   }
   if (other.type === 'command') {
     return `agent "${id}" falls back on the coding agent "${fallback}", which can't take over a model's turns. Name a model.`;
   }
-  const cycle = cycles.get(id);
-  return (
-    cycle && `agent "${id}" falls back on itself, in the cycle ${cycle.join(' → ')}. Remove one of these fallbacks.`
-  );
+  const cycle = cycles.get(id)?.join(' → ');
+  return cycle && `agent "${id}" falls back on itself, in the cycle ${cycle}. Remove one of these fallbacks.`;
 }
 
 function checkBudgetSupport(agent: Agent, { budget, model }: WorkflowSpec): string | undefined {
@@ -189,10 +163,7 @@ function checkBudgetSupport(agent: Agent, { budget, model }: WorkflowSpec): stri
   if (budget.usd === undefined || agent.price) return undefined;
   const name = `${resolveProvider(agent)}/${resolveModelName(agent)}`;
   const price = '"price: {input: 0.5, output: 1.5}", in dollars a million tokens (0 for a free model)';
-  const hint =
-    model === undefined
-      ? `Give the agent ${price}`
-      : `In place of --model or spec.model, name an agent with that model and ${price}`;
+  const fix = model ? 'In place of --model or spec.model, name an agent with that model and' : 'Give the agent';
   const owner = agent.id === MODEL_AGENT ? '' : ` of agent "${agent.id}"`;
-  return `a budget in dollars needs a price, and none is known for the model ${name}${owner}. ${hint}, or use budget.tokens.`;
+  return `a budget in dollars needs a price, and none is known for the model ${name}${owner}. ${fix} ${price}, or use budget.tokens.`;
 }

@@ -1,12 +1,11 @@
 // Loads a workflow from a file or an API object: detects its format, then applies its template and the CLI's overrides.
 import { GIT_PASSWORD_RULE } from '../api/field-schemas.ts';
-import { API_VERSION, type Workflow, type WorkflowSpec } from '../api/manifest.ts';
+import { buildWorkflow, type Workflow, type WorkflowSpec } from '../api/manifest.ts';
 import { toNewObjectMetadata, toObjectName, type ManifestMetadata } from '../api/metadata.ts';
 import type { WorkflowTemplate } from '../api/template.ts';
 import { hasCredentialsInUrl } from '../git/url.ts';
 import {
   Diagnostics,
-  errorAt,
   InputError,
   type Diagnostic,
   type FieldLocator,
@@ -19,20 +18,12 @@ import { didYouMean } from '../text.ts';
 import { importWorkflowDocument, isManifestDocument } from './formats.ts';
 import { getInputValues } from './inputs.ts';
 import { applyTemplate, mergeWithTemplate, overlayLocators, overlaySpec } from './overlay.ts';
-import {
-  isTemplateDocument,
-  parseTemplateManifest,
-  parseWorkflowManifest,
-  type ParsedManifest,
-} from './read-manifest.ts';
+import { isTemplateDocument, parseTemplate, parseWorkflowManifest, type ParsedManifest } from './read-manifest.ts';
 
 /** A schema-valid workflow, loaded from any format. `expandWorkflow` checks its ids, graph and inputs. */
 export interface WorkflowDefinition {
   name: string;
-  /**
-   * Has `steps` or `goal`, since `source` is already imported. Has `templateRef` only if the template was not
-   * available.
-   */
+  /** Has `steps` or `goal`, as `source` is already imported. Keeps `templateRef` if the template is unavailable. */
   spec: WorkflowSpec;
   /** The name of the template that it was created from. */
   template?: string;
@@ -55,26 +46,21 @@ export interface LoadedWorkflow {
 /** The fields that CLI flags override. */
 export type SpecOverrides = Pick<WorkflowSpec, 'inputs' | 'model'>;
 
-/**
- * Loads a Workflow object from the API server, with the template that it refers to. Of their metadata, only the name is
- * validated. Throws an `InputError`.
- */
+/** Loads an API object with its template. Validates no metadata but the names. Throws an `InputError`. */
 export function loadWorkflowObject(document: InputDocument, template?: InputDocument): WorkflowDefinition {
   const workflow = parseWorkflowManifest(stripMetadata(document));
-  return loadManifest(workflow, {}, template && parseTemplateManifest(withTemplateLocations(stripMetadata(template))))
-    .definition;
+  const parsed = template && parseTemplate(withTemplateLocations(stripMetadata(template)));
+  return loadManifest(workflow, {}, parsed).definition;
 }
 
 /** Validates a template object from the API server, as far as possible without a catalog. Throws an `InputError`. */
 export function loadTemplateObject(document: InputDocument): WorkflowTemplate {
-  const template = parseTemplateManifest(stripMetadata(document));
+  const template = parseTemplate(stripMetadata(document));
   loadStandaloneTemplate(template, {});
   return template.manifest;
 }
 
-/**
- * Loads a file's documents: either one document of any format, or a Workflow and the templates that it may refer to.
- */
+/** Loads a file's documents: one of any format, or a Workflow and the templates that it may refer to. */
 export function loadWorkflowDocuments(
   documents: readonly [InputDocument, ...InputDocument[]],
   fallbackName: string,
@@ -87,16 +73,15 @@ export function loadWorkflowDocuments(
   const wanted = workflow?.manifest.spec.templateRef?.name;
   if (!workflow || wanted === undefined) {
     const hint = 'Give each its own file; only a Workflow with templateRef may share one with its template.';
-    throw new InputError([errorAt((other ?? second).locate([]), `a second document starts here. ${hint}`)]);
+    throw InputError.at((other ?? second).locate([]), `a second document starts here. ${hint}`);
   }
-  const templates = documents.filter(isTemplateDocument).map(parseTemplateManifest);
+  const templates = documents.filter(isTemplateDocument).map(parseTemplate);
   const [template, duplicate] = templates.filter(({ name }) => name === wanted);
-  if (duplicate)
-    throw new InputError([errorAt(duplicate.locate([], 'key'), `two templates are named "${wanted}". Keep one.`)]);
+  if (duplicate) throw InputError.at(duplicate.locate([], 'key'), `two templates are named "${wanted}". Keep one.`);
   if (template) return loadManifest(workflow, overrides, template);
   const names = templates.map(({ name }) => name);
   const message = `this file has no template "${wanted}".${didYouMean(wanted, names) || ` It has ${names.join(', ')}.`}`;
-  throw new InputError([errorAt(workflow.locate(['templateRef', 'name']), message)]);
+  throw InputError.at(workflow.locate(['templateRef', 'name']), message);
 }
 
 /** Loads one document of any format. `fallbackName` is used if it has no name. */
@@ -105,21 +90,14 @@ export function loadWorkflowDocument(
   fallbackName: string,
   overrides: SpecOverrides = {},
 ): LoadedWorkflow {
-  if (isTemplateDocument(document)) return loadStandaloneTemplate(parseTemplateManifest(document), overrides);
+  if (isTemplateDocument(document)) return loadStandaloneTemplate(parseTemplate(document), overrides);
   if (isManifestDocument(document)) return loadManifest(parseWorkflowManifest(document), overrides);
   const imported = importWorkflowDocument(document, hasTopic(overrides));
   const name = toObjectName(imported.name || fallbackName);
   const spec = overlaySpec(imported.spec, overrides);
   const annotations = imported.summary && { 'kubernetes.io/description': imported.summary.trim() };
-  return {
-    definition: { name, spec, warnings: imported.warnings, locate: imported.locate },
-    manifest: {
-      apiVersion: API_VERSION,
-      kind: 'Workflow',
-      metadata: { name, ...(annotations && { annotations }) },
-      spec,
-    },
-  };
+  const manifest = buildWorkflow({ name, ...(annotations && { annotations }) }, spec);
+  return { definition: { name, spec, warnings: imported.warnings, locate: imported.locate }, manifest };
 }
 
 function loadManifest(
@@ -158,27 +136,16 @@ function loadStandaloneTemplate(template: ParsedManifest<WorkflowTemplate>, over
 function finishLoading(written: WorkflowDefinition, metadata: ManifestMetadata): LoadedWorkflow {
   const { spec, warnings, locate } = written;
   if (spec.planner !== undefined && spec.goal === undefined && !spec.templateRef) {
-    const message = 'spec.planner has no goal to plan. Remove it, or give spec.goal.';
-    throw new InputError([errorAt(locate(['planner'], 'key'), message)]);
+    throw InputError.at(locate(['planner'], 'key'), 'spec.planner has no goal to plan. Remove it, or give spec.goal.');
   }
   checkGitUrl(spec, locate);
-  const manifest: Workflow = {
-    apiVersion: API_VERSION,
-    kind: 'Workflow',
-    metadata: toNewObjectMetadata(metadata),
-    spec,
-  };
+  const manifest = buildWorkflow(toNewObjectMetadata(metadata), spec);
   const { source, ...outer } = spec;
   if (source === undefined) return { definition: written, manifest };
 
   const imported = importWorkflowDocument(readSource(source, locate(['source'])), hasTopic(outer));
-  const definition: WorkflowDefinition = {
-    ...written,
-    spec: overlaySpec(imported.spec, outer),
-    warnings: [...warnings, ...imported.warnings],
-    locate: overlayLocators(imported, outer, locate),
-  };
-  return { definition, manifest };
+  const merged = { spec: overlaySpec(imported.spec, outer), locate: overlayLocators(imported, outer, locate) };
+  return { definition: { ...written, ...merged, warnings: [...warnings, ...imported.warnings] }, manifest };
 }
 
 function stripMetadata(document: InputDocument): InputDocument {
@@ -200,7 +167,7 @@ function withTemplateLocations(template: InputDocument): InputDocument {
 function checkGitUrl(spec: WorkflowSpec, locate: FieldLocator): void {
   if (!hasCredentialsInUrl(fillInputs(spec.workspace?.git?.url ?? '', getInputValues(spec)))) return;
   const message = `spec.workspace.git.url is not valid with its inputs: ${GIT_PASSWORD_RULE}.`;
-  throw new InputError([errorAt(locate(['workspace', 'git', 'url']), message)]);
+  throw InputError.at(locate(['workspace', 'git', 'url']), message);
 }
 
 function hasTopic({ inputs }: SpecOverrides): boolean {

@@ -237,7 +237,9 @@ describe('agents', () => {
 
 it('warns that spec.catalog has no effect outside a cluster', () => {
   const { definition } = define(manifestText({ catalog: 'team', model: 'echo', steps: [step('a')] }));
-  expect(expandWorkflow(definition, smallCatalog()).warnings).toEqual([expect.stringContaining('"team" is only read in a cluster')]);
+  expect(expandWorkflow(definition, smallCatalog()).warnings).toEqual([
+    expect.stringContaining('"team" is only read in a cluster'),
+  ]);
   expect(expandWorkflow(definition, smallCatalog(), 'team').warnings).toEqual([]);
 });
 
@@ -245,6 +247,16 @@ describe('catalog errors', () => {
   it('explain a skill whose file did not load', () => {
     const catalog = smallCatalog({ 'agent_skills/audit.yaml': 'id: audit\ncontent: [unclosed' });
     expect(refused({ steps: [step('a', { skills: ['audit'] })] }, catalog)).toMatch(/did not load: \S*audit\.yaml:2/);
+  });
+
+  it("explain a plugin's missing skill, using only the fields that a pack stores", () => {
+    const catalog = smallCatalog({
+      'plugins/dir/.claude-plugin/plugin.json': '{',
+      'plugins/dir/skills/audit/SKILL.md': '---\nname: audit\ndescription: Audits code.\n---\nAudit.',
+    });
+    expect(catalog.problems).toEqual([{ path: expect.any(String), severity: 'warning', message: expect.any(String) }]);
+    const steps = [step('a', { skills: ['tools:audit'] })];
+    expect(refused({ steps }, catalog)).toMatch(/The cause may be \S*plugin\.json/);
   });
 
   it('are warnings of a run that does not need those files, up to ten', () => {

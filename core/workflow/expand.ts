@@ -2,7 +2,7 @@
 // (`expandWorkflow`). A plan or a repository's skills add the rest later (`expandPlan`, `expandCheckout`).
 import { parseDurationMs } from '../api/field-schemas.ts';
 import {
-  API_VERSION,
+  buildWorkflow,
   definesWork,
   stepIdSchema,
   workflowDefaults,
@@ -19,7 +19,6 @@ import type { CatalogSnapshot } from '../catalog/pin.ts';
 import { limits } from '../limits.ts';
 import {
   Diagnostics,
-  errorAt,
   formatDiagnostic,
   formatField,
   getErrorMessage,
@@ -35,27 +34,15 @@ import type { WorkspaceSource } from '../run/assignment.ts';
 import type { RunPolicy } from '../run/events.ts';
 import { runToCompletion, type SlicedWork } from '../slices.ts';
 import { formatCount } from '../text.ts';
-import {
-  checkCallableAgents,
-  getPlanGrants,
-  MODEL_AGENT,
-  withoutUnusableAgents,
-  withWorkflowAgents,
-} from './agents.ts';
+import { checkCallableAgents, getPlanGrants, MODEL_AGENT, withInlineAgents, withoutUnusableAgents } from './agents.ts';
 import type { WorkflowDefinition } from './definition.ts';
-import { buildLiteralInputs, checkScriptInputs, getInputValues, resolveInputs } from './inputs.ts';
+import { buildLiteralInputs, checkScriptInputs, resolveInputs, resolveWorkspace } from './inputs.ts';
 import type { ResolveContext } from './lookup.ts';
 import { overlaySpec } from './overlay.ts';
 import { resolveSteps } from './resolve.ts';
 import { checkExpandedSize } from './size-limit.ts';
 import { readRepositorySkills } from './skills.ts';
-import {
-  appendPatchStep,
-  buildCheckoutStep,
-  placeAfterCheckout,
-  resolvePlanStep,
-  resolveWorkspace,
-} from './system-steps.ts';
+import { appendPatchStep, buildCheckoutStep, placeAfterCheckout, resolvePlanStep } from './system-steps.ts';
 import { withWorkflowMcpServers } from './tools.ts';
 
 /** Everything a run needs from its workflow and catalog. Neither is read again after this. */
@@ -96,16 +83,16 @@ export function* expandWorkflowInSlices(
   checkTemplateIsApplied(definition);
   checkRerunIsApplied(definition);
   const diagnostics = new Diagnostics(definition.locate);
-  const withAgents = withListPrices(withWorkflowAgents(base, spec, diagnostics));
-  const catalog = withWorkflowMcpServers(withAgents, spec.mcpProviders ?? [], diagnostics);
+  const withAgents = withListPrices(withInlineAgents(base, spec, diagnostics));
+  const catalog = withWorkflowMcpServers(withAgents, spec, diagnostics);
   const inputs = resolveInputs(spec, diagnostics);
   checkScriptInputs(spec, diagnostics);
-  checkExpandedSize(spec, inputs, definition.locate);
+  checkExpandedSize(spec, definition.locate);
   const workspace = spec.workspace && resolveWorkspace(spec.workspace, inputs, diagnostics);
   // A repository's skills may add or replace any id, so skills are checked after the checkout.
   const defersSkills = workspace?.skills !== undefined;
   const skillDiagnostics = defersSkills ? new Diagnostics(definition.locate) : diagnostics;
-  const graph = yield* resolveGraph(spec, inputs, { catalog, catalogName, diagnostics, skillDiagnostics });
+  const graph = yield* resolveGraph(spec, { catalog, catalogName, diagnostics, skillDiagnostics });
   checkCallableAgents(spec, graph, { catalog, diagnostics });
   if (spec.pods === 'Shared' && spec.goal === undefined && !graph.some(isShareable)) {
     diagnostics.warn(['pods'], 'no pod is shared, as each step has a tool container or a profile, or needs no pod.');
@@ -120,6 +107,7 @@ export function* expandWorkflowInSlices(
   const snapshot = takeCatalogSnapshot(offered.catalog, defersSkills ? 'all' : findCatalogUse(graph, catalog));
   const pin = (steps: readonly UnpinnedStep[]): Step[] => steps.map((step) => pinStep(step, snapshot.pin.digest));
   const policy = buildPolicy(definition);
+  const agentWarnings = listAgentWarnings(catalog, findCallableAgents(graph, catalog));
   return {
     steps: pin([...(workspace?.git ? [buildCheckoutStep(spec)] : []), ...(defersSkills ? [] : graph)]),
     snapshot,
@@ -128,36 +116,27 @@ export function* expandWorkflowInSlices(
     ...(Object.keys(policy).length > 0 && { policy }),
     ...(workspace && { workspace }),
     ...(defersSkills && { provisional: { steps: pin(graph), uncheckedSkills: findMissingSkills(spec, catalog) } }),
-    warnings: [
-      ...warnings,
-      ...listAgentWarnings(catalog, findCallableAgents(graph, catalog)),
-      ...offered.warnings,
-      ...listCatalogWarnings(base),
-    ],
+    warnings: [...warnings, ...agentWarnings, ...offered.warnings, ...listCatalogWarnings(base)],
   };
 }
 
 /** Resolves every step that is known before planning, except the checkout. */
-function* resolveGraph(
-  spec: WorkflowSpec,
-  inputs: Record<string, string>,
-  context: ResolveContext,
-): SlicedWork<UnpinnedStep[]> {
+function* resolveGraph(spec: WorkflowSpec, context: ResolveContext): SlicedWork<UnpinnedStep[]> {
   if (spec.goal !== undefined) return placeAfterCheckout([resolvePlanStep(spec, spec.goal, context)], spec);
-  return appendPatchStep(placeAfterCheckout(yield* resolveSteps(spec, inputs, context), spec), spec);
+  return appendPatchStep(placeAfterCheckout(yield* resolveSteps(spec, context), spec), spec);
 }
 
 function checkTemplateIsApplied({ spec: { templateRef }, locate }: WorkflowDefinition): void {
   if (!templateRef) return;
   const hint = 'Put it in this file, after a line with ---, or run this Workflow in a cluster with "skillwave submit".';
   const message = `the WorkflowTemplate "${templateRef.name}" is not available here. ${hint}`;
-  throw new InputError([errorAt(locate(['templateRef', 'name']), message)]);
+  throw InputError.at(locate(['templateRef', 'name']), message);
 }
 
 function checkRerunIsApplied({ spec, locate }: WorkflowDefinition): void {
   if (!spec.rerun || definesWork(spec)) return;
   const message = `the steps are those of the run "${spec.rerun.of}", which is not available here. "skillwave rerun ${spec.rerun.of} --dry-run" checks them.`;
-  throw new InputError([errorAt(locate(['rerun', 'of']), message)]);
+  throw InputError.at(locate(['rerun', 'of']), message);
 }
 
 function withListPrices(catalog: Catalog): Catalog {
@@ -206,29 +185,22 @@ function listCatalogWarnings(catalog: Catalog): string[] {
 }
 
 /** A plan whose gates have been converted to Workflow steps. */
-interface ParsedPlan {
-  summary?: string;
-  steps: WorkflowStep[];
-}
+type ParsedPlan = { summary?: string; steps: WorkflowStep[] };
 
-/** Returns the steps that a plan adds to its run. `catalog` is the run's snapshot. Throws an `InputError`. */
-export function* expandPlan(
-  spec: WorkflowSpec,
-  output: string,
-  catalog: Catalog,
-  digest: string,
-): SlicedWork<{ steps: Step[]; warnings: string[] }> {
+type AddedSteps = { steps: Step[]; warnings: string[] };
+
+/** The steps that a plan adds. `pin` is the digest of `catalog`, the run's snapshot. Throws an `InputError`. */
+export function* expandPlan(spec: WorkflowSpec, output: string, catalog: Catalog, pin: string): SlicedWork<AddedSteps> {
   const plan = parsePlan(output, spec);
   const locate: FieldLocator = (field) => ({ path: formatField([field[0] === 'steps' ? 'plan' : 'spec', ...field]) });
   const diagnostics = new Diagnostics(locate);
-  const inputs = getInputValues(spec);
   const planned = { ...spec, steps: plan.steps };
-  checkExpandedSize(planned, inputs, locate);
+  checkExpandedSize(planned, locate);
   checkGrants(plan, spec, { catalog, diagnostics });
-  const resolved = yield* resolveSteps(planned, inputs, { catalog, diagnostics });
+  const resolved = yield* resolveSteps(planned, { catalog, diagnostics });
   checkCallableAgents(spec, resolved, { catalog, diagnostics });
   const placed = resolved.map((step, index) => placeAfterPlanStep(step, plan.steps[index]?.skills));
-  const steps = appendPatchStep(placed, spec).map((step) => pinStep(step, digest));
+  const steps = appendPatchStep(placed, spec).map((step) => pinStep(step, pin));
   const agents = [...findCallableAgents(steps, catalog)].filter((id) => id !== (spec.planner ?? spec.defaults?.agent));
   return { steps, warnings: [...diagnostics.finish().map(formatDiagnostic), ...listAgentWarnings(catalog, agents)] };
 }
@@ -241,31 +213,27 @@ export function* expandCheckout(
   spec: WorkflowSpec,
   output: string,
   catalog: Catalog,
-): SlicedWork<{ steps: Step[]; warnings: string[]; snapshot: CatalogSnapshot }> {
+): SlicedWork<AddedSteps & { snapshot: CatalogSnapshot }> {
   const { layer, warnings } = readRepositorySkills(parseJson(output, 'checkout'), spec.workspace?.skills ?? '.');
   const merged = mergeCatalogs([catalog, layer]);
   const locate: FieldLocator = (field) => ({ path: formatField(['spec', ...field]) });
   const [diagnostics, skillDiagnostics] = [new Diagnostics(locate), new Diagnostics(locate)];
-  const graph = yield* resolveGraph(spec, getInputValues(spec), { catalog: merged, diagnostics, skillDiagnostics });
+  const graph = yield* resolveGraph(spec, { catalog: merged, diagnostics, skillDiagnostics });
   // Discard these warnings: they were reported when the run started.
   diagnostics.finish();
   const skillWarnings = skillDiagnostics.finish().map(formatDiagnostic);
   const snapshot = takeCatalogSnapshot(merged, findCatalogUse(graph, merged));
-  return {
-    steps: graph.map((step) => pinStep(step, snapshot.pin.digest)),
-    warnings: [...warnings, ...listCatalogWarnings(layer), ...skillWarnings],
-    snapshot,
-  };
+  const steps = graph.map((step) => pinStep(step, snapshot.pin.digest));
+  return { steps, warnings: [...warnings, ...listCatalogWarnings(layer), ...skillWarnings], snapshot };
 }
 
 function checkGrants({ steps }: ParsedPlan, spec: WorkflowSpec, { catalog, diagnostics }: ResolveContext): void {
   const grants = getPlanGrants(spec);
   for (const [index, { id, agent, tools }] of steps.entries()) {
-    const reject = (name: string, what: string): void =>
-      diagnostics.error(
-        ['steps', index, name],
-        `the planned step "${id}" names ${what}, which the workflow does not grant.`,
-      );
+    const reject = (name: string, what: string): void => {
+      const message = `the planned step "${id}" names ${what}, which the workflow does not grant.`;
+      diagnostics.error(['steps', index, name], message);
+    };
     if (tools?.some((tool) => !isGrantedTool(tool, grants))) reject('tools', 'the tool "shell"');
     const named = catalog.agents.get(agent ?? '');
     if (named && !isGrantedAgent(named, grants)) reject('agent', `the coding agent "${named.id}"`);
@@ -285,12 +253,8 @@ export function planToWorkflow(name: string, spec: WorkflowSpec, output: string)
     })),
     ...(planner !== undefined && spec.model === undefined && { defaults: { agent: planner } }),
   };
-  return {
-    apiVersion: API_VERSION,
-    kind: 'Workflow',
-    metadata: { name, ...(summary && { annotations: { 'kubernetes.io/description': summary } }) },
-    spec: overlaySpec({ ...planned, inputs: buildLiteralInputs(planned) }, kept),
-  };
+  const metadata = { name, ...(summary && { annotations: { 'kubernetes.io/description': summary } }) };
+  return buildWorkflow(metadata, overlaySpec({ ...planned, inputs: buildLiteralInputs(planned) }, kept));
 }
 
 function placeAfterPlanStep(step: UnpinnedStep, chosen: WorkflowStep['skills']): UnpinnedStep {

@@ -2,12 +2,7 @@ import { createAncestorTest, type DefaultedStep, type FieldReference } from '../
 import type { WorkflowSpec } from '../api/manifest.ts';
 import { getKindInfo, getOutputChecks } from '../api/step-kinds.ts';
 import type { StepExpression, UnpinnedStep } from '../api/step.ts';
-import {
-  checkExpression,
-  findInputsRead,
-  type ExpressionCheck,
-  type ExpressionDeclarations,
-} from '../expression/check.ts';
+import { checkExpression, findInputsRead, type CelScope, type ExpressionCheck } from '../expression/check.ts';
 import { evaluateForEach, evaluateWhen } from '../expression/evaluate.ts';
 import { createMapType, fromJsonSchema, type StaticType } from '../expression/static-type.ts';
 import { limits } from '../limits.ts';
@@ -28,7 +23,7 @@ export class ExpressionResolver {
   readonly #spec: WorkflowSpec;
   readonly #inputs: Record<string, string>;
   readonly #diagnostics: Diagnostics;
-  readonly #declared: ExpressionDeclarations;
+  readonly #declared: CelScope;
   readonly #dependsOn: (id: string, ancestor: string) => boolean;
   readonly #cache = new Map<string, ExpressionCheck>();
 
@@ -65,16 +60,16 @@ export class ExpressionResolver {
 
   #check(name: ExpressionField, source: string, { field, owner }: FieldReference): ExpressionCheck {
     const key = `${name} ${source}`;
-    const checked =
-      this.#cache.get(key) ?? this.#evaluateEarly(name, source, checkExpression(name, source, this.#declared));
+    const checked = this.#cache.get(key) ?? this.#checkAndEvaluate(name, source);
     this.#cache.set(key, checked);
     for (const error of checked.errors) this.#diagnostics.error(field, `the ${name} of ${owner} ${error}`);
     for (const warning of checked.warnings) this.#diagnostics.warn(field, `the ${name} of ${owner} ${warning}`);
     return checked;
   }
 
-  /** Evaluates an expression that reads only inputs, so that it fails before any step is paid for. */
-  #evaluateEarly(name: ExpressionField, source: string, checked: ExpressionCheck): ExpressionCheck {
+  /** Also evaluates an expression that reads only inputs, so that it fails before any step is paid for. */
+  #checkAndEvaluate(name: ExpressionField, source: string): ExpressionCheck {
+    const checked = checkExpression(name, source, this.#declared);
     const isUnknown = [...checked.inputs].some((input) => isLiteralInput(input, this.#inputs[input]));
     if (checked.errors.length > 0 || checked.steps.size > 0 || isUnknown || this.#diagnostics.hasErrors) return checked;
     const failure = tryEvaluate(name, source, this.#inputs);
@@ -98,10 +93,8 @@ export class ExpressionResolver {
 }
 
 export function findExpressionInputs({ defaults = {}, steps = [] }: WorkflowSpec): string[] {
-  const sources = new Set(
-    [defaults, ...steps].flatMap((fields) => EXPRESSION_FIELDS.flatMap((name) => fields[name] ?? [])),
-  );
-  return [...sources].flatMap(findInputsRead);
+  const sources = [defaults, ...steps].flatMap((fields) => EXPRESSION_FIELDS.flatMap((name) => fields[name] ?? []));
+  return [...new Set(sources)].flatMap(findInputsRead);
 }
 
 function tryEvaluate(name: ExpressionField, source: string, inputs: Record<string, string>): string | undefined {
@@ -126,17 +119,13 @@ function getStepType(step: UnpinnedStep, isFan: boolean): StaticType {
   const schema = getOutputChecks(step).outputSchema;
   const result = schema ? fromJsonSchema(schema, name) : { type: 'string', name, hint, isRaw: isFan && runsScript };
   const stops = `that failure ends the run. Give step "${id}" "onFailure: Continue".`;
-  return createMapType(
-    {
-      output: isFan ? { type: 'list', element: result, name: `the output of step "${id}"` } : result,
-      phase: {
-        type: 'string',
-        name: `the phase of step "${id}"`,
-        choices: FINAL_PHASES,
-        unreachable: new Map(step.onFailure === undefined ? [['Failed', stops]] : []),
-        hint: 'Compare the phase, as in == "Succeeded".',
-      },
-    },
-    `step "${id}"`,
-  );
+  const phase: StaticType = {
+    type: 'string',
+    name: `the phase of step "${id}"`,
+    choices: FINAL_PHASES,
+    unreachable: new Map(step.onFailure === undefined ? [['Failed', stops]] : []),
+    hint: 'Compare the phase, as in == "Succeeded".',
+  };
+  const output = isFan ? { type: 'list', element: result, name: `the output of step "${id}"` } : result;
+  return createMapType({ output, phase }, `step "${id}"`);
 }

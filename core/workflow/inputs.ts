@@ -1,7 +1,10 @@
 // Checks a workflow's inputs against the placeholders in its texts and the variables in its scripts.
+import { gitRefSchema, gitUrlSchema } from '../api/field-schemas.ts';
 import type { StepFields, WorkflowSpec } from '../api/manifest.ts';
+import { validateGitRef, validateGitUrl } from '../git/url.ts';
 import type { Diagnostics, FieldPath } from '../parse/diagnostics.ts';
 import {
+  fillInputs,
   findBarePlaceholders,
   findMissingItemFields,
   findPlaceholders,
@@ -10,7 +13,9 @@ import {
   isLiteralInput,
   ITEM_INPUT,
   toInputVariable,
+  type InputValues,
 } from '../parse/placeholders.ts';
+import type { WorkspaceSource } from '../run/assignment.ts';
 
 interface TextField {
   field: FieldPath;
@@ -52,15 +57,17 @@ export function listTextFields({ agents = [], defaults = {}, steps = [], workspa
   ];
 }
 
+/** The placeholders of a field that must be inputs. */
+export function findRequiredPlaceholders({ text, isGitField }: Pick<TextField, 'text' | 'isGitField'>): string[] {
+  return isGitField ? findPlaceholders(text) : findBarePlaceholders(text);
+}
+
 /** The names of all placeholders in the spec. */
 export function findSpecPlaceholders(spec: WorkflowSpec): Set<string> {
   return new Set([spec.goal ?? '', ...listTextFields(spec).map(({ text }) => text)].flatMap(findPlaceholders));
 }
 
-/**
- * Builds inputs that map each `{name}` in the spec to itself. They keep braces literal in text that was not written for
- * a manifest.
- */
+/** Maps each `{name}` in the spec to itself, so that braces stay literal in text not written for a manifest. */
 export function buildLiteralInputs(spec: WorkflowSpec): Record<string, string> {
   const names = listTextFields(spec).flatMap(({ text, inFan }) =>
     findBarePlaceholders(text).filter((name) => INPUT_NAME.test(name) && !(inFan && name === ITEM_INPUT)),
@@ -74,7 +81,7 @@ export function resolveInputs(spec: WorkflowSpec, diagnostics: Diagnostics): Rec
   const reported = new Set<string>();
   checkItemPlaceholder(spec, diagnostics);
   for (const { field, owner, text, isGitField, inFan } of listTextFields(spec)) {
-    const bare = new Set(isGitField ? findPlaceholders(text) : findBarePlaceholders(text));
+    const bare = new Set(findRequiredPlaceholders({ text, isGitField }));
     for (const name of findPlaceholders(text)) {
       if (isItemPlaceholder(name) && (inFan || declared.get(name) !== null)) continue;
       const required = declared.get(name) === null;
@@ -90,29 +97,50 @@ export function resolveInputs(spec: WorkflowSpec, diagnostics: Diagnostics): Rec
   for (const [name, value] of declared) {
     if (value !== null) inputs[name] = value;
     else if (!reported.has(name)) {
-      diagnostics.error(
-        ['inputs', name],
-        `the input "${name}" is missing. Give it here, or with --input ${name}=TEXT.`,
-      );
+      const hint = `Give it here, or with --input ${name}=TEXT.`;
+      diagnostics.error(['inputs', name], `the input "${name}" is missing. ${hint}`);
     }
   }
   return inputs;
+}
+
+type Workspace = NonNullable<WorkflowSpec['workspace']>;
+
+/** Fills the inputs into the workspace's URL and ref, and validates the results like literal values. */
+export function resolveWorkspace(
+  { git, skills }: Workspace,
+  inputs: InputValues,
+  diagnostics: Diagnostics,
+): WorkspaceSource {
+  if (!git) {
+    const message =
+      'an empty workspace has no skills to read. Give spec.workspace.git, or run it with --workspace DIR.';
+    if (skills !== undefined) diagnostics.error(['workspace', 'skills'], message);
+    return {};
+  }
+  const fill = (name: 'url' | 'ref', text: string): string => {
+    const filled = fillInputs(text, inputs).trim();
+    if (findPlaceholders(text).some((input) => isLiteralInput(input, inputs[input]))) return filled;
+    const [issue] = (name === 'url' ? gitUrlSchema : gitRefSchema).safeParse(filled).error?.issues ?? [];
+    const unusable = (name === 'url' ? validateGitUrl : validateGitRef)(filled);
+    const error = issue ? `is not valid with its inputs: ${issue.message}.` : unusable;
+    if (error) diagnostics.error(['workspace', 'git', name], `spec.workspace.git.${name} ${error}`);
+    return filled;
+  };
+  return {
+    git: { ...git, url: fill('url', git.url), ...(git.ref !== undefined && { ref: fill('ref', git.ref) }) },
+    ...(skills !== undefined && { skills }),
+  };
 }
 
 /** `{item}` is the current item in a fan's task. It can be an ordinary input only in a workflow without fans. */
 function checkItemPlaceholder(spec: WorkflowSpec, diagnostics: Diagnostics): void {
   const { inputs = {}, defaults = {}, steps = [] } = spec;
   const isInput = Object.hasOwn(inputs, ITEM_INPUT);
-  if (
-    isInput &&
-    !isLiteralInput(ITEM_INPUT, inputs[ITEM_INPUT]) &&
-    [defaults, ...steps].some(({ forEach }) => forEach !== undefined)
-  ) {
-    diagnostics.error(
-      ['inputs', ITEM_INPUT],
-      `the input "${ITEM_INPUT}" has the name that forEach gives its items. Rename it.`,
-      'key',
-    );
+  const hasFan = [defaults, ...steps].some(({ forEach }) => forEach !== undefined);
+  if (isInput && hasFan && !isLiteralInput(ITEM_INPUT, inputs[ITEM_INPUT])) {
+    const message = `the input "${ITEM_INPUT}" has the name that forEach gives its items. Rename it.`;
+    diagnostics.error(['inputs', ITEM_INPUT], message, 'key');
   }
   const given = getInputValues(spec);
   for (const { field, owner, text, isGitField } of listTextFields(spec).filter(({ inFan }) => !inFan)) {
@@ -120,7 +148,7 @@ function checkItemPlaceholder(spec: WorkflowSpec, diagnostics: Diagnostics): voi
       field.at(-1) === 'approval'
         ? 'an approval is asked once, for all the items. Reword it'
         : 'only the task of a step with forEach has an item. Add a forEach';
-    if (!isInput && (isGitField ? findPlaceholders(text) : findBarePlaceholders(text)).includes(ITEM_INPUT)) {
+    if (!isInput && findRequiredPlaceholders({ text, isGitField }).includes(ITEM_INPUT)) {
       const hint = `${why}, give an input of that name, or put {${ITEM_INPUT}} in backticks to keep it as text.`;
       diagnostics.error(field, `${owner} uses {${ITEM_INPUT}}, but ${hint}`);
     }
@@ -143,17 +171,12 @@ export function getInputValues(spec: WorkflowSpec): Record<string, string> {
 
 /** Inputs are never substituted into scripts, because a value would then run as code. */
 function listScripts({ defaults = {}, steps = [] }: WorkflowSpec): TextField[] {
-  const owners = [
-    { fields: defaults, at: ['defaults'], owner: 'spec.defaults' },
-    ...steps.map((step, index) => ({ fields: step, at: ['steps', index], owner: `step "${step.id}"` })),
-  ];
-  return owners.flatMap(({ fields, at, owner }) =>
-    (['run', 'verify'] as const).flatMap((key) =>
-      fields[key]
-        ? { field: [...at, key], owner, text: fields[key], inFan: (fields.forEach ?? defaults.forEach) !== undefined }
-        : [],
-    ),
-  );
+  const list = (fields: StepFields, at: FieldPath, owner: string): TextField[] => {
+    const inFan = (fields.forEach ?? defaults.forEach) !== undefined;
+    return (['run', 'verify'] as const).map((key) => ({ field: [...at, key], owner, text: fields[key] ?? '', inFan }));
+  };
+  const own = steps.flatMap((step, at) => list(step, ['steps', at], `step "${step.id}"`));
+  return [...list(defaults, ['defaults'], 'spec.defaults'), ...own];
 }
 
 /** Whether any script visibly reads the input, through its variable or through the context file. */
@@ -171,12 +194,10 @@ export function checkScriptInputs(spec: WorkflowSpec, diagnostics: Diagnostics):
     const other = byVariable.get(variable);
     if (isLiteralInput(name, value)) literals.add(variable);
     else if (other === undefined) byVariable.set(variable, name);
-    else
-      diagnostics.error(
-        ['inputs', name],
-        `the inputs "${other}" and "${name}" are both $${variable} to a script. Rename one.`,
-        'key',
-      );
+    else {
+      const message = `the inputs "${other}" and "${name}" are both $${variable} to a script. Rename one.`;
+      diagnostics.error(['inputs', name], message, 'key');
+    }
   }
   for (const { field, owner, text, inFan } of listScripts(spec)) {
     if (inFan && findBarePlaceholders(text).some(isItemPlaceholder)) {
@@ -184,10 +205,8 @@ export function checkScriptInputs(spec: WorkflowSpec, diagnostics: Diagnostics):
       diagnostics.warn(field, `${owner} has {item} in a script, where it is not filled. ${hint}`);
     }
     for (const name of findBarePlaceholders(text).filter((one) => byVariable.get(toInputVariable(one)) === one)) {
-      diagnostics.warn(
-        field,
-        `${owner} has {${name}} in a script, where inputs are not filled. Write "$${toInputVariable(name)}".`,
-      );
+      const hint = `Write "$${toInputVariable(name)}".`;
+      diagnostics.warn(field, `${owner} has {${name}} in a script, where inputs are not filled. ${hint}`);
     }
     const assigned = new Set(text.match(/\bINPUT_\w+(?=:?[-=])/g));
     for (const variable of text.match(/(?<=\$\{?)INPUT_\w+/g) ?? []) {

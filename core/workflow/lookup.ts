@@ -1,6 +1,7 @@
 // Looks up the ids that a workflow names in the catalog, and suggests a fix for each that is missing.
 import type { FieldReference } from '../api/graph.ts';
 import { findSkill, type Catalog, type CatalogEntry, type McpServer, type Skill } from '../catalog/catalog.ts';
+import { isPluginManifestWarning } from '../catalog/load/plugins.ts';
 import { formatDiagnostic, isErrorDiagnostic, type Diagnostics } from '../parse/diagnostics.ts';
 
 /** The catalog that ids are resolved against, and where errors are reported. */
@@ -18,43 +19,32 @@ const MAX_IDS_LISTED = 8;
 const CATALOG_FIELDS = { agent: 'agents', skill: 'skills', 'MCP server': 'mcpServers' } as const;
 
 type EntryKind = keyof typeof CATALOG_FIELDS;
+type IdReference = FieldReference & { id: string };
 
 export function checkAgentExists(id: string, reference: FieldReference, context: ResolveContext): void {
-  if (!context.catalog.agents.has(id)) reportUnknown('agent', id, reference, context);
+  if (!context.catalog.agents.has(id)) reportUnknown('agent', { ...reference, id }, context);
 }
 
-/**
- * Returns the skill, or reports why it can't be used. Required variables are not checked, because only the worker knows
- * its environment.
- */
-export function resolveSkill(id: string, reference: FieldReference, context: ResolveContext): Skill | undefined {
-  return resolveEntry('skill', findSkill(context.catalog, id), { ...reference, id }, context);
+/** Returns the skill, or reports why it can't be used. Only the worker can check its required variables. */
+export function resolveSkill(id: string, at: FieldReference, context: ResolveContext): Skill | undefined {
+  const skill = findSkill(context.catalog, id);
+  return isUsable('skill', skill, { ...at, id }, context) ? skill : undefined;
 }
 
-export function resolveMcpServer(
-  id: string,
-  reference: FieldReference,
-  context: ResolveContext,
-): McpServer | undefined {
-  return resolveEntry('MCP server', context.catalog.mcpServers.get(id), { ...reference, id }, context);
+export function resolveMcpServer(id: string, at: FieldReference, context: ResolveContext): McpServer | undefined {
+  const server = context.catalog.mcpServers.get(id);
+  return isUsable('MCP server', server, { ...at, id }, context) ? server : undefined;
 }
 
-function resolveEntry<T extends CatalogEntry>(
-  kind: EntryKind,
-  entry: T | undefined,
-  { id, ...reference }: FieldReference & { id: string },
-  context: ResolveContext,
-): T | undefined {
-  if (!entry) reportUnknown(kind, id, reference, context);
-  else if (hasRequiredFiles(entry)) return entry;
+/** Reports why, if it is not. */
+function isUsable(kind: EntryKind, entry: CatalogEntry | undefined, at: IdReference, context: ResolveContext): boolean {
+  if (!entry) reportUnknown(kind, at, context);
+  else if (hasRequiredFiles(entry)) return true;
   else {
-    const message = `${reference.owner} names the ${kind} "${id}", which is gated off: ${describeMissingFiles(entry)}.`;
-    context.diagnostics.error(
-      reference.field,
-      `${message} Add what it lacks, or change required_files in ${entry.source}.`,
-    );
+    const message = `${at.owner} names the ${kind} "${at.id}", which is gated off: ${describeMissingFiles(entry)}.`;
+    context.diagnostics.error(at.field, `${message} Add what it lacks, or change required_files in ${entry.source}.`);
   }
-  return undefined;
+  return false;
 }
 
 export function hasRequiredFiles(entry: CatalogEntry): boolean {
@@ -65,12 +55,10 @@ export function describeMissingFiles({ gates: { missingFiles } }: CatalogEntry):
   return `it lacks the file${missingFiles.length > 1 ? 's' : ''} ${missingFiles.join(', ')}`;
 }
 
-function reportUnknown(kind: EntryKind, id: string, { field, owner }: FieldReference, context: ResolveContext): void {
+function reportUnknown(kind: EntryKind, { field, owner, id }: IdReference, context: ResolveContext): void {
   const catalog = context.catalogName === undefined ? 'the catalog' : `catalog "${context.catalogName}"`;
-  context.diagnostics.error(
-    field,
-    `${owner} names the ${kind} "${id}", which ${catalog} lacks.${suggestFix(kind, id, context)}`,
-  );
+  const hint = suggestFix(kind, id, context);
+  context.diagnostics.error(field, `${owner} names the ${kind} "${id}", which ${catalog} lacks.${hint}`);
 }
 
 function suggestFix(kind: EntryKind, id: string, { catalog, catalogName, diagnostics }: ResolveContext): string {
@@ -78,15 +66,13 @@ function suggestFix(kind: EntryKind, id: string, { catalog, catalogName, diagnos
   const isNamed = (path: string): boolean => path.split(/[/\\]/).some((name) => name.replace(/\.\w+$/, '') === id);
   const failed = errors.find(({ path, message }) => isNamed(path) || message.includes(`"${id}"`));
   if (failed) return ` Its file did not load: ${formatDiagnostic(failed)}`;
-  const isPluginSkill = kind === 'skill' && id.includes(':');
-  const manifest = isPluginSkill && catalog.problems.find(({ code }) => code === 'InvalidPluginManifest');
+  const manifest = kind === 'skill' && id.includes(':') && catalog.problems.find(isPluginManifestWarning);
   if (manifest) return ` The cause may be ${formatDiagnostic(manifest)}`;
 
   const ids = catalog[CATALOG_FIELDS[kind]];
   const suggestion = diagnostics.suggest(id, ids.keys());
-  const elsewhere =
-    kind === 'skill' && catalogName === undefined ? ' A folder of skills is added with --catalog DIR.' : '';
-  if (suggestion) return suggestion + elsewhere;
+  const isLocalSkill = kind === 'skill' && catalogName === undefined;
+  if (suggestion) return isLocalSkill ? `${suggestion} A folder of skills is added with --catalog DIR.` : suggestion;
   if (kind === 'skill' && id === 'auto') return ' To let the router choose, write "skills: auto" without brackets.';
   if (kind === 'skill' && id.includes('*')) return ' Only skillsOnDemand takes globs.';
   const known = ids.size > 0 && ids.size <= MAX_IDS_LISTED ? ` It has ${[...ids.keys()].join(', ')}.` : '';

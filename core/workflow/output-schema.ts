@@ -25,14 +25,10 @@ export class OutputSchemaResolver {
         this.#diagnostics.warn(field, `the outputSchema of ${owner} has a part with no effect: ${warning}.`),
       );
     } catch (error) {
-      const cause = getErrorMessage(error)
-        .replace(/^schema is invalid: /, '')
-        .replaceAll(/\bdata\//g, '')
-        .replace(/[.]$/, '');
-      this.#diagnostics.error(
-        field,
-        `the outputSchema of ${owner} is not valid: ${cause}${cause.endsWith('?') ? '' : '.'}`,
-      );
+      const text = getErrorMessage(error).replace(/^schema is invalid: /, '');
+      const cause = text.replaceAll(/\bdata\//g, '').replace(/[.]$/, '');
+      const end = cause.endsWith('?') ? '' : '.';
+      this.#diagnostics.error(field, `the outputSchema of ${owner} is not valid: ${cause}${end}`);
     }
     this.#cache.set(key, schema);
     return schema;
@@ -54,35 +50,29 @@ function inlineShippedSchemas(schema: JsonSchema): JsonSchema {
 }
 
 const stringSchema = (description: string): JsonSchema => ({ type: 'string', description });
-const arraySchema = (items: JsonSchema): JsonSchema => ({ type: 'array', items });
 
+const finding = closedObjectSchema({
+  severity: { type: 'string', enum: ['critical', 'high', 'medium', 'low'] },
+  file: { type: ['string', 'null'], description: "From the workspace's root" },
+  line: { type: ['integer', 'null'], minimum: 1 },
+  problem: stringSchema('What is wrong'),
+  fix: stringSchema('How to mend it'),
+});
 const scanResult = closedObjectSchema({
   status: { type: 'string', enum: ['pass', 'warning', 'fail'], description: 'fail where any finding must be mended' },
   summary: stringSchema('What was scanned, and the verdict'),
-  findings: arraySchema(
-    closedObjectSchema({
-      severity: { type: 'string', enum: ['critical', 'high', 'medium', 'low'] },
-      file: { type: ['string', 'null'], description: "From the workspace's root" },
-      line: { type: ['integer', 'null'], minimum: 1 },
-      problem: stringSchema('What is wrong'),
-      fix: stringSchema('How to mend it'),
-    }),
-  ),
+  findings: { type: 'array', items: finding },
 });
 
+const check = closedObjectSchema({
+  name: stringSchema('What must hold between the parts'),
+  passed: { type: 'boolean' },
+  evidence: stringSchema('The command and its result, or the lines that show it'),
+});
 const integrationCheck = closedObjectSchema({
   status: { type: 'string', enum: ['pass', 'fail'], description: 'pass only where every check passed' },
   summary: stringSchema('Which parts were checked together, and the verdict'),
-  checks: {
-    ...arraySchema(
-      closedObjectSchema({
-        name: stringSchema('What must hold between the parts'),
-        passed: { type: 'boolean' },
-        evidence: stringSchema('The command and its result, or the lines that show it'),
-      }),
-    ),
-    minItems: 1,
-  },
+  checks: { type: 'array', items: check, minItems: 1 },
 });
 
 /** The schemas that `$ref` can name. */

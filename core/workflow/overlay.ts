@@ -2,12 +2,10 @@
 import { workflowSpecSchema, type WorkflowSpec } from '../api/manifest.ts';
 import type { TemplateSpec } from '../api/template.ts';
 import { Diagnostics, formatField, type FieldLocator, type FieldPath } from '../parse/diagnostics.ts';
-import { findBarePlaceholders, findPlaceholders, isItemPlaceholder, toInputVariable } from '../parse/placeholders.ts';
-import { listTextFields } from './inputs.ts';
+import { findPlaceholders, isItemPlaceholder, toInputVariable } from '../parse/placeholders.ts';
+import { findRequiredPlaceholders, listTextFields } from './inputs.ts';
 
-/**
- * Merges two specs. `over` wins for each input, entry and default separately. The result's fields are in schema order.
- */
+/** Merges two specs. `over` wins for each input, entry and default separately. The result is in schema order. */
 export function overlaySpec(under: WorkflowSpec, over: WorkflowSpec): WorkflowSpec {
   const merged: Record<string, unknown> = {
     ...under,
@@ -21,21 +19,17 @@ export function overlaySpec(under: WorkflowSpec, over: WorkflowSpec): WorkflowSp
   const fields = Object.keys(workflowSpecSchema.shape).map((key) => [key, merged[key]] as const);
   const isEmpty = (value: unknown): boolean => typeof value === 'object' && Object.keys(value ?? {}).length === 0;
   // An empty workspace is still a workspace.
-  return Object.fromEntries(
-    fields.filter(([key, value]) => value !== undefined && (key === 'workspace' || !isEmpty(value))),
-  );
+  const kept = fields.filter(([key, value]) => value !== undefined && (key === 'workspace' || !isEmpty(value)));
+  return Object.fromEntries(kept);
 }
 
 /** The items of `under` that `over` does not replace, with their indexes. */
-function findUnreplaced<T extends { id: string }>(
-  under: readonly T[] = [],
-  over: readonly T[] = [],
-): { item: T; index: number }[] {
+function findUnreplaced<T extends { id: string }>(under: T[] = [], over: T[] = []): { item: T; index: number }[] {
   const replaced = new Set(over.map(({ id }) => id));
   return under.flatMap((item, index) => (replaced.has(item.id) ? [] : [{ item, index }]));
 }
 
-function mergeById<T extends { id: string }>(under: readonly T[] = [], over: readonly T[] = []): T[] {
+function mergeById<T extends { id: string }>(under: T[] = [], over: T[] = []): T[] {
   return [...over, ...findUnreplaced(under, over).map(({ item }) => item)];
 }
 
@@ -87,25 +81,18 @@ export function applyTemplate(
 }
 
 /** Like `applyTemplate`, but a required input may remain unset. */
-export function mergeWithTemplate(
-  workflow: WorkflowSpec,
-  stored: TemplateSpec,
-  diagnostics: Diagnostics,
-): WorkflowSpec {
-  const template = withImpliedInputs(stored, Object.keys(workflow.inputs ?? {}));
+export function mergeWithTemplate(workflow: WorkflowSpec, base: TemplateSpec, diagnostics: Diagnostics): WorkflowSpec {
+  const template = withImpliedInputs(base, Object.keys(workflow.inputs ?? {}));
   const { templateRef: _name, ...own } = workflow;
   for (const key of (['steps', 'source', 'goal'] as const).filter((one) => own[one] !== undefined)) {
     diagnostics.error([key], `spec has both templateRef and ${key}. Keep one.`, 'key');
   }
+  const declared = new Set(Object.keys(template.inputs ?? {}));
   // An imported source implicitly declares the input `topic`.
-  const declared = new Set([
-    ...Object.keys(template.inputs ?? {}),
-    ...(template.source === undefined ? [] : ['topic']),
-  ]);
+  if (template.source !== undefined) declared.add('topic');
   for (const name of Object.keys(own.inputs ?? {}).filter((one) => !declared.has(one))) {
-    const known = `It has ${[...declared].join(', ') || 'none'}.`;
-    const hint =
-      diagnostics.suggest(name, declared) || ` ${known} Remove this one, or add it to the template's inputs.`;
+    const fix = ` It has ${[...declared].join(', ') || 'none'}. Remove this one, or add it to the template's inputs.`;
+    const hint = diagnostics.suggest(name, declared) || fix;
     diagnostics.error(['inputs', name], `${describeTemplate(workflow)} has no input "${name}".${hint}`, 'key');
   }
   return overlaySpec(template, own);
@@ -117,9 +104,7 @@ export function mergeWithTemplate(
  */
 function withImpliedInputs(template: TemplateSpec, given: string[]): TemplateSpec {
   const { goal = '', defaults = {}, steps = [] } = template;
-  const inTexts = listTextFields(template).flatMap(({ text, isGitField }) =>
-    isGitField ? findPlaceholders(text) : findBarePlaceholders(text),
-  );
+  const inTexts = listTextFields(template).flatMap(findRequiredPlaceholders);
   const code = [defaults, ...steps].flatMap(({ run, verify, when, forEach }) => [run, verify, when, forEach]).join(' ');
   const words = new Set(code.split(/\W+/));
   const fields = new Set(Array.from(code.matchAll(/inputs(?:\.|\[["'])([\w-]+)/g), ([, name]) => name));

@@ -1,5 +1,5 @@
 import { getKindInfo } from '../api/step-kinds.ts';
-import { CHECKOUT_STEP, type Step, type StepWork } from '../api/step.ts';
+import { CHECKOUT_STEP, type Step, type PlanWork } from '../api/step.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import type { Environment } from '../environment.ts';
 import { buildPlannerOffer, createPlanningContext } from '../planner/offer.ts';
@@ -21,14 +21,9 @@ export type StepPreview = { warnings: string[] } & (
   { prompt: Prompt } | { script: string } | { error: string } | { approvalAlone: true }
 );
 
-/**
- * The steps as the author wrote them, without the checkout and the patch. Adds a warning if repository skills are not
- * yet known.
- */
-export function listAuthoredSteps({ steps, provisional, workspace, warnings }: ExpandedWorkflow): {
-  steps: Step[];
-  warnings: string[];
-} {
+/** The steps without the checkout and the patch. Adds a warning if the repository's skills are not yet known. */
+export function listAuthoredSteps(workflow: ExpandedWorkflow): Pick<ExpandedWorkflow, 'steps' | 'warnings'> {
+  const { steps, provisional, workspace, warnings } = workflow;
   const written = (provisional?.steps ?? steps)
     .filter((step) => getKindInfo(step).shown === 'always')
     .map((step) => ({ ...step, dependsOn: step.dependsOn.filter((id) => id !== CHECKOUT_STEP) }));
@@ -69,11 +64,7 @@ function previewTask(step: Step, context: PreviewContext): StepPreview {
   }
 }
 
-function previewPlanning(
-  agent: string,
-  work: Extract<StepWork, { kind: 'plan' }>,
-  context: PreviewContext,
-): StepPreview {
+function previewPlanning(agent: string, work: PlanWork, context: PreviewContext): StepPreview {
   const planner = context.catalog.agents.get(agent);
   if (!planner) throw new Error(`the snapshot lacks the planner "${agent}"`);
   const planning = createPlanningContext(work, { ...context, planner });

@@ -4,7 +4,6 @@ import { workflowSchema, type Workflow, type WorkflowSpec } from '../api/manifes
 import { workflowTemplateSchema, type WorkflowTemplate } from '../api/template.ts';
 import {
   Diagnostics,
-  errorAt,
   formatField,
   InputError,
   type Diagnostic,
@@ -12,7 +11,7 @@ import {
   type FieldPath,
 } from '../parse/diagnostics.ts';
 import type { InputDocument } from '../parse/document.ts';
-import { isRecord, listChildren } from '../parse/json.ts';
+import { getField, isRecord, listChildren } from '../parse/json.ts';
 import { INPUT_NAME_RULE } from '../parse/placeholders.ts';
 import { validateDocument } from '../parse/validate.ts';
 import { kubectlNeedsQuotes } from '../parse/yaml.ts';
@@ -36,16 +35,16 @@ export function isTemplateDocument({ value }: InputDocument): boolean {
 /** Throws an `InputError`. */
 export function parseWorkflowManifest(document: InputDocument): ParsedManifest<Workflow> {
   checkKind(document);
-  const { spec } = isRecord(document.value) ? document.value : {};
+  const spec = getField(document.value, 'spec');
   if (isRecord(spec) && Object.hasOwn(spec, 'schedule')) {
     const message = 'a Workflow is one run, and has no schedule. Make its kind WorkflowTemplate.';
-    throw new InputError([errorAt(document.locate(['spec', 'schedule'], 'key'), message)]);
+    throw InputError.at(document.locate(['spec', 'schedule'], 'key'), message);
   }
   return parseManifest(document, workflowSchema, ['steps', 'source', 'goal', 'templateRef']);
 }
 
 /** Throws an `InputError`. */
-export function parseTemplateManifest(document: InputDocument): ParsedManifest<WorkflowTemplate> {
+export function parseTemplate(document: InputDocument): ParsedManifest<WorkflowTemplate> {
   const parsed = parseManifest(document, workflowTemplateSchema, ['steps', 'source', 'goal']);
   const { spec } = parsed.manifest;
   const diagnostics = new Diagnostics(parsed.locate);
@@ -57,7 +56,9 @@ export function parseTemplateManifest(document: InputDocument): ParsedManifest<W
   return parsed;
 }
 
-function parseManifest<T extends Pick<Workflow, 'metadata' | 'spec'>>(
+type AnyManifest = Pick<Workflow, 'metadata' | 'spec'>;
+
+function parseManifest<T extends AnyManifest>(
   document: InputDocument,
   schema: z.ZodType<T>,
   choices: readonly (keyof WorkflowSpec)[],
@@ -75,13 +76,11 @@ function parseManifest<T extends Pick<Workflow, 'metadata' | 'spec'>>(
 
 /** Without this, an object of another kind would get one error per field. */
 function checkKind(document: InputDocument): void {
-  const { kind } = isRecord(document.value) ? document.value : {};
+  const kind = getField(document.value, 'kind');
   if (typeof kind !== 'string' || /^workflow/i.test(kind)) return;
-  const hint =
-    kind === 'List'
-      ? 'Give one of its items by itself.'
-      : 'Give a manifest with "kind: Workflow" or "kind: WorkflowTemplate".';
-  throw new InputError([errorAt(document.locate(['kind']), `the kind is "${kind}", not Workflow. ${hint}`)]);
+  const general = 'Give a manifest with "kind: Workflow" or "kind: WorkflowTemplate".';
+  const hint = kind === 'List' ? 'Give one of its items by itself.' : general;
+  throw InputError.at(document.locate(['kind']), `the kind is "${kind}", not Workflow. ${hint}`);
 }
 
 function checkExactlyOne(spec: WorkflowSpec, choices: readonly (keyof WorkflowSpec)[], locate: FieldLocator): void {
@@ -95,17 +94,16 @@ function checkExactlyOne(spec: WorkflowSpec, choices: readonly (keyof WorkflowSp
 
 /** zod silently drops a `__proto__` key from a record. */
 function checkInputNames(document: InputDocument): void {
-  const { spec } = isRecord(document.value) ? document.value : {};
-  if (!isRecord(spec) || !isRecord(spec.inputs) || !Object.hasOwn(spec.inputs, '__proto__')) return;
+  const inputs = getField(getField(document.value, 'spec'), 'inputs');
+  if (!isRecord(inputs) || !Object.hasOwn(inputs, '__proto__')) return;
   const location = document.locate(['spec', 'inputs', '__proto__'], 'key');
-  throw new InputError([errorAt(location, `spec.inputs.__proto__ is not a valid name: ${INPUT_NAME_RULE}.`)]);
+  throw InputError.at(location, `spec.inputs.__proto__ is not a valid name: ${INPUT_NAME_RULE}.`);
 }
 
 /** Rejects expressions that YAML parsed as something else: a list, a map, or a tag where `!` meant "not". */
 function checkExpressionsAreText(manifest: InputDocument): void {
-  const { spec } = isRecord(manifest.value) ? manifest.value : {};
-  const { defaults, steps } = isRecord(spec) ? spec : {};
-  const diagnostics = new Diagnostics((field, part) => manifest.locate(field, part));
+  const spec = getField(manifest.value, 'spec');
+  const diagnostics = new Diagnostics(manifest.locate);
   const check = (fields: unknown, at: FieldPath): void => {
     for (const [name, value] of listChildren(fields).filter(([key]) => key === 'when' || key === 'forEach')) {
       const field = [...at, name];
@@ -115,8 +113,8 @@ function checkExpressionsAreText(manifest: InputDocument): void {
       if (error) diagnostics.error(field, `${formatField(field)} ${error}`, 'key');
     }
   };
-  check(defaults, ['spec', 'defaults']);
-  for (const [index, step] of listChildren(steps)) check(step, ['spec', 'steps', index]);
+  check(getField(spec, 'defaults'), ['spec', 'defaults']);
+  for (const [index, step] of listChildren(getField(spec, 'steps'))) check(step, ['spec', 'steps', index]);
   diagnostics.finish();
 }
 
@@ -131,12 +129,8 @@ function describeNonString(value: unknown): string | undefined {
  * Warns about unquoted strings that Skillwave accepts but kubectl parses as a number or a boolean, or rejects: its
  * parser ends a string at a `?` inside brackets. `coerced` lists the fields that are not strings in YAML 1.2 either.
  */
-function findMissingQuotes(
-  document: InputDocument,
-  manifest: Pick<Workflow, 'metadata' | 'spec'>,
-  coerced: FieldPath[],
-): Diagnostic[] {
-  const diagnostics = new Diagnostics((field, part) => document.locate(field, part));
+function findMissingQuotes(document: InputDocument, manifest: AnyManifest, coerced: FieldPath[]): Diagnostic[] {
+  const diagnostics = new Diagnostics(document.locate);
   const warn = (field: FieldPath, part?: 'key'): void => {
     const typed = document.plainScalarText(field, part);
     if (typed === undefined) return;

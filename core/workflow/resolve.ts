@@ -4,22 +4,20 @@ import { applyStepDefaults, computeWaves, isSetOnStep, type DefaultedStep, type 
 import { workflowDefaults, type StepFields, type WorkflowSpec } from '../api/manifest.ts';
 import { getKindInfo } from '../api/step-kinds.ts';
 import type { AgentWork, Step, StepWork, UnpinnedStep } from '../api/step.ts';
-import type { Diagnostics } from '../parse/diagnostics.ts';
+
 import { fillInputs } from '../parse/placeholders.ts';
 import type { SlicedWork } from '../slices.ts';
 import { checkReviewerAndDelegates, getImplicitAgent, resolveReviewerAndDelegates } from './agents.ts';
-import { dropUnsupportedFields, isScriptStep, isStandaloneApproval, type ExecutorKind } from './executor.ts';
+import { dropUnsupported, findAgentlessKind, type ExecutorKind } from './executor.ts';
 import { ExpressionResolver } from './expressions.ts';
+import { getInputValues } from './inputs.ts';
 import { checkAgentExists, type ResolveContext } from './lookup.ts';
 import { OutputSchemaResolver } from './output-schema.ts';
 import { SkillResolver } from './skills.ts';
 import { checkToolFields, CONTAINER_FIELDS, resolveStepTools } from './tools.ts';
 
-/** The resolvers that all steps of a workflow share, so that their caches are shared too. */
-interface Resolvers {
-  skills: SkillResolver;
-  schemas: OutputSchemaResolver;
-}
+/** All steps of a workflow share these resolvers, and so their caches. */
+type Resolvers = { skills: SkillResolver; schemas: OutputSchemaResolver };
 
 interface StepResolveContext extends ResolveContext, Resolvers {
   spec: WorkflowSpec;
@@ -28,12 +26,9 @@ interface StepResolveContext extends ResolveContext, Resolvers {
 }
 
 /** Resolves a spec's steps, in manifest order. The result is valid only if no error was reported to `context`. */
-export function* resolveSteps(
-  spec: WorkflowSpec,
-  inputs: Record<string, string>,
-  context: ResolveContext,
-): SlicedWork<UnpinnedStep[]> {
+export function* resolveSteps(spec: WorkflowSpec, context: ResolveContext): SlicedWork<UnpinnedStep[]> {
   const { diagnostics } = context;
+  const inputs = getInputValues(spec);
   const steps = applyStepDefaults(spec);
   const waves = computeWaves(steps, diagnostics);
   const resolvers = createResolvers(context, inputs);
@@ -42,8 +37,10 @@ export function* resolveSteps(
   const stepContext = { ...context, ...resolvers, spec, inputs, waves };
   const drafts: { fields: DefaultedStep; step: UnpinnedStep; isFan: boolean }[] = [];
   for (const defaulted of steps) {
-    const { executor, agent } = chooseExecutor(defaulted, spec, context);
-    const fields = dropUnsupportedFields(defaulted, executor, diagnostics);
+    const kind = findAgentlessKind(defaulted, diagnostics);
+    const agent = kind ? undefined : resolveAgent(defaulted, spec, context);
+    const executor = kind ?? getAgentExecutor(agent ?? '', context);
+    const fields = dropUnsupported(defaulted, executor, diagnostics);
     const step = yield* resolveStep(fields, executor, agent, stepContext);
     drafts.push({ fields, step, isFan: fields.forEach !== undefined });
     yield;
@@ -65,18 +62,6 @@ function createResolvers(context: ResolveContext, inputs: Record<string, string>
   return { skills: new SkillResolver(context, inputs), schemas: new OutputSchemaResolver(context.diagnostics) };
 }
 
-/** A manifest does not name a step's kind, so it is inferred from the fields that the step has. */
-function chooseExecutor(
-  step: DefaultedStep,
-  spec: WorkflowSpec,
-  context: ResolveContext,
-): { executor: ExecutorKind; agent?: string } {
-  if (isStandaloneApproval(step)) return { executor: 'person' };
-  if (isScriptStep(step, context.diagnostics)) return { executor: 'script' };
-  const agent = resolveAgent(step, spec, context);
-  return { executor: getExecutor(agent, context), agent };
-}
-
 function resolveAgent(step: DefaultedStep, spec: WorkflowSpec, context: ResolveContext): string {
   const agent = step.agent ?? getImplicitAgent(spec);
   if (agent !== undefined) checkAgentExists(agent, step.origin('agent'), context);
@@ -87,8 +72,7 @@ function resolveAgent(step: DefaultedStep, spec: WorkflowSpec, context: ResolveC
   return agent ?? '';
 }
 
-export function getExecutor(agent: string | undefined, { catalog }: ResolveContext): ExecutorKind {
-  if (agent === undefined) return 'script';
+export function getAgentExecutor(agent: string, { catalog }: ResolveContext): ExecutorKind {
   return catalog.agents.get(agent)?.type === 'command' ? 'coding agent' : 'model';
 }
 
@@ -100,7 +84,7 @@ function* resolveStep(
 ): SlicedWork<UnpinnedStep> {
   const { id, outputSchema, verify, profile } = step;
   const { routed, ...skills } = yield* context.skills.resolve(step);
-  const { uses, ...container } = resolveStepTools(step, executor, context.spec, context);
+  const { uses, ...container } = resolveStepTools(step, executor, context);
   const checks = {
     ...(outputSchema && { outputSchema: context.schemas.resolve(outputSchema, step.origin('outputSchema')) }),
     ...(verify?.trim() && { verify }),
@@ -112,7 +96,7 @@ function* resolveStep(
         return { ...buildAgentWork(step, context), routed, ...checks };
       case 'script':
         return { kind: 'script', run: step.run ?? '', ...checks };
-      case 'person':
+      case 'approval':
         return { kind: 'approval' };
     }
   };
@@ -123,7 +107,7 @@ function* resolveStep(
     dependsOn: [...new Set(step.dependsOn)],
     wave: context.waves.get(id) ?? 1,
     ...resolveAttemptLimits(step),
-    ...resolveControlFields(step, context.inputs, context.diagnostics),
+    ...resolveControlFields(step, context),
     ...container,
     ...(profile && { profile }),
   };
@@ -131,8 +115,8 @@ function* resolveStep(
 
 function buildAgentWork(step: DefaultedStep, { diagnostics }: ResolveContext): Omit<AgentWork, 'routed'> {
   const { id, description = '', expectedOutput, complexity } = step;
-  if (!description)
-    diagnostics.error(step.origin('description').field, `step "${id}" has no description. Add its task.`);
+  const { field } = step.origin('description');
+  if (!description) diagnostics.error(field, `step "${id}" has no description. Add its task.`);
   return {
     kind: 'agent',
     description,
@@ -144,9 +128,9 @@ function buildAgentWork(step: DefaultedStep, { diagnostics }: ResolveContext): O
   };
 }
 
-export function resolveAttemptLimits(
-  step: StepFields,
-): Pick<Step, 'retries' | 'timeoutMs' | 'startTimeoutMs' | 'stallTimeoutMs'> {
+export type AttemptLimits = Pick<Step, 'retries' | 'timeoutMs' | 'startTimeoutMs' | 'stallTimeoutMs'>;
+
+export function resolveAttemptLimits(step: StepFields): AttemptLimits {
   return {
     retries: step.retries ?? workflowDefaults.retries,
     timeoutMs: parseDurationMs(step.timeout ?? workflowDefaults.timeout),
@@ -156,11 +140,9 @@ export function resolveAttemptLimits(
 }
 
 /** The fields, other than expressions, that the engine evaluates itself without a worker. */
-function resolveControlFields(
-  step: DefaultedStep,
-  inputs: Readonly<Record<string, string>>,
-  diagnostics: Diagnostics,
-): Pick<Step, 'approval' | 'maxFailedItems' | 'onFailure'> {
+type ControlFields = Pick<Step, 'approval' | 'maxFailedItems' | 'onFailure'>;
+
+function resolveControlFields(step: DefaultedStep, { inputs, diagnostics }: StepResolveContext): ControlFields {
   const { approval, forEach, maxFailedItems, onFailure = 'Fail' } = step;
   if (forEach === undefined && isSetOnStep(step, 'maxFailedItems')) {
     const { field, owner } = step.origin('maxFailedItems');
@@ -174,40 +156,31 @@ function resolveControlFields(
 }
 
 /** Errors in the defaults are reported even if no step inherits them. */
-export function checkStepDefaults(
-  spec: WorkflowSpec,
-  context: ResolveContext,
-  { skills, schemas } = createResolvers(context),
-): void {
+export function checkStepDefaults(spec: WorkflowSpec, context: ResolveContext, shared?: Resolvers): void {
+  const { skills, schemas } = shared ?? createResolvers(context);
   const { defaults = {} } = spec;
   const reference = (name: string): FieldReference => ({ field: ['defaults', name], owner: 'spec.defaults' });
   if (defaults.agent !== undefined) checkAgentExists(defaults.agent, reference('agent'), context);
   if (defaults.skills !== 'auto') skills.resolveNamed(defaults.skills, reference('skills'), defaults.missingSkills);
   skills.offer(defaults.skillsOnDemand ?? [], reference('skillsOnDemand'));
-  checkReviewerAndDelegates(defaults, reference, context);
-  checkToolFields({ ...defaults, origin: reference }, spec, context);
+  const located = { ...defaults, origin: reference };
+  checkReviewerAndDelegates(located, context);
+  checkToolFields(located, { ...context, spec });
   if (defaults.outputSchema) schemas.resolve(defaults.outputSchema, reference('outputSchema'));
 }
 
 /** A default need not apply to every step, but one that applies to none is probably a mistake. */
-function warnOfUnusedDefaults(
-  defaults: StepFields,
-  steps: readonly UnpinnedStep[],
-  { catalog, diagnostics }: ResolveContext,
-): void {
+function warnOfUnusedDefaults(defaults: StepFields, steps: UnpinnedStep[], context: ResolveContext): void {
   const warn = (names: readonly (keyof StepFields)[], why: string): void => {
     for (const name of names.filter((one) => defaults[one] !== undefined && JSON.stringify(defaults[one]) !== '[]')) {
-      diagnostics.warn(['defaults', name], `spec.defaults.${name} has no effect, as ${why}. Remove it.`, 'key');
+      context.diagnostics.warn(['defaults', name], `spec.defaults.${name} has no effect, as ${why}. Remove it.`, 'key');
     }
   };
-  const executors = new Set(
-    steps
-      .filter((step) => getKindInfo(step).performedBy === 'worker')
-      .map(({ spec }) => getExecutor(spec.agent, { catalog, diagnostics })),
-  );
-  if (!executors.has('script')) warn(['run'], 'every step is done by an agent');
-  if (!executors.has('model')) warn(['tools', 'mcpProviders'], 'no step is done by a model');
-  if (!steps.some(({ spec }) => spec.agent !== undefined)) warn(['reviewer'], 'no step is done by an agent');
+  const agents = steps.flatMap(({ spec }) => spec.agent ?? []);
+  const hasModel = agents.some((agent) => getAgentExecutor(agent, context) === 'model');
+  if (!steps.some((step) => getKindInfo(step).runsScript)) warn(['run'], 'every step is done by an agent');
+  if (!hasModel) warn(['tools', 'mcpProviders'], 'no step is done by a model');
+  if (agents.length === 0) warn(['reviewer'], 'no step is done by an agent');
   if (!steps.some(({ spec }) => spec.tools.includes('delegate'))) warn(['delegates'], 'no step has the tool delegate');
   if (!steps.some(({ forEach }) => forEach)) warn(['maxFailedItems'], 'no step has forEach');
   if (!steps.some(({ toolContainer }) => toolContainer)) warn(CONTAINER_FIELDS, 'no step has a tool container');

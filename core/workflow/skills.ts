@@ -20,11 +20,7 @@ const ON_DEMAND_LIMIT = 20;
 /** Routing uses only the start of each input. A whole diff or log would outweigh the task's own words. */
 const ROUTED_INPUT_CHARS = 2000;
 
-interface StepSkills {
-  skills: string[];
-  skillsOnDemand: string[];
-  routed: AgentWork['routed'];
-}
+type StepSkills = { skills: string[]; skillsOnDemand: string[]; routed: AgentWork['routed'] };
 
 /** The skills that one `skillsOnDemand` list expands to. */
 interface OnDemandSet {
@@ -48,9 +44,8 @@ export class SkillResolver {
 
   constructor(context: ResolveContext, inputs: Readonly<Record<string, string>> = {}) {
     this.#context = { ...context, diagnostics: context.skillDiagnostics ?? context.diagnostics };
-    this.#inputs = Object.fromEntries(
-      Object.entries(inputs).map(([name, text]) => [name, truncate(text, ROUTED_INPUT_CHARS)]),
-    );
+    const starts = Object.entries(inputs).map(([name, text]) => [name, truncate(text, ROUTED_INPUT_CHARS)] as const);
+    this.#inputs = Object.fromEntries(starts);
   }
 
   *resolve(step: DefaultedStep): SlicedWork<StepSkills> {
@@ -71,13 +66,9 @@ export class SkillResolver {
     const { catalog, diagnostics } = this.#context;
     for (const skill of ids.flatMap((id) => catalog.skills.get(id) ?? [])) {
       const { id, duplicates, missingPaths } = skill;
-      const isQualified = (): boolean =>
-        qualifySkillId(skill) !== id && Boolean(step[list]?.includes(qualifySkillId(skill)));
-      const messages = [
-        duplicates && !isQualified() && duplicates,
-        missingPaths && describeMissingPaths(id, missingPaths),
-      ];
-      for (const message of messages) {
+      const qualified = qualifySkillId(skill);
+      const isAmbiguous = duplicates && !(qualified !== id && step[list]?.includes(qualified));
+      for (const message of [isAmbiguous && duplicates, missingPaths && describeMissingPaths(id, missingPaths)]) {
         if (!message || this.#warned.has(message)) continue;
         this.#warned.add(message);
         diagnostics.warn(step.origin(list).field, message);
@@ -85,11 +76,7 @@ export class SkillResolver {
     }
   }
 
-  resolveNamed(
-    ids: readonly string[] | undefined,
-    reference: FieldReference,
-    missing: StepFields['missingSkills'],
-  ): string[] {
+  resolveNamed(ids: string[] | undefined, reference: FieldReference, missing: StepFields['missingSkills']): string[] {
     const { catalog, diagnostics } = this.#context;
     const found = (ids ?? []).flatMap((id, index) => {
       const at = toItemReference(reference, index);
@@ -105,9 +92,7 @@ export class SkillResolver {
     const key = JSON.stringify(patterns);
     const known = this.#offers.get(key);
     if (known) return known;
-    const all = new Set(
-      patterns.flatMap((pattern, index) => this.#matching(pattern, toItemReference(reference, index))),
-    );
+    const all = new Set(patterns.flatMap((pattern, at) => this.#matching(pattern, toItemReference(reference, at))));
     const named = new Set(patterns.flatMap((pattern) => findSkill(this.#context.catalog, pattern)?.id ?? []));
     const offer = { named, all: [...all] };
     this.#offers.set(key, offer);
@@ -118,12 +103,8 @@ export class SkillResolver {
     const { catalog, diagnostics } = this.#context;
     this.#router ??= yield* buildRouterInSlices(catalog);
     const routed = this.#router.choose(task).map(({ id, why }) => ({ id, why }));
-    if (routed.length === 0) {
-      diagnostics.warn(
-        step.origin('skills').field,
-        `no skill fits step "${step.id}", so "skills: auto" gives it none.`,
-      );
-    }
+    const message = `no skill fits step "${step.id}", so "skills: auto" gives it none.`;
+    if (routed.length === 0) diagnostics.warn(step.origin('skills').field, message);
     return routed;
   }
 
@@ -139,10 +120,8 @@ export class SkillResolver {
     }
     if (!isSimpleGlob(pattern)) {
       const limit = 'the limit for a glob is 128 characters, with four of * and {, and no parentheses';
-      diagnostics.error(
-        reference.field,
-        `"${truncate(pattern, 40)}" in skillsOnDemand is too complex: ${limit}. Give several.`,
-      );
+      const message = `"${truncate(pattern, 40)}" in skillsOnDemand is too complex: ${limit}. Give several.`;
+      diagnostics.error(reference.field, message);
       return [];
     }
     const matches = picomatch(pattern, { dot: true, bash: true });
@@ -167,10 +146,8 @@ export class SkillResolver {
     const named = ids.filter((id) => offer.named.has(id));
     const best = offer.router.shortlist(task, ON_DEMAND_LIMIT + injected.size).filter((id) => !injected.has(id));
     const message = `step "${step.id}" has ${formatCount(ids.length, 'skill')} on demand, and is offered the ${ON_DEMAND_LIMIT} that fit its task best.`;
-    this.#context.diagnostics.warn(
-      reference.field,
-      `${message} "skillwave render" lists them; narrow the list to choose.`,
-    );
+    const hint = '"skillwave render" lists them; narrow the list to choose.';
+    this.#context.diagnostics.warn(reference.field, `${message} ${hint}`);
     // Skills listed by id take priority over glob matches.
     return [...new Set(named.length <= ON_DEMAND_LIMIT ? [...named, ...best] : best)].slice(0, ON_DEMAND_LIMIT);
   }
@@ -178,11 +155,9 @@ export class SkillResolver {
 
 const textMap = z.record(z.string(), z.string()).optional();
 
-const checkoutSchema = z.object({
-  skills: z
-    .array(z.object({ metadata: z.object({ name: z.string(), labels: textMap }), data: textMap, binaryData: textMap }))
-    .optional(),
-});
+const metadataSchema = z.object({ name: z.string(), labels: textMap });
+const configMapSchema = z.object({ metadata: metadataSchema, data: textMap, binaryData: textMap });
+const checkoutSchema = z.object({ skills: z.array(configMapSchema).optional() });
 
 /**
  * Reads the catalog layer in a checkout's output. Anyone who can push to the repository controls it, so it may not
@@ -197,29 +172,18 @@ export function readRepositorySkills(checkout: unknown, folder: string): { layer
   const others = [read.agents, read.mcpServers, read.tools].flatMap((entries) => [...entries.keys()]);
   const usingVariables = new Set([...read.skills.values()].filter((skill) => fillsVariables(read, skill)));
   const where = `The workspace's folder "${folder}"`;
-  return {
-    layer: {
-      ...read,
-      skills: new Map([...read.skills].filter(([, skill]) => !usingVariables.has(skill))),
-      agents: new Map(),
-      mcpServers: new Map(),
-      tools: new Map(),
-      problems: read.problems.map((problem) => ({
-        ...problem,
-        path: problem.path.replace(/^ConfigMap [^/]*/, () => folder),
-      })),
-    },
-    warnings: [
-      ...(read.skills.size === 0 ? [`${where} holds no skill.`] : []),
-      ...(others.length > 0
-        ? [`${where} may supply only skills, so these entries are left out: ${others.join(', ')}.`]
-        : []),
-      ...[...usingVariables].map(
-        ({ id }) =>
-          `${where} may not put the worker's variables in a prompt, so the skill "${id}" is left out. Move it to the catalog.`,
-      ),
-    ],
-  };
+  const warnings = read.skills.size === 0 ? [`${where} holds no skill.`] : [];
+  if (others.length > 0) {
+    warnings.push(`${where} may supply only skills, so these entries are left out: ${others.join(', ')}.`);
+  }
+  for (const { id } of usingVariables) {
+    const rule = `${where} may not put the worker's variables in a prompt`;
+    warnings.push(`${rule}, so the skill "${id}" is left out. Move it to the catalog.`);
+  }
+  const skills = new Map([...read.skills].filter(([, skill]) => !usingVariables.has(skill)));
+  const inFolder = (path: string): string => path.replace(/^ConfigMap [^/]*/, () => folder);
+  const problems = read.problems.map((problem) => ({ ...problem, path: inFolder(problem.path) }));
+  return { layer: { ...read, skills, agents: new Map(), mcpServers: new Map(), tools: new Map(), problems }, warnings };
 }
 
 function fillsVariables(catalog: Catalog, { format, gates, body }: Skill): boolean {

@@ -1,16 +1,16 @@
-import { INLINE_MCP_SOURCE, parseQuantity, type McpProvider } from '../api/field-schemas.ts';
-import { isSetOnStep, toItemReference, type DefaultedStep, type FieldReference } from '../api/graph.ts';
+import { INLINE_MCP_SOURCE, parseQuantity } from '../api/field-schemas.ts';
+import { toItemReference, type DefaultedStep, type FieldReference, type LocatedFields } from '../api/graph.ts';
 import type { StepFields, WorkflowSpec } from '../api/manifest.ts';
 import type { Step, StepSpec } from '../api/step.ts';
 import type { Catalog, McpServer } from '../catalog/catalog.ts';
 import { createMcpLayer, mergeCatalogs } from '../catalog/layers.ts';
 import { builtInTools, isBuiltInTool, isContainerTool, toMcpTransport } from '../catalog/tools.ts';
 import type { Diagnostics } from '../parse/diagnostics.ts';
-import type { ExecutorKind } from './executor.ts';
+import { executors, isFilledOnStep, type ExecutorKind } from './executor.ts';
 import { resolveMcpServer, type ResolveContext } from './lookup.ts';
 
-/** A step's fields or the defaults, with the origin of each field. */
-type LocatedFields = StepFields & { origin(name: keyof StepFields): FieldReference };
+type ToolsContext = ResolveContext & { spec: WorkflowSpec };
+type StepTools = { tools: string[]; servers: McpServer[] };
 
 type ToolContainer = NonNullable<Step['toolContainer']>;
 
@@ -21,30 +21,17 @@ interface ResolvedTools extends Pick<Step, 'scope' | 'toolContainer'> {
 export const CONTAINER_FIELDS = ['image', 'resources', 'secrets'] as const;
 
 /** Resolves a step's tools and MCP servers. The step gets a tool container only if something would run in it. */
-export function resolveStepTools(
-  step: DefaultedStep,
-  executor: ExecutorKind,
-  spec: WorkflowSpec,
-  context: ResolveContext,
-): ResolvedTools {
-  const { tools, servers } = checkToolFields(step, spec, context);
+export function resolveStepTools(step: DefaultedStep, executor: ExecutorKind, context: ToolsContext): ResolvedTools {
+  const { spec, diagnostics } = context;
+  const { tools, servers } = checkToolFields(step, context);
   const hasStdioServer = servers.some(({ transport }) => transport.kind === 'stdio');
-  const hasContainer =
-    executor === 'script' ||
-    executor === 'coding agent' ||
-    Boolean(step.verify?.trim()) ||
-    tools.some(isContainerTool) ||
-    hasStdioServer;
+  const usesContainer = Boolean(step.verify?.trim()) || tools.some(isContainerTool) || hasStdioServer;
+  const hasContainer = executors[executor].needsContainer || usesContainer;
   for (const name of hasContainer ? [] : [...CONTAINER_FIELDS, 'scope' as const]) {
-    const value = step[name];
-    if (!isSetOnStep(step, name) || (Array.isArray(value) && value.length === 0)) continue;
+    if (!isFilledOnStep(step, name)) continue;
     const { field, owner } = step.origin(name);
     const why = 'which has no run, verify, file or shell tools, coding agent or stdio MCP server';
-    context.diagnostics.warn(
-      field,
-      `${name} has no effect on ${owner}, ${why}. Give it one, or remove ${name}.`,
-      'key',
-    );
+    diagnostics.warn(field, `${name} has no effect on ${owner}, ${why}. Give it one, or remove ${name}.`, 'key');
   }
   const modelShell = executor === 'coding agent' || tools.includes('shell');
   const serverKinds = servers.length > 0 && !hasStdioServer && { onlyHttpServers: true };
@@ -55,13 +42,9 @@ export function resolveStepTools(
   };
 }
 
-/** Applies to `spec.defaults` as well as to a step. */
-export function checkToolFields(
-  fields: LocatedFields,
-  { workspace }: WorkflowSpec,
-  context: ResolveContext,
-): { tools: string[]; servers: McpServer[] } {
+export function checkToolFields(fields: LocatedFields, context: ToolsContext): StepTools {
   const { diagnostics } = context;
+  const { workspace } = context.spec;
   const { tools = [], mcpProviders = [], secrets = [] } = fields;
   for (const [index, id] of tools.entries()) checkTool(id, toItemReference(fields.origin('tools'), index), context);
   const servers = mcpProviders.flatMap(
@@ -75,11 +58,8 @@ export function checkToolFields(
   }
   if (fields.scope && !workspace) {
     const { field, owner } = fields.origin('scope');
-    diagnostics.warn(
-      field,
-      `the scope of ${owner} has no effect without a workspace. Give spec.workspace, or --workspace DIR.`,
-      'key',
-    );
+    const hint = 'Give spec.workspace, or --workspace DIR.';
+    diagnostics.warn(field, `the scope of ${owner} has no effect without a workspace. ${hint}`, 'key');
   }
   checkResources(fields, diagnostics);
   return { tools: [...new Set(tools)], servers: [...new Set(servers)] };
@@ -119,13 +99,9 @@ function buildToolContainer({ image, resources, secrets }: StepFields, modelShel
 }
 
 /** Returns the catalog with the workflow's inline MCP servers added. */
-export function withWorkflowMcpServers(
-  catalog: Catalog,
-  providers: readonly McpProvider[],
-  diagnostics: Diagnostics,
-): Catalog {
+export function withWorkflowMcpServers(catalog: Catalog, spec: WorkflowSpec, diagnostics: Diagnostics): Catalog {
   const servers = new Map<string, McpServer>();
-  for (const [index, provider] of providers.entries()) {
+  for (const [index, provider] of (spec.mcpProviders ?? []).entries()) {
     const { stdio, streamableHttp, requiredEnv = [], requiredEnvAny = [], ...entry } = provider;
     const [field, { id }] = [['mcpProviders', index, 'id'], entry];
     const transport = toMcpTransport(stdio, streamableHttp);

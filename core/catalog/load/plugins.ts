@@ -7,6 +7,8 @@ import type { ContentStore } from './content-store.ts';
 
 const MANIFEST = '.claude-plugin/plugin.json';
 
+const MANIFEST_WARNING = "the plugin's name is not read from this manifest: ";
+
 const nameSchema = z.string().regex(/^[\w.-]{1,64}$/);
 const manifestSchema = z.object({ name: nameSchema.optional() });
 
@@ -54,7 +56,11 @@ function readName(tree: FileTree, store: ContentStore, path: string, problems: D
             .map(({ message }) => message.replace(/^is /, 'it is '))
             .join(' ');
   }
-  const message = `the plugin's name is not read from this manifest: ${reason}`;
-  problems.push({ ...warningAt({ path: tree.locate(path) }, message), code: 'InvalidPluginManifest' });
+  problems.push(warningAt({ path: tree.locate(path) }, MANIFEST_WARNING + reason));
   return undefined;
+}
+
+/** Matches the message, because version 1 of the pack format stores nothing else that identifies a diagnostic. */
+export function isPluginManifestWarning({ message }: Diagnostic): boolean {
+  return message.startsWith(MANIFEST_WARNING);
 }

@@ -95,8 +95,6 @@ export const packIndexSchema: z.ZodType<PackIndex> = z
         column: natural.optional(),
         severity: z.enum(['error', 'warning']),
         message: z.string(),
-        // A code from a newer version is ignored.
-        code: z.literal('InvalidPluginManifest').optional().catch(undefined),
       }),
     ),
   })

@@ -8,29 +8,35 @@ import type { McpServer } from '../../catalog/catalog.ts';
 import { selectField } from '../../catalog/load/entry.ts';
 import { parseProviderEntry } from '../../catalog/load/provider-entry.ts';
 import { parseMcpEntry } from '../../catalog/load/tool-entry.ts';
-import { Diagnostics, formatField, type FieldPath } from '../../parse/diagnostics.ts';
+import { formatField, type Diagnostics, type FieldPath } from '../../parse/diagnostics.ts';
 import type { InputDocument } from '../../parse/document.ts';
 import { isRecord } from '../../parse/json.ts';
 import { findPlaceholders } from '../../parse/placeholders.ts';
 import { validateDocument } from '../../parse/validate.ts';
 import {
   AGENT_KEYS,
-  ImportSourceMap,
+  createImportContext,
   omitNullish,
   optionalIds,
   optionalList,
   optionalText,
   pickKeySpelling,
   warnOfUnknownKeys,
+  type ImportContext,
   type ImportedWorkflow,
 } from './imported.ts';
 
-const taskEntrySchema = z.looseObject({
-  id: stepIdSchema,
+/** The fields that a task has in both formats. */
+const taskFields = {
   agent_provider_id: optionalText,
   provider_id: optionalText,
   description: taskSchema,
   expected_output: optionalText,
+};
+
+const taskEntrySchema = z.looseObject({
+  id: stepIdSchema,
+  ...taskFields,
   skills: optionalIds,
   mcp_providers: optionalList,
 });
@@ -61,16 +67,16 @@ interface SequencedTask {
 export function importWorkflowYaml(document: InputDocument): ImportedWorkflow {
   const file = validateDocument(document, workflowFileSchema).value;
   const { workflow } = file;
-  const diagnostics = new Diagnostics((field, part) => document.locate(field, part));
-  const sourceMap = new ImportSourceMap(document)
-    .add(['inputs'], ['workflow'])
-    .add(['defaults'], ['workflow'], { mcpProviders: 'mcp_providers' });
+  const context = createImportContext(document);
+  const { diagnostics, sourceMap } = context;
+  sourceMap.add(['inputs'], ['workflow']);
+  sourceMap.add(['defaults'], ['workflow'], { mcpProviders: 'mcp_providers' });
   warnOfUnknownKeys(file, workflowFileSchema, [], diagnostics);
   warnOfUnknownKeys(workflow, workflowBodySchema, ['workflow'], diagnostics);
-  const servers = new McpServerCollector(document, sourceMap, diagnostics);
+  const servers = new McpServerCollector(context);
   const mcpProviders = servers.defaultIds(workflow.mcp_providers, ['workflow', 'mcp_providers']);
-  const inlineAgents = importAgents(document, workflow, sourceMap, diagnostics);
-  const tasks = importTasks(resolveTaskSequence(workflow, diagnostics), servers, sourceMap, diagnostics);
+  const inlineAgents = importAgents(workflow, context);
+  const tasks = importTasks(orderTasks(workflow, diagnostics), servers, context);
   const steps = applyProcess(workflow.process, tasks, inlineAgents, diagnostics);
   const summary = isRecord(file.meta) ? (file.meta.summary ?? file.meta.description) : undefined;
   return {
@@ -87,12 +93,7 @@ export function importWorkflowYaml(document: InputDocument): ImportedWorkflow {
   };
 }
 
-function importAgents(
-  document: InputDocument,
-  workflow: WorkflowBody,
-  sourceMap: ImportSourceMap,
-  diagnostics: Diagnostics,
-): (InlineAgent & { agent: Agent })[] {
+function importAgents(workflow: WorkflowBody, { document, sourceMap, diagnostics }: ImportContext): InlineAgent[] {
   const key = pickKeySpelling(workflow, ['agent_providers', 'providers'], ['workflow'], diagnostics);
   sourceMap.add(['agents'], ['workflow', key]);
   return (workflow[key] ?? []).flatMap((entry, index) => {
@@ -105,15 +106,12 @@ function importAgents(
     diagnostics.add(problems);
     const { warnings = [], ...fields } = agent;
     for (const warning of warnings) diagnostics.warn(field, warning);
-    return [{ id: agent.id, agent: fields, entry, at: field }];
+    return [{ agent: fields, entry, at: field }];
   });
 }
 
 /** The tasks that run, in execution order. */
-function resolveTaskSequence(
-  { tasks, task_sequence: sequence }: WorkflowBody,
-  diagnostics: Diagnostics,
-): SequencedTask[] {
+function orderTasks({ tasks, task_sequence: sequence }: WorkflowBody, diagnostics: Diagnostics): SequencedTask[] {
   const byId = new Map<string, SequencedTask>();
   for (const [index, task] of tasks.entries()) {
     if (!byId.has(task.id)) byId.set(task.id, { task, index });
@@ -133,30 +131,21 @@ function resolveTaskSequence(
     } else running.add(listed);
   }
   for (const { task, index } of [...byId.values()].filter((listed) => !running.has(listed))) {
-    diagnostics.warn(
-      ['workflow', 'tasks', index],
-      `the task "${task.id}" is not in task_sequence, so it does not run.`,
-    );
+    const message = `the task "${task.id}" is not in task_sequence, so it does not run.`;
+    diagnostics.warn(['workflow', 'tasks', index], message);
   }
   return [...running];
 }
 
-function importTasks(
-  sequence: SequencedTask[],
-  servers: McpServerCollector,
-  sourceMap: ImportSourceMap,
-  diagnostics: Diagnostics,
-): WorkflowStep[] {
+function importTasks(sequence: SequencedTask[], servers: McpServerCollector, context: ImportContext): WorkflowStep[] {
+  const { sourceMap, diagnostics } = context;
   return sequence.map(({ task, index }, position) => {
     const at = ['workflow', 'tasks', index];
     const agentKey = pickKeySpelling(task, AGENT_KEYS, at, diagnostics);
     const previous = sequence[position - 1];
     warnOfUnknownKeys(task, taskEntrySchema, at, diagnostics);
-    sourceMap.add(['steps', position], at, {
-      agent: agentKey,
-      expectedOutput: 'expected_output',
-      mcpProviders: 'mcp_providers',
-    });
+    const renamed = { agent: agentKey, expectedOutput: 'expected_output', mcpProviders: 'mcp_providers' };
+    sourceMap.add(['steps', position], at, renamed);
     return {
       id: task.id,
       ...omitNullish({
@@ -173,7 +162,7 @@ function importTasks(
 
 /** An inline agent of a workflow YAML. */
 interface InlineAgent {
-  id: string;
+  agent: Agent;
   /** The raw YAML entry. */
   entry: unknown;
   at: FieldPath;
@@ -192,10 +181,7 @@ function mayDelegate({ entry, at }: InlineAgent, diagnostics: Diagnostics): bool
   return false;
 }
 
-/**
- * Applies `process` to the steps. A hierarchical process in which no agent can delegate is an error, and never runs as
- * sequential.
- */
+/** Applies `process`. A hierarchical one in which no agent can delegate is an error, and never runs as sequential. */
 function applyProcess(
   written: string | null | undefined,
   steps: WorkflowStep[],
@@ -208,8 +194,8 @@ function applyProcess(
   if (process !== 'sequential') {
     diagnostics.error(PROCESS, `the process "${process}" is unknown. Use "sequential" or "hierarchical".`);
   }
-  for (const { id, at } of managers) {
-    const message = `allow_delegation is ignored: agent "${id}" does its tasks itself. To let it delegate, set "process: hierarchical".`;
+  for (const { agent, at } of managers) {
+    const message = `allow_delegation is ignored: agent "${agent.id}" does its tasks itself. To let it delegate, set "process: hierarchical".`;
     diagnostics.warn([...at, 'allow_delegation'], message, 'key');
   }
   return steps;
@@ -221,8 +207,8 @@ function withDelegation(
   managers: readonly InlineAgent[],
   diagnostics: Diagnostics,
 ): WorkflowStep[] {
-  const ids = [...new Set(inlineAgents.map(({ id }) => id))];
-  const managing = new Set<string | undefined>(managers.map(({ id }) => id));
+  const ids = [...new Set(inlineAgents.map(({ agent }) => agent.id))];
+  const managing = new Set<string | undefined>(managers.map(({ agent }) => agent.id));
   if (!steps.some(({ agent }) => managing.has(agent))) {
     const hint = 'List that agent under agent_providers with "allow_delegation: true", or use "sequential".';
     diagnostics.error(PROCESS, `a hierarchical process needs a task whose agent may delegate. ${hint}`);
@@ -230,20 +216,16 @@ function withDelegation(
     const hint = 'Add the others under agent_providers, or use "sequential".';
     diagnostics.error(PROCESS, `a hierarchical process needs agents to delegate to, and "${ids[0]}" is alone. ${hint}`);
   }
-  return steps.map((step) =>
-    managing.has(step.agent)
-      ? { ...step, tools: ['delegate'], delegates: ids.filter((id) => id !== step.agent) }
-      : step,
-  );
+  return steps.map((step) => {
+    if (!managing.has(step.agent)) return step;
+    return { ...step, tools: ['delegate'], delegates: ids.filter((id) => id !== step.agent) };
+  });
 }
 
 const plannerStepSchema = z.looseObject({
   id: stepIdSchema.nullish(),
   depends_on: optionalIds,
-  agent_provider_id: optionalText,
-  provider_id: optionalText,
-  description: taskSchema,
-  expected_output: optionalText,
+  ...taskFields,
   skill_ids: optionalIds,
   mcp_provider_ids: optionalList,
   rationale: z.unknown().optional(),
@@ -259,27 +241,20 @@ const plannerFileSchema = z.looseObject({
 /** Imports agentic-orchestration's planner JSON. By default each step depends on the previous one. */
 export function importPlannerJson(document: InputDocument, hasTopic: boolean): ImportedWorkflow {
   const plan = validateDocument(document, plannerFileSchema).value;
-  const diagnostics = new Diagnostics((field, part) => document.locate(field, part));
-  const sourceMap = new ImportSourceMap(document).add(['defaults'], [], {
-    skills: 'skill_ids',
-    mcpProviders: 'mcp_provider_ids',
-  });
+  const context = createImportContext(document);
+  const { diagnostics, sourceMap } = context;
+  const renamed = { skills: 'skill_ids', mcpProviders: 'mcp_provider_ids' };
+  sourceMap.add(['defaults'], [], renamed);
   const idAt = (index: number): string => plan.steps[index]?.id ?? `step_${index + 1}`;
   warnOfUnknownKeys(plan, plannerFileSchema, [], diagnostics);
-  const servers = new McpServerCollector(document, sourceMap, diagnostics);
+  const servers = new McpServerCollector(context);
   const mcpProviders = servers.defaultIds(plan.mcp_provider_ids, ['mcp_provider_ids']);
 
   const steps = plan.steps.map((step, index): WorkflowStep => {
     const at = ['steps', index];
     const agent = pickKeySpelling(step, AGENT_KEYS, at, diagnostics);
     warnOfUnknownKeys(step, plannerStepSchema, at, diagnostics);
-    sourceMap.add(at, at, {
-      agent,
-      dependsOn: 'depends_on',
-      expectedOutput: 'expected_output',
-      skills: 'skill_ids',
-      mcpProviders: 'mcp_provider_ids',
-    });
+    sourceMap.add(at, at, { agent, dependsOn: 'depends_on', expectedOutput: 'expected_output', ...renamed });
     const description = step.description.trim();
     const lacksTopic = hasTopic && !findPlaceholders(description).includes('topic');
     return {
@@ -311,14 +286,10 @@ export function importPlannerJson(document: InputDocument, hasTopic: boolean): I
 /** Reads a document's MCP server lists, and collects the inline definitions in them. */
 class McpServerCollector {
   readonly inline: McpProvider[] = [];
-  readonly #document: InputDocument;
-  readonly #sourceMap: ImportSourceMap;
-  readonly #diagnostics: Diagnostics;
+  readonly #context: ImportContext;
 
-  constructor(document: InputDocument, sourceMap: ImportSourceMap, diagnostics: Diagnostics) {
-    this.#document = document;
-    this.#sourceMap = sourceMap;
-    this.#diagnostics = diagnostics;
+  constructor(context: ImportContext) {
+    this.#context = context;
   }
 
   /** Returns the server ids in a step's list. */
@@ -333,32 +304,31 @@ class McpServerCollector {
 
   #readId(item: unknown, field: FieldPath): string | undefined {
     if (isRecord(item) && Object.keys(item).join() !== 'id') return this.#define(field);
+    const { document, diagnostics } = this.#context;
     const at = isRecord(item) ? [...field, 'id'] : field;
-    const { value } = selectField(this.#document, at);
-    const id = typeof value === 'number' ? this.#document.plainScalarText(at) : value;
+    const { value } = selectField(document, at);
+    const id = typeof value === 'number' ? document.plainScalarText(at) : value;
     if (typeof id === 'string' && id.trim() && !id.includes('://')) return id.trim();
     const hint = 'Give the id of an entry, or an entry with an id and one of stdio and streamable_http.';
-    this.#diagnostics.error(field, `${formatField(field)} names no MCP server. ${hint}`);
+    diagnostics.error(field, `${formatField(field)} names no MCP server. ${hint}`);
     return undefined;
   }
 
   #define(field: FieldPath): string | undefined {
+    const { document, sourceMap, diagnostics } = this.#context;
     const exists = (file: string): boolean => {
       const message = `required_files is not checked in an inline entry, so ${file} is assumed to exist. Move the entry to a catalog.`;
-      this.#diagnostics.warn([...field, 'required_files'], message, 'key');
+      diagnostics.warn([...field, 'required_files'], message, 'key');
       return true;
     };
-    const { entry, problems } = parseMcpEntry(selectField(this.#document, field), {
-      source: formatField(field),
-      exists,
-    });
-    this.#diagnostics.add(problems);
+    const { entry, problems } = parseMcpEntry(selectField(document, field), { source: formatField(field), exists });
+    diagnostics.add(problems);
     if (!entry) return undefined;
     const provider = toProvider(entry);
     const earlier = this.inline.find(({ id }) => id === entry.id);
-    if (!earlier) this.#sourceMap.add(['mcpProviders', this.inline.push(provider) - 1], field);
+    if (!earlier) sourceMap.add(['mcpProviders', this.inline.push(provider) - 1], field);
     else if (!isDeepStrictEqual(earlier, provider)) {
-      this.#diagnostics.error([...field, 'id'], `two different MCP servers have the id "${entry.id}". Rename one.`);
+      diagnostics.error([...field, 'id'], `two different MCP servers have the id "${entry.id}". Rename one.`);
     }
     return entry.id;
   }
@@ -367,24 +337,16 @@ class McpServerCollector {
 function toProvider(server: McpServer): McpProvider {
   const { id, description, capabilities, goodFor, plannerHint, keywords, gates, transport } = server;
   const nonEmpty = <T extends object>(items: T): T | undefined => (Object.keys(items).length > 0 ? items : undefined);
-  return {
+  const provider = {
     id,
-    ...omitNullish({
-      description: description || undefined,
-      capabilities,
-      goodFor,
-      plannerHint,
-      keywords: nonEmpty(keywords),
-      requiredEnv: nonEmpty(gates.requiredEnv),
-      requiredEnvAny: nonEmpty(gates.requiredEnvAny),
-    }),
-    ...(transport.kind === 'stdio'
-      ? {
-          stdio: {
-            command: transport.command,
-            ...omitNullish({ args: nonEmpty(transport.args), env: nonEmpty(transport.env) }),
-          },
-        }
-      : { streamableHttp: { url: transport.url, ...omitNullish({ headers: nonEmpty(transport.headers) }) } }),
+    ...omitNullish({ description: description || undefined, capabilities, goodFor, plannerHint }),
+    ...omitNullish({ keywords: nonEmpty(keywords) }),
+    ...omitNullish({ requiredEnv: nonEmpty(gates.requiredEnv), requiredEnvAny: nonEmpty(gates.requiredEnvAny) }),
   };
+  if (transport.kind === 'stdio') {
+    const { command, args, env } = transport;
+    return { ...provider, stdio: { command, ...omitNullish({ args: nonEmpty(args), env: nonEmpty(env) }) } };
+  }
+  const { url, headers } = transport;
+  return { ...provider, streamableHttp: { url, ...omitNullish({ headers: nonEmpty(headers) }) } };
 }

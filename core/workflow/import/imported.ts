@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import type { WorkflowSpec } from '../../api/manifest.ts';
 import {
+  Diagnostics,
   formatField,
   type Diagnostic,
-  type Diagnostics,
   type FieldLocator,
   type FieldPath,
 } from '../../parse/diagnostics.ts';
@@ -62,10 +62,14 @@ export function warnOfUnknownKeys(fields: object, schema: z.ZodObject, at: Field
   }
 }
 
-/**
- * Maps the fields of an imported spec back to the original document, so that later errors point at what the user wrote.
- */
-export class ImportSourceMap {
+export type ImportContext = { document: InputDocument; diagnostics: Diagnostics; sourceMap: ImportSourceMap };
+
+export function createImportContext(document: InputDocument): ImportContext {
+  return { document, diagnostics: new Diagnostics(document.locate), sourceMap: new ImportSourceMap(document) };
+}
+
+/** Maps an imported spec's fields back to the original document, so that errors point at what the user wrote. */
+class ImportSourceMap {
   readonly #document: InputDocument;
   readonly #byField = new Map<string, FieldPath>();
 
@@ -74,10 +78,9 @@ export class ImportSourceMap {
   }
 
   /** Maps everything under `inSpec` to the same key under `inDocument`, except for the keys in `renamed`. */
-  add(inSpec: FieldPath, inDocument: FieldPath, renamed: Record<string, string> = {}): this {
+  add(inSpec: FieldPath, inDocument: FieldPath, renamed: Record<string, string> = {}): void {
     this.#byField.set(formatField(inSpec), inDocument);
     for (const [key, original] of Object.entries(renamed)) this.add([...inSpec, key], [...inDocument, original]);
-    return this;
   }
 
   readonly locate: FieldLocator = (field, part) => {

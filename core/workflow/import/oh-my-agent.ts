@@ -3,11 +3,11 @@ import { workspacePathSchema } from '../../api/field-schemas.ts';
 import { stepIdSchema, type StepFields } from '../../api/manifest.ts';
 import type { Complexity } from '../../api/step.ts';
 import { formatBytes, limits } from '../../limits.ts';
-import { Diagnostics, type FieldPath } from '../../parse/diagnostics.ts';
+import type { Diagnostics, FieldPath } from '../../parse/diagnostics.ts';
 import type { InputDocument } from '../../parse/document.ts';
 import { validateDocument } from '../../parse/validate.ts';
 import { didYouMean, formatCount, truncate } from '../../text.ts';
-import { ImportSourceMap, omitNullish, optionalText, pickKeySpelling, type ImportedWorkflow } from './imported.ts';
+import { createImportContext, omitNullish, optionalText, pickKeySpelling, type ImportedWorkflow } from './imported.ts';
 
 /** Accepts a list or a single item, which may be a task number. */
 const optionalTexts = z
@@ -34,6 +34,7 @@ const planTaskSchema = z.looseObject({
 });
 
 type PlanTask = z.infer<typeof planTaskSchema>;
+type NamedTask = PlanTask & { id: string };
 
 const tasksSchema = z.array(planTaskSchema).nullish();
 const label = z.unknown().optional();
@@ -55,11 +56,7 @@ const planFileSchema = z.looseObject({
 
 type PlanFile = z.infer<typeof planFileSchema>;
 
-interface ListedTask {
-  task: PlanTask;
-  at: FieldPath;
-  phase?: string;
-}
+type ListedTask = { task: PlanTask; at: FieldPath; phase?: string };
 
 /** Titles are truncated because every task's prompt repeats them. */
 const MAX_TITLE_CHARS = 300;
@@ -67,7 +64,7 @@ const MAX_TITLE_CHARS = 300;
 /** Imports an oh-my-agent plan. It names no model, so its steps have no agent. */
 export function importPlanJson(document: InputDocument): ImportedWorkflow {
   const plan = validateDocument(document, planFileSchema).value;
-  const diagnostics = new Diagnostics((field, part) => document.locate(field, part));
+  const { diagnostics, sourceMap } = createImportContext(document);
   const title = plan.title?.trim() || plan.project_name?.trim();
   const listed = listTasks(plan, diagnostics);
   warnOfIgnoredKeys(plan, listed, diagnostics);
@@ -76,10 +73,10 @@ export function importPlanJson(document: InputDocument): ImportedWorkflow {
     const context = Object.entries({ plan: title, phase }).flatMap(([part, name]) =>
       name ? `This task is part of the ${part}: ${truncate(name, MAX_TITLE_CHARS)}` : [],
     );
-    return importTask(task, { id: task.id ?? `task_${index + 1}`, at, context }, diagnostics);
+    return importTask({ ...task, id: task.id ?? `task_${index + 1}` }, at, context, diagnostics);
   });
   const order = orderTasks(tasks, diagnostics);
-  const sourceMap = new ImportSourceMap(document);
+
   const steps = tasks.map(({ id, at, fields, keys }, index) => {
     const dependsOn = order[index] ?? [];
     sourceMap.add(['steps', index], at, keys);
@@ -96,13 +93,10 @@ export function importPlanJson(document: InputDocument): ImportedWorkflow {
 /** Lists the tasks in file order, which `all prior` depends on. */
 function listTasks(plan: PlanFile, diagnostics: Diagnostics): ListedTask[] {
   const own = (plan.tasks ?? []).map((task, index) => ({ task, at: ['tasks', index] }));
-  const phased = (plan.phases ?? []).flatMap(({ tasks, title, name }, phase) =>
-    (tasks ?? []).map((task, index) => ({
-      task,
-      at: ['phases', phase, 'tasks', index],
-      phase: title?.trim() || name?.trim(),
-    })),
-  );
+  const phased = (plan.phases ?? []).flatMap(({ tasks, title, name }, number) => {
+    const phase = title?.trim() || name?.trim();
+    return (tasks ?? []).map((task, index) => ({ task, at: ['phases', number, 'tasks', index], phase }));
+  });
   const listed = [...own, ...phased];
   const at = [plan.phases ? 'phases' : 'tasks'];
   if (listed.length === 0) diagnostics.error(at, 'the plan has no task. Add one under "tasks".');
@@ -163,11 +157,8 @@ const nonBlank = (texts: readonly (string | null | undefined)[] = []): string[] 
   texts.flatMap((text) => text?.trim() || []);
 
 /** `context` names the plan and phase of the task. The agent sees nothing else of the plan. */
-function importTask(
-  task: PlanTask,
-  { id, at, context }: { id: string; at: FieldPath; context: string[] },
-  diagnostics: Diagnostics,
-): ImportedTask {
+function importTask(task: NamedTask, at: FieldPath, context: string[], diagnostics: Diagnostics): ImportedTask {
+  const { id } = task;
   const agentKey = pickKeySpelling(task, ['agent', 'owner'], at, diagnostics);
   // Normalised so that "Human" or "human." never sends a person's task to a model.
   const agent = task[agentKey]?.normalize('NFKC').trim().toLowerCase().replace(/\.$/, '');
@@ -213,16 +204,13 @@ function parseTier({ priority }: PlanTask): number | undefined {
   return typeof tier === 'number' && Number.isInteger(tier) ? tier : undefined;
 }
 
-/**
- * oh-my-agent's template gives each task an empty scope, meaning no limit. In a Workflow, an empty scope means
- * read-only.
- */
+/** An empty scope means no limit in oh-my-agent, whose template has one, but read-only in a Workflow. */
 function parseScope({ scope = [] }: PlanTask, at: FieldPath, diagnostics: Diagnostics): string[] | undefined {
   const paths = scope.map((path) => path.trim().replace(/\/\*\*(\/\*)?$|\/\*$/, ''));
   for (const [index, path] of paths.entries()) {
     const [issue] = workspacePathSchema.safeParse(path).error?.issues ?? [];
-    if (issue)
-      diagnostics.error([...at, 'scope', index], `the scope "${truncate(path, 130)}" is not valid: ${issue.message}.`);
+    const scopeField = [...at, 'scope', index];
+    if (issue) diagnostics.error(scopeField, `the scope "${truncate(path, 130)}" is not valid: ${issue.message}.`);
   }
   return paths.length > 0 ? paths : undefined;
 }
