@@ -17,7 +17,7 @@ import { ControllerMetrics } from '../metrics/metrics.ts';
 import { WebhookSender } from '../notify/webhook.ts';
 import type { ReplicaContext } from './context.ts';
 
-const buildRecord = (sequence: number, events: object[], version = 2) =>
+const buildRecord = (sequence: number, events: object[], version = 3) =>
   JSON.stringify({ version, sequence, writer: 'earlier', at: Date.now(), events });
 const running = () => [buildRecord(1, [started([step('a')])])];
 

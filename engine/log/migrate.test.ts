@@ -76,7 +76,7 @@ it('appends version 3 records to a version 1 log, and archives the mixed log as 
 
   await archiveLog(store, signal);
   await pruneLog(store, signal);
-  expect((await store.list(signal)).map((record) => JSON.parse(record).version)).toEqual([2]);
+  expect((await store.list(signal)).map((record) => JSON.parse(record).version)).toEqual([3]);
   const run = replay(await readAll(store));
   expect(summarizeRun(run)).toEqual(summarizeRun(replay(before)));
   expect(run.commands.has('late')).toBe(true);
