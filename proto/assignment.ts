@@ -11,9 +11,8 @@ export type AssignedText = { text: string } | { blob: string; bytes: number };
 /** The message lacks a required field, or has a step kind or an enum value that this release does not know. */
 export class UnreadableAssignmentError extends Error {
   constructor(field: string) {
-    super(
-      `the assignment has fields that this worker's release can't read (${field}). Start a new run, which uses the current image.`,
-    );
+    const advice = 'Start a new run, which uses the current image.';
+    super(`the assignment has fields that this worker's release can't read (${field}). ${advice}`);
   }
 }
 
@@ -51,9 +50,9 @@ export function fromAssignmentMessage(message: wire.Assignment): PreparedAssignm
     dependencies: dependencies.map(({ output, phase, ...dependency }) => ({
       ...dependency,
       output: fromTextMessage(required(output, 'dependencies.output')),
-      phase: fromOptionalEnum(DEPENDENCY_PHASES, phase, 'dependencies.phase'),
+      phase: fromOptionalEnum(DEPENDENCY_PHASES, 'dependencies.phase', phase),
     })),
-    replies: replies?.values.map((reply) => ({ ...reply, to: fromEnum(REPLY_TARGETS, reply.to, 'replies.to') })),
+    replies: replies?.values.map((reply) => ({ ...reply, to: fromEnum(REPLY_TARGETS, 'replies.to', reply.to) })),
     trackRecord: trackRecord?.values,
     checkpoints: checkpoints.map(fromTextMessage),
     failures: failures.map((failure) => ({ ...failure, reason: toReason(failure.reason) })),
@@ -94,7 +93,7 @@ function fromStepMessage(step: wire.Step): Step {
     ...step,
     spec: { ...spec, delegates: spec.delegates?.values },
     work: fromWorkMessage(required(work, 'step.work')),
-    onFailure: fromOptionalEnum(FAILURE_POLICIES, onFailure, 'step.onFailure'),
+    onFailure: fromOptionalEnum(FAILURE_POLICIES, 'step.onFailure', onFailure),
     scope: scope?.values,
     toolContainer: toolContainer && {
       ...toolContainer,
@@ -107,16 +106,12 @@ type WorkMessage = NonNullable<wire.Step['work']>;
 
 function toWorkMessage(work: StepWork): WorkMessage {
   switch (work.kind) {
-    case 'agent':
-      return {
-        $case: 'agentWork',
-        value: {
-          ...work,
-          complexity: work.complexity && COMPLEXITIES[work.complexity],
-          dependencyOutputs: DEPENDENCY_OUTPUTS[work.dependencyOutputs],
-          outputSchema: toSchemaJson(work.outputSchema),
-        },
-      };
+    case 'agent': {
+      const complexity = work.complexity && COMPLEXITIES[work.complexity];
+      const dependencyOutputs = DEPENDENCY_OUTPUTS[work.dependencyOutputs];
+      const outputSchema = toSchemaJson(work.outputSchema);
+      return { $case: 'agentWork', value: { ...work, complexity, dependencyOutputs, outputSchema } };
+    }
     case 'script':
       return { $case: 'scriptWork', value: { ...work, outputSchema: toSchemaJson(work.outputSchema) } };
     case 'approval':
@@ -136,8 +131,8 @@ function fromWorkMessage({ $case, value }: WorkMessage): StepWork {
       return {
         kind: 'agent',
         ...value,
-        complexity: fromOptionalEnum(COMPLEXITIES, value.complexity, 'step.work.complexity'),
-        dependencyOutputs: fromEnum(DEPENDENCY_OUTPUTS, value.dependencyOutputs, 'step.work.dependencyOutputs'),
+        complexity: fromOptionalEnum(COMPLEXITIES, 'step.work.complexity', value.complexity),
+        dependencyOutputs: fromEnum(DEPENDENCY_OUTPUTS, 'step.work.dependencyOutputs', value.dependencyOutputs),
         outputSchema: fromSchemaJson(value.outputSchema),
       };
     case 'scriptWork':
@@ -164,14 +159,8 @@ function fromTextMessage({ content }: wire.Text): AssignedText {
 }
 
 type JsonSchema = Record<string, unknown>;
-
-function toSchemaJson(schema: JsonSchema | undefined): string | undefined {
-  return schema && JSON.stringify(schema);
-}
-
-function fromSchemaJson(json: string | undefined): JsonSchema | undefined {
-  return json === undefined ? undefined : (JSON.parse(json) as JsonSchema);
-}
+const toSchemaJson = (schema?: JsonSchema): string | undefined => schema && JSON.stringify(schema);
+const fromSchemaJson = (json?: string): JsonSchema | undefined => (json ? (JSON.parse(json) as JsonSchema) : undefined);
 
 /** Proto can't tell an absent list or map from an empty one, unless it is wrapped in a message. */
 function wrap<T>(values: T | undefined): { values: T } | undefined {
@@ -212,15 +201,11 @@ const REPLY_TARGETS = {
   NewRequirements: wire.ReplyTo.REPLY_TO_NEW_REQUIREMENTS,
 };
 
-function fromEnum<Name extends string>(values: Record<Name, number>, value: number, field: string): Name {
-  const name = (Object.keys(values) as Name[]).find((key) => values[key] === value);
+function fromEnum<T extends string>(values: Record<T, number>, field: string, value: number): T {
+  const name = (Object.keys(values) as T[]).find((key) => values[key] === value);
   return required(name, field);
 }
 
-function fromOptionalEnum<Name extends string>(
-  values: Record<Name, number>,
-  value: number | undefined,
-  field: string,
-): Name | undefined {
-  return value === undefined ? undefined : fromEnum(values, value, field);
+function fromOptionalEnum<T extends string>(values: Record<T, number>, field: string, value?: number): T | undefined {
+  return value === undefined ? undefined : fromEnum(values, field, value);
 }

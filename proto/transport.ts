@@ -10,10 +10,7 @@ export const PROTOCOL_VERSION = 2;
 export const MAX_REPORT_BYTES = 48 * MiB;
 
 /** grpc-js only detects a dead peer if keepalive pings are enabled. */
-export const KEEPALIVE_OPTIONS = {
-  'grpc.keepalive_time_ms': 10_000,
-  'grpc.keepalive_timeout_ms': 20_000,
-} as const;
+export const KEEPALIVE_OPTIONS = { 'grpc.keepalive_time_ms': 10_000, 'grpc.keepalive_timeout_ms': 20_000 } as const;
 
 /**
  * The generated method, with WTF-8 strings from the controller. JSON and YAML can write an unpaired surrogate into a
@@ -43,14 +40,10 @@ function encodeWtf8(text: string): Buffer<ArrayBuffer> {
 function decodeWtf8(bytes: Uint8Array): string {
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   if (isUtf8(buffer)) return buffer.toString();
+  const decodeSurrogate = (part: string): string =>
+    String.fromCharCode(0xd000 | ((part.charCodeAt(1) & 0x3f) << 6) | (part.charCodeAt(2) & 0x3f));
   const parts = buffer.toString('latin1').split(/(\xed[\xa0-\xbf][\x80-\xbf])/);
-  return parts
-    .map((part, index) =>
-      index % 2 === 0
-        ? Buffer.from(part, 'latin1').toString()
-        : String.fromCharCode(0xd000 | ((part.charCodeAt(1) & 0x3f) << 6) | (part.charCodeAt(2) & 0x3f)),
-    )
-    .join('');
+  return parts.map((part, at) => (at % 2 ? decodeSurrogate(part) : Buffer.from(part, 'latin1').toString())).join('');
 }
 
 // Blobs are transferred the same way in both directions: the receiver requests a blob when it has memory for it, and

@@ -89,13 +89,8 @@ async function warmUpWhileIdle(env: Environment, signal: AbortSignal): Promise<v
   await warmUp(env, signal).catch(() => {});
 }
 
-type WorkerLogger = (message: string, attempt?: object, level?: 'info' | 'error') => void;
-
-/**
- * Writes one JSON line per message, in the controller's format. Loading a logging library would slow every worker's
- * start.
- */
-function createLogger({ run, worker }: WorkerSettings): WorkerLogger {
+/** Writes JSON lines in the controller's format. Loading a logging library would slow every worker's start. */
+function createLogger({ run, worker }: WorkerSettings): (msg: string, attempt?: object, level?: string) => void {
   let buffered = '';
   const flush = (): void => {
     if (buffered) process.stdout.write(buffered);

@@ -23,10 +23,8 @@ const validity = (): { notBefore: Date; notAfter: Date } => ({
 });
 
 function toCredentials(certificate: x509.X509Certificate, key: webcrypto.CryptoKey): TlsCredentials {
-  return {
-    certificate: certificate.toString('pem'),
-    key: KeyObject.from(key).export({ type: 'pkcs8', format: 'pem' }).toString(),
-  };
+  const pem = KeyObject.from(key).export({ type: 'pkcs8', format: 'pem' }).toString();
+  return { certificate: certificate.toString('pem'), key: pem };
 }
 
 export async function createCertificateAuthority(): Promise<TlsCredentials> {

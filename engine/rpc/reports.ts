@@ -35,10 +35,7 @@ export function dispatchMessage(message: wire.WorkerMessage['message'], handler:
   }
 }
 
-/**
- * Converts a report to the engine's type. Text that is stored in a record is truncated, and numbers that JSON can't
- * represent become 0. A report with an unknown body is ignored.
- */
+/** Truncates text that goes into a record, zeroes numbers that JSON can't hold, and ignores an unknown body. */
 function dispatchReport({ step, attempt, sequence, body, ...report }: wire.Report, handler: ReportHandler): void {
   if (!body) return;
   const warnings = report.warnings.slice(0, MAX_WARNINGS).map((warning) => truncate(warning, MAX_MESSAGE_CHARS));
@@ -48,9 +45,7 @@ function dispatchReport({ step, attempt, sequence, body, ...report }: wire.Repor
   handler.report({ step, attempt, sequence, warnings, calls, content: toContent(body) });
 }
 
-/**
- * Caps the sizes that the worker claims, so the controller never fetches or decompresses more than a report may hold.
- */
+/** Caps the claimed sizes, so that the controller never fetches or decompresses more than a report may hold. */
 function toSentText(blob: wire.SentBlob | undefined): SentText | undefined {
   const bytes = Math.min(blob?.bytes ?? 0, MAX_REPORT_BYTES);
   return blob && { name: toName(blob.name), bytes, packedBytes: Math.min(blob.packedBytes, maxPackedBytes(bytes)) };
@@ -75,18 +70,16 @@ function toContent(body: NonNullable<wire.Report['body']>): Content {
     }
     case 'result': {
       const { output, outputBlob, changes, changesBlob, snapshot, snapshotBlob, masked, skills, concern } = body.value;
-      const entries = Object.entries(body.value.services).slice(0, MAX_SERVICES);
-      const services =
-        entries.length > 0
-          ? Object.fromEntries(entries.map(([key, value]) => [toName(key), toName(value)]))
-          : undefined;
-      const details = { masked, services, skills, concern: concern && toCause(concern) };
+      const servers = Object.entries(body.value.services).slice(0, MAX_SERVICES);
       return {
         kind: 'result',
         text: toSentText(outputBlob) ?? output,
         changes: toSentText(changesBlob) ?? changes,
         snapshot: toSentText(snapshotBlob) ?? snapshot,
-        ...details,
+        masked,
+        services: servers.length > 0 ? Object.fromEntries(servers.map((pair) => pair.map(toName))) : undefined,
+        skills,
+        concern: concern && toCause(concern),
       };
     }
     case 'failure': {
@@ -104,8 +97,7 @@ function toContent(body: NonNullable<wire.Report['body']>): Content {
 }
 
 const toAmount = (value: number): number => (Number.isFinite(value) && value > 0 ? value : 0);
-const toOptionalAmount = (value: number | undefined): number | undefined =>
-  value === undefined ? value : toAmount(value);
+const toOptionalAmount = (value?: number): number | undefined => (value === undefined ? value : toAmount(value));
 const toName = (text: string): string => truncate(text, MAX_NAME_CHARS);
 
 function toCause({ reason, message }: wire.Cause): Cause {

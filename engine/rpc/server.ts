@@ -20,19 +20,12 @@ export type WorkerAuthorization =
   | { kind: 'dismiss' }
   | { kind: 'deny'; why: string };
 
-/**
- * Authenticates and authorizes workers. If a method throws, the server answers UNAVAILABLE and the worker reconnects.
- */
+/** Decides which workers may connect. If a method throws, the server answers UNAVAILABLE and the worker retries. */
 export interface WorkerAuthorizer<Identity> {
   /** Returns undefined if the token is invalid. */
   authenticate(token: string): Promise<Identity | undefined>;
   authorize(identity: Identity, hello: Hello): Promise<WorkerAuthorization>;
   onRejected?(reason: 'Unauthenticated' | 'PermissionDenied'): void;
-}
-
-interface WorkerServer {
-  port: number;
-  close(): void;
 }
 
 type GrpcStream = ServerDuplexStream<WorkerMessage, ControllerMessage>;
@@ -44,7 +37,7 @@ export async function serveWorkers<Identity>(
   address: string,
   tls: TlsCredentials,
   authorizer: WorkerAuthorizer<Identity>,
-): Promise<WorkerServer> {
+): Promise<{ port: number; close(): void }> {
   const server = new Server({ ...KEEPALIVE_OPTIONS, 'grpc.max_receive_message_length': MAX_REPORT_BYTES });
   const work = (stream: GrpcStream): void => {
     serveStream(stream, authorizer).catch((error: unknown) => fail(stream, status.UNAVAILABLE, getErrorMessage(error)));
@@ -65,10 +58,8 @@ async function serveStream<Identity>(stream: GrpcStream, authorizer: WorkerAutho
   const identity = token === undefined ? undefined : await authorizer.authenticate(token);
   if (identity === undefined) return deny('Unauthenticated', 'the token is missing, or is not that of a worker');
 
-  const deadline = setTimeout(
-    () => fail(stream, status.UNAVAILABLE, 'timed out waiting for a Hello'),
-    HELLO_DEADLINE_MS,
-  ).unref();
+  const timeOut = (): void => fail(stream, status.UNAVAILABLE, 'timed out waiting for a Hello');
+  const deadline = setTimeout(timeOut, HELLO_DEADLINE_MS).unref();
   let handler: ReportHandler | undefined;
   try {
     for await (const { message } of stream.iterator({ destroyOnReturn: false }) as AsyncIterable<WorkerMessage>) {
@@ -80,10 +71,8 @@ async function serveStream<Identity>(stream: GrpcStream, authorizer: WorkerAutho
       if (message?.$case !== 'hello') return deny('PermissionDenied', 'the first message must be a Hello');
       const hello = message.value;
       if (![PROTOCOL_VERSION, LEGACY_PROTOCOL_VERSION].includes(hello.protocolVersion)) {
-        return deny(
-          'PermissionDenied',
-          `this controller does not support worker protocol version ${hello.protocolVersion}. Start a new run, which uses the current image.`,
-        );
+        const why = `this controller does not support worker protocol version ${hello.protocolVersion}`;
+        return deny('PermissionDenied', `${why}. Start a new run, which uses the current image.`);
       }
       const authorization = await authorizer.authorize(identity, hello);
       if (authorization.kind === 'deny') return deny('PermissionDenied', authorization.why);
@@ -98,13 +87,11 @@ async function serveStream<Identity>(stream: GrpcStream, authorizer: WorkerAutho
 }
 
 function toWorkerStream(stream: GrpcStream, caller: WorkerIdentity, { protocolVersion }: Hello): WorkerStream {
+  const legacy = (json: string): Promise<void> => sendAndFlush(stream, { $case: 'legacyAssignment', value: { json } });
   return {
     ...caller,
     assign: (assignment) => sendAndFlush(stream, { $case: 'assignment', value: toAssignmentMessage(assignment) }),
-    sendLegacyAssignment:
-      protocolVersion === LEGACY_PROTOCOL_VERSION
-        ? (json) => sendAndFlush(stream, { $case: 'legacyAssignment', value: { json } })
-        : undefined,
+    sendLegacyAssignment: protocolVersion === LEGACY_PROTOCOL_VERSION ? legacy : undefined,
     sendChunk: (value) => sendAndFlush(stream, { $case: 'blobChunk', value }),
     requestBlob: (name) => send(stream, { $case: 'blobRequest', value: { name } }),
     acknowledge: (value) => send(stream, { $case: 'acknowledgement', value }),
@@ -125,10 +112,7 @@ function sendAndFlush(stream: GrpcStream, message: ControllerMessage['message'])
   return new Promise((resolve) => (isOpen(stream) ? stream.write({ message }, () => resolve()) : resolve()));
 }
 
-/**
- * Sends a message and ends the stream. Unlike in a Node stream, the argument of grpc-js's `end` is trailing metadata,
- * not a last message.
- */
+/** Sends a message and ends the stream. The argument of grpc-js's `end` is trailing metadata, not a message. */
 function sendLast(stream: GrpcStream, message: ControllerMessage['message']): void {
   send(stream, message);
   if (isOpen(stream)) stream.end();

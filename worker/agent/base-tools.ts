@@ -3,7 +3,6 @@ import { buildSkillUse } from '../../core/catalog/fingerprint.ts';
 import type { ComposedPrompt } from '../../core/prompt/compose.ts';
 import { resolveAgentTask, type PromptInput } from '../../core/prompt/input.ts';
 import type { Prompt } from '../../core/run/transcript.ts';
-import type { StepContext } from '../context/step-context.ts';
 import { createReadOutputTool } from '../tools/read-output.ts';
 import { createReadSkillTool } from '../tools/read-skill.ts';
 import { checkAllowedTools } from '../tools/skill-use.ts';
@@ -22,14 +21,13 @@ export interface BaseTools {
 }
 
 export async function openBaseTools(
-  { attempt, catalog }: StepContext,
-  {
-    input,
-    thread,
-    stepTools,
-    ...first
-  }: { input: PromptInput; composed: ComposedPrompt; thread: Thread; stepTools?: StepTools },
+  thread: Thread,
+  input: PromptInput,
+  composed: ComposedPrompt,
+  stepTools?: StepTools,
 ): Promise<BaseTools> {
+  const { attempt } = thread;
+  const { catalog } = input;
   const usedSkills = new Set<Skill>();
   const recordSkills = (): void =>
     attempt.recordStats({ skills: buildSkillUse([...usedSkills], input.step.spec.mcpProviders) });
@@ -46,7 +44,7 @@ export async function openBaseTools(
 
   const composeFor = (contextWindow: number): ComposedPrompt =>
     composeStepPrompt({ ...input, replies: input.replies?.slice(0, thread.prompt.replies ?? 0), contextWindow });
-  let composed = thread.prompt.window === undefined ? first.composed : composeFor(thread.prompt.window);
+  if (thread.prompt.window !== undefined) composed = composeFor(thread.prompt.window);
   const readers = new Map<number | undefined, Tool[]>();
   const getReadTools = (window?: number): Tool[] => {
     const { readable, handedOff } = composed;
@@ -60,13 +58,8 @@ export async function openBaseTools(
   };
 
   // Reads have no side effects, so replaying earlier ones is the most reliable way to find which skills they opened.
-  const readSkill = createReadSkillTool(
-    catalog,
-    composed.readable,
-    input.env,
-    use,
-    resolveAgentTask(input).agent.contextWindow,
-  );
+  const { agent } = resolveAgentTask(input);
+  const readSkill = createReadSkillTool(catalog, composed.readable, input.env, use, agent.contextWindow);
   const earlier = findSucceededCalls(attempt.assignment.checkpoints.flatMap(({ messages }) => messages));
   for (const call of [...findSucceededCalls(thread.history), ...earlier]) {
     if (call.name === readSkill.name) await readSkill.call({ ...(call.input as object), page: 1 }, attempt.signal);
@@ -85,7 +78,6 @@ export async function openBaseTools(
 }
 
 function findInjectedSkills({ loaded }: Prompt, catalog: Catalog): Skill[] {
-  return loaded.flatMap(({ skill, state }) =>
-    state === 'whole' || state === 'cut' ? (catalog.skills.get(skill) ?? []) : [],
-  );
+  const injected = loaded.filter(({ state }) => state === 'whole' || state === 'cut');
+  return injected.flatMap(({ skill }) => catalog.skills.get(skill) ?? []);
 }

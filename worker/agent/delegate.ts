@@ -1,33 +1,22 @@
 import { z } from 'zod';
-import type { Reason } from '../../core/api/reasons.ts';
 import type { Agent } from '../../core/catalog/agent.ts';
 import { fillInputs } from '../../core/parse/placeholders.ts';
 import { composeSubagentPrompt } from '../../core/prompt/compose.ts';
 import { resolveAgentTask, type PromptInput } from '../../core/prompt/input.ts';
 import { didYouMean, truncate } from '../../core/text.ts';
-import { StepFailure } from '../attempt/attempt.ts';
+import { hasFailureReason } from '../attempt/attempt.ts';
 import type { StepContext } from '../context/step-context.ts';
 import type { LongResults } from '../tools/long-results.ts';
 import { defineTool, type Tool, type ToolOutput } from '../tools/tool.ts';
-import { SUBAGENT_THREAD, type AgentLoopConfig } from './loop-config.ts';
+import { CONVERSATION_FAILURES, SUBAGENT_THREAD, type LoopConfig } from './loop-config.ts';
 import { findAnswerConcern, runAgentLoop } from './loop.ts';
 import { Thread } from './thread.ts';
 
 const MAX_SUMMARY_CHARS = 6000;
 const MAX_FILES_SHOWN = 50;
 
-/** These failures end only the subagent. The step's agent is told, and can try something else. */
-const SUBAGENT_FAILURE_REASONS: Reason[] = [
-  'Stalled',
-  'ContextOverflow',
-  'OutputLimit',
-  'EmptyReply',
-  'ContentFiltered',
-  'ToolCallMissing',
-];
-
 /** What a subagent shares with its step. */
-export interface SubagentResources extends Pick<AgentLoopConfig, 'tools' | 'turns' | 'workspace'> {
+export interface SubagentResources extends Pick<LoopConfig, 'tools' | 'turns' | 'workspace'> {
   input: PromptInput;
   results: LongResults;
 }
@@ -36,15 +25,11 @@ export function createDelegateTool(context: StepContext, shared: SubagentResourc
   const { agent: own, inputs } = resolveAgentTask(shared.input);
   const others = (shared.input.step.spec.delegates ?? []).flatMap((id) => context.catalog.agents.get(id) ?? []);
   const listed = others.map(({ id, role, goal, plannerHint }) => {
-    const about = fillInputs(
-      [role, goal, plannerHint]
-        .map((text) => text?.trim())
-        .filter(Boolean)
-        .join('. '),
-      inputs,
-    );
+    const texts = [role, goal, plannerHint].map((text) => text?.trim());
+    const about = fillInputs(texts.filter(Boolean).join('. '), inputs);
     return `\n- ${id}${about && `: ${truncate(about.replaceAll(/\s+/g, ' '), 300)}`}`;
   });
+  const agentHint = others.length > 0 ? 'One of the agents. The default is one like you' : 'Leave it out';
   return defineTool({
     name: 'delegate',
     description:
@@ -53,10 +38,7 @@ export function createDelegateTool(context: StepContext, shared: SubagentResourc
     resumable: true,
     input: {
       task: z.string().trim().min(1).describe('All that the subagent needs to know, and what to report'),
-      agent: z
-        .string()
-        .optional()
-        .describe(others.length > 0 ? 'One of the agents. The default is one like you' : 'Leave it out'),
+      agent: z.string().optional().describe(agentHint),
     },
     async call({ task, agent: name }, _signal, position) {
       const agent = name ? chooseAgent(name, [...others, own], inputs) : own;
@@ -67,19 +49,15 @@ export function createDelegateTool(context: StepContext, shared: SubagentResourc
   });
 }
 
-/**
- * Returns the agent, or an error message for the model. Also matches by role, which models often give instead of the
- * id.
- */
+/** Returns the agent, or an error for the model. Also matches by role, which models often give instead of the id. */
 function chooseAgent(name: string, agents: readonly Agent[], inputs: Readonly<Record<string, string>>): Agent | string {
   const isNamed = (text = ''): boolean => fillInputs(text, inputs).trim().toLowerCase() === name.trim().toLowerCase();
   const agent = agents.find(({ id }) => id === name) ?? agents.find(({ id, role }) => isNamed(id) || isNamed(role));
   if (agent?.type === 'command') return `"${agent.id}" is a coding agent, which can't be a subagent. Choose another.`;
+  if (agent) return agent;
   const ids = agents.map(({ id }) => id);
   const asked = truncate(name, 100);
-  return (
-    agent ?? `There is no agent "${asked}" to delegate to.${didYouMean(asked, ids)} The agents are: ${ids.join(', ')}.`
-  );
+  return `There is no agent "${asked}" to delegate to.${didYouMean(asked, ids)} The agents are: ${ids.join(', ')}.`;
 }
 
 async function runSubagent(
@@ -88,17 +66,13 @@ async function runSubagent(
   { agent, task, thread }: { agent: Agent; task: string; thread: Thread },
 ): Promise<ToolOutput> {
   const { attempt, mask } = context;
-  const loop: AgentLoopConfig = {
-    ...shared,
-    agent,
-    model: await context.openAgentModel(agent.id),
-    describeTask: () => task,
-  };
+  const model = await context.openAgentModel(agent.id);
+  const loop: LoopConfig = { ...shared, agent, model, describeTask: () => task };
   if (!thread.hasStarted) thread.commitInBackground({ prompt: composeSubagentPrompt(input, agent, task) });
   const { pageChars } = results;
   let report: { status: string; summary: string };
   try {
-    report = parseReport(await runAgentLoop(attempt, thread, loop));
+    report = parseReport(await runAgentLoop(thread, loop));
     const concern = findAnswerConcern(thread, loop);
     if (concern) {
       attempt.warn(`A subagent's report is suspect, and the step's agent was told so. ${concern.message}`);
@@ -106,11 +80,11 @@ async function runSubagent(
       report = { status, summary: `${report.summary}\n\n[${concern.message}]` };
     }
   } catch (error) {
-    if (!(error instanceof StepFailure && SUBAGENT_FAILURE_REASONS.includes(error.failure.reason))) throw error;
+    if (!hasFailureReason(error, CONVERSATION_FAILURES)) throw error;
+    // Only the subagent has failed. The step's agent gets the failure as a report, and can try something else.
     attempt.setHealth();
-    attempt.warn(
-      `A subagent of step "${input.step.spec.id}" failed (${error.failure.reason}), and the step's agent was told so.`,
-    );
+    const { id } = input.step.spec;
+    attempt.warn(`A subagent of step "${id}" failed (${error.failure.reason}), and the step's agent was told so.`);
     report = { status: 'failed', summary: error.message };
   } finally {
     // Restore the page size, because the subagent's window may differ from its parent's.
@@ -127,10 +101,7 @@ async function runSubagent(
 
 const STATUS_LINE = /^[ \t*#_]*status[\s*_]*:[\s*_]*(done|partial|failed)\b(?![ \t]*[?|/])[*_.]*/gim;
 
-/**
- * Parses a subagent's report. If it does not start with a status line, or has conflicting ones, it is returned whole
- * with the status `answered`.
- */
+/** A report that does not start with a status line, or has conflicting ones, is returned whole as `answered`. */
 function parseReport(reply: string): { status: string; summary: string } {
   const answer = reply.trim();
   const lines = [...answer.matchAll(STATUS_LINE)];

@@ -2,21 +2,16 @@ import type { Reason } from '../../core/api/reasons.ts';
 import { estimateTokens, takeHeadTokens } from '../../core/prompt/tokens.ts';
 import type { TranscriptMessage } from '../../core/run/transcript.ts';
 import { formatCount, truncate } from '../../core/text.ts';
-import { StepFailure, type Attempt } from '../attempt/attempt.ts';
+import { hasFailureReason, type Attempt } from '../attempt/attempt.ts';
 import {
   calibrateAfterOverflow,
   calibrateAfterReply,
   estimateRequest,
   getEstimatedWindow,
 } from '../models/context-window.ts';
-import {
-  ContextOverflow,
-  findReplyConcern,
-  getReplyText,
-  type ModelReply,
-  type ModelRequest,
-} from '../models/model.ts';
-import type { AgentLoopConfig } from './loop-config.ts';
+import { ContextOverflow, findReplyConcern, getReplyText } from '../models/model.ts';
+import type { ModelReply, ModelRequest } from '../models/model.ts';
+import type { LoopConfig } from './loop-config.ts';
 import { findFinalReply, Thread } from './thread.ts';
 
 const SYSTEM =
@@ -42,10 +37,11 @@ const CALL_LIST_HEADING = 'These calls were made, and their results are no longe
 /** Starts a checkpoint mark that says how much of the record has been summarized. */
 const READ_TO = 'read to ';
 
+/** What a request holds besides its chunk of the record. `earlier` is the hand-off so far. */
+type RequestParts = { task: string; earlier: string; words: number; question?: string };
+
 interface HandOffRequest {
-  /**
-   * The name of the hand-off's thread. A later attempt that uses the same name resumes from what was already written.
-   */
+  /** The name of the hand-off's thread. A later attempt that uses the same name resumes that thread. */
   name: string;
   messages: readonly TranscriptMessage[];
   /** An extra question to add to the request. */
@@ -56,27 +52,24 @@ interface HandOffRequest {
  * Asks the model to summarize messages. They are sent as plain text without tools, in as many chunks as the window
  * requires, each with the summary so far. This works even for a context that has already overflowed, and skips nothing.
  */
-export async function writeHandOff(
-  attempt: Attempt,
-  thread: Thread,
-  loop: AgentLoopConfig,
-  handOffRequest: HandOffRequest,
-): Promise<string> {
-  const sideThread = new Thread(attempt, thread.name ? `${thread.name}, ${handOffRequest.name}` : handOffRequest.name);
-  const record = handOffRequest.messages.map(formatMessage).join('\n\n');
+export async function writeHandOff(thread: Thread, loop: LoopConfig, source: HandOffRequest): Promise<string> {
+  const { attempt } = thread;
+  const sideThread = new Thread(attempt, thread.name ? `${thread.name}, ${source.name}` : source.name);
+  const record = source.messages.map(formatMessage).join('\n\n');
   let text = getReplyText(findFinalReply(sideThread.messages) ?? []);
   const marks = [...sideThread.marks.keys()].filter((mark) => mark.startsWith(READ_TO));
   let read = Math.max(0, ...marks.map((mark) => Number(mark.slice(READ_TO.length))));
   while (read < record.length) {
     const window = getEstimatedWindow(loop.agent, thread.gauge);
-    const frame = {
+    const common = {
       task: truncateToTokens(loop.describeTask(), window * SHARE.task),
       earlier: fitHandOff(text, window, attempt),
       words: getWordLimit(loop, window),
+      question: source.question,
     };
-    const space = window * SHARE.request - estimateRequest(buildRequest(frame, '', handOffRequest));
+    const space = window * SHARE.request - estimateRequest(buildRequest(common, ''));
     const chunk = takeHeadTokens(record.slice(read), Math.max(space, MIN_CHUNK_TOKENS));
-    const request = buildRequest(frame, chunk, handOffRequest);
+    const request = buildRequest(common, chunk);
     let reply: ModelReply | undefined;
     try {
       reply = await loop.model.call(request, attempt);
@@ -86,9 +79,9 @@ export async function writeHandOff(
         thread.stage({ gauge: calibrateAfterOverflow(loop.agent, thread.gauge, request, error.window) });
         continue;
       }
-      if (!(error instanceof StepFailure && EMPTY_REPLY_REASONS.includes(error.failure.reason))) throw error;
+      if (!hasFailureReason(error, EMPTY_REPLY_REASONS)) throw error;
     }
-    text = getReplyText(reply?.parts ?? []).trim() || listCalls(frame.earlier, chunk, attempt);
+    text = getReplyText(reply?.parts ?? []).trim() || listCalls(common.earlier, chunk, attempt);
     const concern = findReplyConcern(reply?.parts);
     if (concern) attempt.warn(`A hand-off may lack part of the work. ${concern.message}`);
     read += chunk.length;
@@ -104,15 +97,11 @@ export function isWrittenByModel(handOff: string): boolean {
 }
 
 /** Assumes two tokens per word. */
-function getWordLimit({ agent }: AgentLoopConfig, window: number): number {
+function getWordLimit({ agent }: LoopConfig, window: number): number {
   return Math.min(1000, Math.ceil(Math.min(window * SHARE.handOff, agent.maxOutputTokens ?? Infinity) / 20) * 10);
 }
 
-function buildRequest(
-  { task, earlier, words }: { task: string; earlier: string; words: number },
-  chunk: string,
-  { question }: HandOffRequest,
-): ModelRequest {
+function buildRequest({ task, earlier, words, question }: RequestParts, chunk: string): ModelRequest {
   const sections = [
     `# The task\n${task}`,
     earlier && `# The hand-off so far\nYours replaces it, so keep what still holds.\n\n${earlier}`,
@@ -125,7 +114,7 @@ function buildRequest(
 function formatMessage(message: TranscriptMessage): string {
   if (message.role === 'tool') {
     return message.results
-      .map(({ name, text, isError }) => `[${isError ? 'Error' : 'Result'} of ${name}]\n${text}`)
+      .map((one) => `[${one.isError ? 'Error' : 'Result'} of ${one.name}]\n${one.text}`)
       .join('\n\n');
   }
   if (message.role !== 'assistant') return `[Told]\n${message.text}`;

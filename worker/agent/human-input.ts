@@ -10,9 +10,7 @@ import type { Thread } from './thread.ts';
 
 const MAX_QUESTION_CHARS = 4000;
 
-/**
- * The `ask` tool. A step has at most one open question, so the first undelivered answer belongs to the current call.
- */
+/** The `ask` tool. A step has at most one open question, so the first undelivered answer is this call's. */
 export function createAskTool({ attempt, mask }: StepContext, thread: Thread): Tool {
   const { step, workspace } = attempt.assignment;
   const hasFiles = step.spec.tools.includes('edit') || step.spec.tools.includes('shell');
@@ -25,9 +23,8 @@ export function createAskTool({ attempt, mask }: StepContext, thread: Thread): T
     resumable: true,
     input: { question: z.string().trim().min(1).max(MAX_QUESTION_CHARS) },
     async call({ question }) {
-      const answer = findUndeliveredReplies(attempt.assignment, thread).find(
-        ({ reply }) => reply.to === 'AwaitingAnswer',
-      );
+      const undelivered = findUndeliveredReplies(attempt.assignment, thread);
+      const answer = undelivered.find(({ reply }) => reply.to === 'AwaitingAnswer');
       if (!answer) throw new StepPause('AwaitingAnswer', mask.text(question));
       thread.stage({ marks: [answer.mark] });
       return { text: answer.reply.note?.trim() || '[The person let the step go on, and wrote no answer.]' };
@@ -54,10 +51,7 @@ export function deliverNewReplies(assignment: Assignment, thread: Thread): void 
     thread.commitInBackground({ messages: [{ role: 'user', text }], marks: undelivered.map(({ mark }) => mark) });
 }
 
-/**
- * The replies that arrived after the prompt was composed. They are repeated in a fresh context, because a hand-off may
- * omit them.
- */
+/** The replies that are newer than the prompt. A fresh context repeats them, because a hand-off may omit them. */
 export function formatRepliesSincePrompt({ replies = [] }: Assignment, { prompt }: Thread): string {
   return formatNotesSection(replies.slice(prompt.replies ?? 0));
 }

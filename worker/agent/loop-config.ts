@@ -1,3 +1,4 @@
+import type { Reason } from '../../core/api/reasons.ts';
 import type { Agent } from '../../core/catalog/agent.ts';
 import type { Assignment } from '../../core/run/assignment.ts';
 import type { StepProblem } from '../../core/run/report.ts';
@@ -10,7 +11,7 @@ import type { Workspace } from '../workspace/workspace.ts';
 import { countTurns, type Conversation } from './thread.ts';
 
 /** The configuration of one agent loop: the step's own, a subagent's or a reviewer's. */
-export interface AgentLoopConfig {
+export interface LoopConfig {
   agent: Agent;
   model: Model;
   /** The tools to offer in the next turn, with results sized for this window. */
@@ -37,14 +38,23 @@ interface TurnBudget {
   check(): void;
 }
 
+/** Failures that a conversation itself causes. In a subagent's or a reviewer's, they don't fail the step. */
+export const CONVERSATION_FAILURES: readonly Reason[] = [
+  'Stalled',
+  'ContextOverflow',
+  'OutputLimit',
+  'EmptyReply',
+  'ContentFiltered',
+  'ToolCallMissing',
+];
+
 /** The prefix of a subagent's thread name. */
 export const SUBAGENT_THREAD = 'delegate';
 
 /** Applies a step's `maxTurns` across all of its attempts, fresh contexts and subagents. */
 export function createTurnBudget({ checkpoints, failures }: Assignment, maxTurns: number): TurnBudget {
   const counted = checkpoints.filter(({ thread }) => thread === undefined || thread.startsWith(SUBAGENT_THREAD));
-  // Running out of turns is a permanent failure, so only a manual retry can follow it. Each one grants another
-  // `maxTurns`.
+  // Running out of turns is a permanent failure, so each one was followed by a manual retry, which grants more.
   const limit = maxTurns * (1 + failures.filter(({ reason }) => reason === 'MaxTurnsExceeded').length);
   return {
     taken: countTurns(counted.flatMap(({ messages }) => messages)),

@@ -6,7 +6,7 @@ import { failureOf, scriptedServer, weather, type Script } from '../../tests/sup
 import { StepFailure } from '../attempt/attempt.ts';
 import { openModel } from '../models/open.ts';
 import type { Tool } from '../tools/tool.ts';
-import { createTurnBudget, type AgentLoopConfig } from './loop-config.ts';
+import { createTurnBudget, type LoopConfig } from './loop-config.ts';
 import { runAgentLoop } from './loop.ts';
 import { Thread } from './thread.ts';
 
@@ -16,17 +16,14 @@ const messagesOf = (...attempts: FakeAttempt[]) =>
   attempts.flatMap((one) => one.checkpoints.flatMap((c) => c.messages));
 const resultsOf = (attempt: FakeAttempt) => messagesOf(attempt).flatMap((m) => (m.role === 'tool' ? m.results : []));
 
-async function loopOn(
-  script: Script,
-  { maxTurns = 50, ...loop }: Partial<AgentLoopConfig> & { maxTurns?: number } = {},
-) {
+async function loopOn(script: Script, { maxTurns = 50, ...loop }: Partial<LoopConfig> & { maxTurns?: number } = {}) {
   const { url, requests } = await scriptedServer(script);
   const model = await openModel({ id: 'writer', baseUrl: url }, {});
   const run = (attempt: FakeAttempt, messages: TranscriptMessage[] = []) => {
     attempt.assignment.checkpoints = [{ prompt, messages }];
     const turns = createTurnBudget(attempt.assignment, maxTurns);
     const usual = { agent: { id: 'writer' }, model, tools: () => [weather], turns, brief: () => prompt.user };
-    return runAgentLoop(attempt, new Thread(attempt), { ...usual, ...loop });
+    return runAgentLoop(new Thread(attempt), { ...usual, ...loop });
   };
   return { run, requests };
 }

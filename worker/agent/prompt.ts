@@ -3,13 +3,8 @@ import { listPatchFiles } from '../../core/git/patch-text.ts';
 import { createSkillTokenBudget, readNumberSetting, SKILL_CHARS, SkillTextBuffer } from '../../core/prompt/budget.ts';
 import { composePrompt, type ComposedPrompt } from '../../core/prompt/compose.ts';
 import { resolveAgentTask, selectSkillAccess, type PromptInput, type PromptReport } from '../../core/prompt/input.ts';
-import {
-  formatPointerBlock,
-  loadResources,
-  resourceKey,
-  selectResources,
-  type SkillResource,
-} from '../../core/prompt/resources.ts';
+import { formatPointerBlock, loadResources, resourceKey, selectResources } from '../../core/prompt/resources.ts';
+import type { SkillResource } from '../../core/prompt/resources.ts';
 import { buildSituation } from '../../core/prompt/rules.ts';
 import { GatedSkillError, WITHHELD_KEY } from '../../core/prompt/skills.ts';
 import type { Prompt } from '../../core/run/transcript.ts';
@@ -20,10 +15,7 @@ import { MASKED } from '../redact/mask.ts';
 import { getPromptReplyMarks } from './human-input.ts';
 import { Thread, type Conversation } from './thread.ts';
 
-/**
- * An agent's API key satisfies a skill's required variables but is never substituted into skill text, which may come
- * from a repository and be passed to a command.
- */
+/** An API key satisfies a skill's requirements, but never fills its text, which could pass it to a command. */
 export function buildPromptInput({ attempt, catalog, keys }: StepContext): PromptInput {
   const { step, inputs, dependencies, failures, item, replies, workspace } = attempt.assignment;
   const env = Object.fromEntries(
@@ -31,7 +23,7 @@ export function buildPromptInput({ attempt, catalog, keys }: StepContext): Promp
   );
   const listChangedFiles = (dependency: string): string[] =>
     listPatchFiles(workspace?.ancestors.find(({ id }) => id === dependency)?.changes ?? '');
-  return { step, inputs, dependencies, failures, item, replies, listChangedFiles: listChangedFiles, catalog, env };
+  return { step, inputs, dependencies, failures, item, replies, listChangedFiles, catalog, env };
 }
 
 export function composeStepPrompt(input: PromptInput): ComposedPrompt {
@@ -42,10 +34,7 @@ export function composeStepPrompt(input: PromptInput): ComposedPrompt {
   }
 }
 
-/**
- * Opens the stored conversation, or starts one. A retry with no turns to keep starts from a new prompt, which includes
- * the error playbook.
- */
+/** Opens the stored conversation, or starts one. A retry with no turns gets a new prompt, with the error playbook. */
 export function openMainThread(context: StepContext, { prompt, warnings }: ComposedPrompt): Thread {
   const { attempt } = context;
   const thread = new Thread(attempt);
@@ -59,10 +48,7 @@ export function openMainThread(context: StepContext, { prompt, warnings }: Compo
   return thread;
 }
 
-/**
- * A skill may pass a secret that it declares to the model. The stored prompt has that secret masked, so the prompt is
- * composed again.
- */
+/** A skill may pass a declared secret to the model. The stored prompt has it masked, so compose the prompt again. */
 function restoreMaskedPrompt(stored: Prompt, context: StepContext): Prompt {
   if (!(stored.system + stored.user).includes(MASKED)) return stored;
   const now = buildPromptInput(context);
@@ -93,12 +79,9 @@ export function buildRetryGuidance(
   const { prompt, messages } = conversation;
   const task = resolveAgentTask(input);
   const now = buildSituation(input, task);
-  const firstAttemptKeys = new Set(
-    selectResources(input.catalog, skills, { ...now, failedAttempts: 0 }).map(resourceKey),
-  );
-  const added = selectResources(input.catalog, skills, now).filter(
-    (resource) => !firstAttemptKeys.has(resourceKey(resource)) && !isAlreadyInConversation(resource, conversation),
-  );
+  const selectFor = (situation: typeof now): SkillResource[] => selectResources(input.catalog, skills, situation);
+  const original = new Set(selectFor({ ...now, failedAttempts: 0 }).map(resourceKey));
+  const added = selectFor(now).filter((one) => !original.has(resourceKey(one)) && !isInConversation(one, conversation));
 
   const report: PromptReport = { loaded: [], warnings: [], access: selectSkillAccess(task.agent) };
   const budget = createSkillTokenBudget(task.agent, [prompt.system, prompt.user, JSON.stringify(messages)]);
@@ -111,7 +94,7 @@ export function buildRetryGuidance(
 }
 
 /** A later message names each file on the same line as its skill, in a heading or a pointer. */
-function isAlreadyInConversation({ skill, file }: SkillResource, { prompt, messages }: Conversation): boolean {
+function isInConversation({ skill, file }: SkillResource, { prompt, messages }: Conversation): boolean {
   if (prompt.loaded.some((loaded) => loaded.skill === skill.id && loaded.path === file.name)) return true;
   const lines = messages.flatMap((message) => (message.role === 'user' ? message.text.split('\n') : []));
   return lines.some((line) => line.includes(` ${skill.id}: `) && line.includes(file.name));

@@ -69,28 +69,18 @@ export async function openStepTools(context: StepContext, contextWindow?: number
 function findMcpServer({ attempt, catalog }: StepContext, id: string): McpServer {
   const server = catalog.mcpServers.get(id);
   if (server) return server;
-  const step = attempt.assignment.step.spec.id;
-  throw StepFailure.permanent(
-    'UnknownMcpServer',
-    `Step "${step}" names the MCP server "${id}", which its catalog lacks.`,
-  );
+  const message = `Step "${attempt.assignment.step.spec.id}" names the MCP server "${id}", which its catalog lacks.`;
+  throw StepFailure.permanent('UnknownMcpServer', message);
 }
 
 function createBuiltInTool(id: string, attempt: Attempt, environment: StepEnvironment, results: LongResults): Tool {
   const { mask, skills } = environment;
-  switch (id) {
-    case 'read':
-      return createReadTool(environment, results.pageChars);
-    case 'edit':
-      return rejectMaskedInput(createEditTool(environment, attempt), mask);
-    case 'shell':
-      return rejectMaskedInput(createShellTool(environment, results, skills.map(skillDirName), attempt), mask);
-    default:
-      throw StepFailure.permanent(
-        'UnknownTool',
-        `There is no tool "${id}". The tools are read, edit, shell, ask and delegate.`,
-      );
-  }
+  if (id === 'read') return createReadTool(environment, results.pageChars);
+  if (id === 'edit') return rejectMaskedInput(createEditTool(environment, attempt), mask);
+  if (id === 'shell')
+    return rejectMaskedInput(createShellTool(environment, results, skills.map(skillDirName), attempt), mask);
+  const message = `There is no tool "${id}". The tools are read, edit, shell, ask and delegate.`;
+  throw StepFailure.permanent('UnknownTool', message);
 }
 
 async function connectMcpServers(

@@ -6,7 +6,7 @@ import type { Cause } from '../../core/run/report.ts';
 import { StepFailure } from '../attempt/attempt.ts';
 import { getPagingWindow } from '../models/context-window.ts';
 import { echoModel } from '../models/open.ts';
-import type { AgentLoopConfig } from './loop-config.ts';
+import type { LoopConfig } from './loop-config.ts';
 import type { Thread } from './thread.ts';
 
 const MAX_CORRECTIONS = 2;
@@ -15,9 +15,7 @@ const CORRECTION =
   'Your reply holds a tool call written as text, so nothing was run. To use a tool, make a real tool call. ' +
   'If your work is done, give your final answer, with any example of a call inside a code block that text follows.';
 
-/**
- * The markup that starts a tool call in Qwen, Llama, Mistral, DeepSeek, Kimi, Gemma, Claude and OpenAI's open models.
- */
+/** What starts a tool call in Qwen, Llama, Mistral, DeepSeek, Kimi, Gemma, Claude and OpenAI's open models. */
 const MARKUP =
   /<tool_call>\s*[{<\w]|<function=[\w-]|<\|python_tag\|>\S|\[TOOL_CALLS\]\s*[[\w]|<｜tool▁calls?▁begin｜>|<\|tool_calls?_(?:section_)?begin\|>|<\|tool_call>call:|<invoke name="|<\|channel\|>commentary to=/;
 
@@ -44,31 +42,24 @@ function endsInCall(answer: string, names: readonly string[]): boolean {
   });
 }
 
-/**
- * If the answer is a tool call written as text, adds a correction and returns true. Fails the step if corrections don't
- * help.
- */
-export async function correctTextToolCall(thread: Thread, loop: AgentLoopConfig, answer: string): Promise<boolean> {
+/** Adds a correction and returns true if the answer is a tool call written as text. Fails the step if that recurs. */
+export async function correctTextToolCall(thread: Thread, loop: LoopConfig, answer: string): Promise<boolean> {
   const names = loop.tools(getPagingWindow(loop.agent, thread.gauge)).map(({ name }) => name);
   if (names.length === 0 || loop.model === echoModel) return false;
   // A schema may ask for JSON that looks like a call.
   const isAskedFor = /"(?:arguments|parameters|args|input)"/.test(JSON.stringify(loop.outputSchema ?? {}));
   if (!hasMarkup(answer) && (isAskedFor || !endsInCall(answer, names))) return false;
-  const since = thread.history.findLastIndex(({ role }) => role === 'tool');
-  const corrections = thread.history
-    .slice(since + 1)
-    .filter((message) => message.role === 'user' && message.text === CORRECTION);
+  const recent = thread.history.slice(thread.history.findLastIndex(({ role }) => role === 'tool') + 1);
+  const corrections = recent.filter((message) => message.role === 'user' && message.text === CORRECTION);
   // Committed even before a failure, so that a retry calls the model instead of checking the same answer again.
   await thread.commit({ messages: [{ role: 'user', text: CORRECTION }] });
   if (corrections.length < MAX_CORRECTIONS) return true;
-  throw StepFailure.permanent(
-    'ToolCallMissing',
-    `Model ${loop.model.name} keeps writing tool calls as text, so they did not run. Turn on its server's tool call parser, or choose a model that supports tools.`,
-  );
+  const message = `Model ${loop.model.name} keeps writing tool calls as text, so they did not run. Turn on its server's tool call parser, or choose a model that supports tools.`;
+  throw StepFailure.permanent('ToolCallMissing', message);
 }
 
 /** In a step without tools, the task may have asked for such markup, so it is only a concern. */
-export function findTextToolCallConcern({ model }: AgentLoopConfig, answer: string): Cause | undefined {
+export function findTextToolCallConcern({ model }: LoopConfig, answer: string): Cause | undefined {
   if (model === echoModel || !hasMarkup(answer)) return undefined;
   const message = `Model ${model.name} answered with a tool call written as text, and the step has no tools, so nothing was run.`;
   return { reason: 'ToolCallMissing', message };

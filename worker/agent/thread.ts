@@ -13,11 +13,12 @@ import { checkpointInBackground, type Attempt } from '../attempt/attempt.ts';
 /** A step's prompt and the messages that followed it. */
 export interface Conversation {
   prompt: Prompt;
-  messages: readonly TranscriptMessage[];
+  messages: Messages;
   /** All messages, including those that hand-offs removed from `messages`. */
-  history?: readonly TranscriptMessage[];
+  history?: Messages;
 }
 
+type Messages = readonly TranscriptMessage[];
 type ThreadUpdate = Partial<Omit<Checkpoint, 'thread'>>;
 
 const NO_PROMPT: Prompt = { system: '', user: '', loaded: [] };
@@ -27,11 +28,13 @@ const NO_PROMPT: Prompt = { system: '', user: '', loaded: [] };
  * rebuilt by replaying the checkpoints of all attempts, so resuming after a crash needs no special handling.
  */
 export class Thread implements Conversation {
+  readonly attempt: Attempt;
   readonly name?: string;
   prompt = NO_PROMPT;
   /** The current context: the messages that follow the prompt in the next request. */
-  messages: readonly TranscriptMessage[] = [];
-  history: readonly TranscriptMessage[] = [];
+  messages: Messages = [];
+  history: Messages = [];
+  /** Calibrates token estimates against the server's counts. Checkpoints store it under this name. */
   gauge: TokenEstimate = { scale: 1 };
   /** True until the model has taken a turn in this context. */
   isFresh = true;
@@ -39,12 +42,11 @@ export class Thread implements Conversation {
   readonly marks = new Map<string, number>();
   /** The files that this thread's turns have changed. */
   readonly files = new Set<string>();
-  readonly #attempt: Attempt;
   #staged: Checkpoint = { messages: [] };
   #usage?: ModelUsage;
 
   constructor(attempt: Attempt, name?: string) {
-    this.#attempt = attempt;
+    this.attempt = attempt;
     this.name = name;
     for (const checkpoint of attempt.assignment.checkpoints) if (checkpoint.thread === name) this.#apply(checkpoint);
   }
@@ -53,9 +55,7 @@ export class Thread implements Conversation {
     return this.prompt !== NO_PROMPT;
   }
 
-  /**
-   * Applies an update now, and writes it with the next commit. A prompt or a reset must be staged before any message.
-   */
+  /** Applies an update now, and writes it with the next commit. Stage a prompt or a reset before any message. */
   stage(update: ThreadUpdate, usage?: ModelUsage): void {
     this.#apply(update);
     const { messages = [], marks = [], ...rest } = update;
@@ -67,18 +67,18 @@ export class Thread implements Conversation {
 
   commit(update: ThreadUpdate = {}, usage?: ModelUsage): Promise<void> {
     this.stage(update, usage);
-    return this.#attempt.checkpoint(...this.#takeStaged());
+    return this.attempt.checkpoint(...this.#takeStaged());
   }
 
   commitInBackground(update: ThreadUpdate = {}, usage?: ModelUsage): void {
     this.stage(update, usage);
-    checkpointInBackground(this.#attempt, ...this.#takeStaged());
+    checkpointInBackground(this.attempt, ...this.#takeStaged());
   }
 
   /** Discards a partial turn, which can't be resumed, but still reports the usage of its model call. */
   abandon(): void {
     const [{ thread }, usage] = this.#takeStaged();
-    if (usage) checkpointInBackground(this.#attempt, { thread, messages: [] }, usage);
+    if (usage) checkpointInBackground(this.attempt, { thread, messages: [] }, usage);
   }
 
   #takeStaged(): [Checkpoint, ModelUsage | undefined] {
@@ -103,10 +103,7 @@ export class Thread implements Conversation {
 }
 
 /** Merges a turn's tool results into one message, even if they came in several checkpoints. */
-function appendMessages(
-  earlier: readonly TranscriptMessage[],
-  added: readonly TranscriptMessage[],
-): TranscriptMessage[] {
+function appendMessages(earlier: Messages, added: Messages): TranscriptMessage[] {
   const all = [...earlier];
   for (const message of added) {
     const last = all.at(-1);
@@ -126,30 +123,27 @@ export function restoreConversation(checkpoints: readonly Checkpoint[]): Convers
 
 /** The messages to and from the step's own agent, excluding command logs. */
 export function getMainThreadMessages(checkpoints: readonly Checkpoint[]): TranscriptMessage[] {
-  return checkpoints
-    .flatMap(({ messages, thread }) => (thread === undefined ? messages : []))
-    .filter(({ role }) => role !== 'log');
+  const main = checkpoints.filter(({ thread }) => thread === undefined);
+  return main.flatMap(({ messages }) => messages).filter(({ role }) => role !== 'log');
 }
 
 export function getToolCalls(parts: readonly MessagePart[]): ToolCall[] {
   return parts.filter((part) => part.type === 'call');
 }
 
-/**
- * Counts the turns that apply to `maxTurns`. Answers that a check rejected don't count, because retries limit those.
- */
-export function countTurns(messages: readonly TranscriptMessage[]): number {
+/** Counts the turns that apply to `maxTurns`. Rejected answers don't count, because retries limit those. */
+export function countTurns(messages: Messages): number {
   return messages.filter((message) => message.role === 'assistant' && getToolCalls(message.parts).length > 0).length;
 }
 
 /** The reply that ended the conversation, or undefined if it has not ended. */
-export function findFinalReply(messages: readonly TranscriptMessage[]): MessagePart[] | undefined {
+export function findFinalReply(messages: Messages): MessagePart[] | undefined {
   const last = messages.at(-1);
   return last?.role === 'assistant' && getToolCalls(last.parts).length === 0 ? last.parts : undefined;
 }
 
 /** Matches results to calls by position, because some servers reuse call ids. */
-export function findSucceededCalls(messages: readonly TranscriptMessage[]): ToolCall[] {
+export function findSucceededCalls(messages: Messages): ToolCall[] {
   return messages.flatMap((message, position) => {
     const next = messages[position + 1];
     if (message.role !== 'assistant' || next?.role !== 'tool') return [];

@@ -15,12 +15,15 @@ const MAX_CONCURRENT_CALLS = 16;
 const MAY_HAVE_RUN =
   'The step was interrupted during this turn, so this call may have run, in part or whole. It was not repeated. ' +
   'What it changed in the workspace is undone, but not what it did elsewhere: check that before you call it again.';
+const MAY_HAVE_EFFECT = 'It may have run, in part or whole: check that before you call it again.';
 const NOT_DONE =
   'The step was interrupted during this turn, and this call has had no effect. Make it again if you need it.';
 
-type CallingAttempt = Pick<Attempt, 'assignment' | 'signal' | 'progress' | 'onStall' | 'recordCall'>;
+/** The part of an attempt that tool calls use. */
+type Caller = Pick<Attempt, 'assignment' | 'signal' | 'progress' | 'onStall' | 'recordCall'>;
+type Tools = readonly Tool[];
 
-export function getCallEffects({ name }: ToolCall, tools: readonly Tool[]): Tool['effects'] {
+export function getCallEffects({ name }: ToolCall, tools: Tools): Tool['effects'] {
   return tools.find((tool) => tool.name === name)?.effects;
 }
 
@@ -31,8 +34,8 @@ export function getCallEffects({ name }: ToolCall, tools: readonly Tool[]): Tool
  */
 export async function runToolCalls(
   calls: readonly ToolCall[],
-  tools: readonly Tool[],
-  attempt: CallingAttempt,
+  tools: Tools,
+  attempt: Caller,
   position?: CallPosition,
 ): Promise<ToolResult[]> {
   const limit = pLimit(MAX_CONCURRENT_CALLS);
@@ -56,8 +59,8 @@ export async function runToolCalls(
  */
 export async function recoverToolCalls(
   calls: readonly ToolCall[],
-  tools: readonly Tool[],
-  attempt: CallingAttempt,
+  tools: Tools,
+  attempt: Caller,
   later: readonly ToolCall[],
 ): Promise<ToolResult[]> {
   const mayHaveRun = (call: ToolCall): boolean =>
@@ -75,12 +78,7 @@ function toToolResult({ id, name }: ToolCall, { text, isError = false }: ToolOut
   return { callId: id, name, text, isError };
 }
 
-async function runCall(
-  call: ToolCall,
-  tools: readonly Tool[],
-  attempt: CallingAttempt,
-  position?: CallPosition,
-): Promise<ToolOutput> {
+async function runCall(call: ToolCall, tools: Tools, attempt: Caller, position?: CallPosition): Promise<ToolOutput> {
   attempt.signal.throwIfAborted();
   const { name } = call;
   const tool = tools.find((candidate) => candidate.name === name);
@@ -100,7 +98,7 @@ async function runCall(
   try {
     const output = await (tool.resumable || tool.effects === 'workspace'
       ? tool.call(input, attempt.signal, position)
-      : callUntilStalled(tool, input, attempt, hung));
+      : callOrAbort(tool, input, attempt, hung));
     recordEnd(hung.signal.aborted ? 'Interrupted' : output.isError ? 'ToolError' : undefined);
     return output;
   } catch (error) {
@@ -111,17 +109,12 @@ async function runCall(
     if (error instanceof StepFailure || tool.resumable) throw error;
     if (!(error instanceof ToolInterrupted))
       return { text: `${name} failed: ${getErrorMessage(error)}`, isError: true };
-    const effect = tool.effects
-      ? 'It may have run, in part or whole: check that before you call it again.'
-      : 'It changed nothing.';
+    const effect = tool.effects ? MAY_HAVE_EFFECT : 'It changed nothing.';
     return { text: `${name} was interrupted, as ${error.message}. ${effect}`, isError: true };
   }
 }
 
-/**
- * Returns the arguments with numbers exactly as the model wrote them. If `input` was repaired or masked, returns that
- * instead.
- */
+/** Returns the arguments with numbers exactly as the model wrote them, unless `input` was repaired or masked. */
 function parseExactInput({ input, json }: ToolCall): unknown {
   if (json === undefined || !isRecord(input)) return input;
   const asStored = (value: unknown): unknown => JSON.parse(JSON.stringify(value));
@@ -132,31 +125,23 @@ function parseExactInput({ input, json }: ToolCall): unknown {
   }
 }
 
-/**
- * Aborts the call when the step stalls. A read-only call that ignores the abort is abandoned. Any other call is
- * awaited.
- */
-async function callUntilStalled(
-  tool: Tool,
-  input: unknown,
-  attempt: CallingAttempt,
-  hung: AbortController,
-): Promise<ToolOutput> {
+/** Aborts the call when the step stalls. A read-only call that ignores the abort is abandoned; others are awaited. */
+async function callOrAbort(tool: Tool, input: unknown, attempt: Caller, stall: AbortController): Promise<ToolOutput> {
   const abandoned = new Promise<never>((_, reject) => {
-    if (tool.effects === undefined) hung.signal.addEventListener('abort', () => reject(hung.signal.reason as Error));
+    if (tool.effects === undefined) stall.signal.addEventListener('abort', () => reject(stall.signal.reason as Error));
   });
   const stopListening = attempt.onStall(() => {
     const silence = formatDuration(attempt.assignment.step.stallTimeoutMs);
-    hung.abort(new ToolInterrupted(`it showed no sign of life for ${silence}`));
+    stall.abort(new ToolInterrupted(`it showed no sign of life for ${silence}`));
   });
   try {
-    return await Promise.race([tool.call(input, AbortSignal.any([attempt.signal, hung.signal])), abandoned]);
+    return await Promise.race([tool.call(input, AbortSignal.any([attempt.signal, stall.signal])), abandoned]);
   } finally {
     stopListening();
   }
 }
 
-function describeUnknownTool(name: string, tools: readonly Tool[]): string {
+function describeUnknownTool(name: string, tools: Tools): string {
   const names = tools.map((tool) => tool.name);
   const offered = names.length > 0 ? `The tools are: ${names.join(', ')}.` : 'This step has no tools: answer in text.';
   return `There is no tool "${name}".${didYouMean(name, names)} ${offered}`;

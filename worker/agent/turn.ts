@@ -1,9 +1,9 @@
 import { hash } from 'node:crypto';
 import type { ToolCall, ToolResult, TranscriptMessage } from '../../core/run/transcript.ts';
 import { formatCount, truncate } from '../../core/text.ts';
-import { StepFailure, type Attempt } from '../attempt/attempt.ts';
+import { StepFailure } from '../attempt/attempt.ts';
 import type { Tool } from '../tools/tool.ts';
-import type { AgentLoopConfig } from './loop-config.ts';
+import type { LoopConfig } from './loop-config.ts';
 import { countTurns, getToolCalls, type Thread } from './thread.ts';
 import { getCallEffects, recoverToolCalls, runToolCalls } from './tool-calls.ts';
 
@@ -28,12 +28,12 @@ const GRACE_TURNS = 5;
  * that was interrupted. Calls run in batches: a resumable call alone, or all calls up to the next resumable one.
  */
 export async function finishTurn(
-  attempt: Attempt,
   thread: Thread,
-  loop: AgentLoopConfig,
+  loop: LoopConfig,
   tools: readonly Tool[],
   reply: 'staged' | 'interrupted',
 ): Promise<void> {
+  const { attempt } = thread;
   const isResumable = ({ name }: ToolCall): boolean => tools.some((tool) => tool.name === name && tool.resumable);
   // A later attempt must know of every call that may have had an effect. A read-only turn needs only one write.
   const needsCheckpoint = (call: ToolCall): boolean => isResumable(call) || getCallEffects(call, tools) !== undefined;
@@ -43,27 +43,23 @@ export async function finishTurn(
     const { calls, answered } = findPendingCalls(thread.messages);
     const next = calls.findIndex(isResumable);
     const batch = next < 0 ? calls : calls.slice(0, Math.max(1, next));
+    const later = calls.slice(batch.length);
     const position = { turn: countTurns(thread.history), call: answered + 1 };
     let results: ToolResult[];
     let changes: string | undefined;
     try {
-      results =
-        mayHaveStarted && next !== 0
-          ? await recoverToolCalls(batch, tools, attempt, calls.slice(batch.length))
-          : await runToolCalls(batch, tools, attempt, position);
+      if (mayHaveStarted && next !== 0) results = await recoverToolCalls(batch, tools, attempt, later);
+      else results = await runToolCalls(batch, tools, attempt, position);
       changes = await loop.workspace?.delta();
       results = withNotices(results, loop.workspace?.takeNotices() ?? []);
     } catch (error) {
       thread.abandon();
       throw error;
     }
-    thread.stage({
-      messages: [{ role: 'tool', results }],
-      changes,
-      marks: loop.workspace?.hasUnsaved() ? [UNSAVED] : [],
-    });
+    const marks = loop.workspace?.hasUnsaved() ? [UNSAVED] : [];
+    thread.stage({ messages: [{ role: 'tool', results }], changes, marks });
     if (loop.workspace) attempt.recordStats({ changedFiles: loop.workspace.changedFiles() });
-    if (results.length === calls.length) return commitTurn(attempt, thread, loop);
+    if (results.length === calls.length) return commitTurn(thread, loop);
     await thread.commit();
   }
 }
@@ -75,12 +71,9 @@ export function findPendingCalls(messages: readonly TranscriptMessage[]): { call
   return { calls: reply?.role === 'assistant' ? getToolCalls(reply.parts).slice(answered) : [], answered };
 }
 
-/**
- * Tells a resumed agent that some of its changes may be lost. Any answer it already gave relied on them, so it must
- * answer again. The latest turn must be complete.
- */
-export function reportLostChanges({ assignment }: Attempt, thread: Thread): void {
-  const marks = assignment.checkpoints.flatMap((checkpoint) => checkpoint.marks ?? []);
+/** Tells a resumed agent that changes may be lost, so that it answers again. The latest turn must be complete. */
+export function reportLostChanges(thread: Thread): void {
+  const marks = thread.attempt.assignment.checkpoints.flatMap((checkpoint) => checkpoint.marks ?? []);
   if (marks.lastIndexOf(UNSAVED) <= marks.lastIndexOf(LOSS_REPORTED)) return;
   thread.commitInBackground({ messages: [{ role: 'user', text: CHANGES_LOST }], marks: [LOSS_REPORTED] });
 }
@@ -92,10 +85,8 @@ function withNotices(results: ToolResult[], notices: readonly string[]): ToolRes
   return results.with(-1, { ...last, text: [last.text, ...notices.map((notice) => `[${notice}]`)].join('\n') });
 }
 
-/**
- * Commits a turn with any follow-up message for the model. Fails the attempt if the model keeps looping after a nudge.
- */
-async function commitTurn(attempt: Attempt, thread: Thread, loop: AgentLoopConfig): Promise<void> {
+/** Commits a turn with any follow-up message. Fails the attempt if the model keeps looping after a nudge. */
+async function commitTurn(thread: Thread, loop: LoopConfig): Promise<void> {
   const stageUserMessage = (text: string | undefined): void =>
     thread.stage({ messages: text ? [{ role: 'user', text }] : [] });
   const since = thread.marks.get(RESTARTED);
@@ -103,11 +94,11 @@ async function commitTurn(attempt: Attempt, thread: Thread, loop: AgentLoopConfi
   const wasLooping = detectLoop(thread.history.slice(since, -2)) !== undefined;
   stageUserMessage(loop.followUp?.(thread));
   if (!detected) {
-    if (wasLooping) attempt.setHealth(loop.standingProblem);
+    if (wasLooping) thread.attempt.setHealth(loop.standingProblem);
     return thread.commit();
   }
   const message = `The model ${detected.description}.`;
-  attempt.setHealth({ health: 'Stalled', reason: 'Looping', message });
+  thread.attempt.setHealth({ health: 'Stalled', reason: 'Looping', message });
   if (detected.stage === 'found') {
     stageUserMessage(
       `You are in a loop: you have ${detected.description}. Doing so again will tell you nothing new. Use what you have, try another way, or answer with what is in your way.`,
@@ -118,33 +109,23 @@ async function commitTurn(attempt: Attempt, thread: Thread, loop: AgentLoopConfi
     `You were stopped and restarted, because you ${detected.description}. Don't make those calls again. Say what you have learned and why that way fails. Then take another, or give your final answer.`,
   );
   await thread.commit({ marks: [RESTARTED] });
-  throw StepFailure.retryable(
-    'Stalled',
-    `${message} A nudge did not help. Reword the task, give the step the tool that it lacks, or try another model.`,
-  );
+  const advice = 'Reword the task, give the step the tool that it lacks, or try another model.';
+  throw StepFailure.retryable('Stalled', `${message} A nudge did not help. ${advice}`);
 }
 
 /** A model that makes the same calls and gets the same results on every turn, or in a short cycle. */
 interface DetectedLoop {
-  /**
-   * `found` on the turn that reveals the loop, then `nudged`, then `ignored` once the model has ignored the nudge for
-   * several turns.
-   */
+  /** `found` on the turn that reveals the loop, then `nudged`, and `ignored` if it lasts GRACE_TURNS more. */
   stage: 'found' | 'nudged' | 'ignored';
   /** Completes the sentence "The model …". */
   description: string;
 }
 
-interface TurnSignature {
-  digest: string;
-  tools: string[];
-}
+type TurnSignature = { digest: string; tools: string[] };
 
 /** Returns the loop at the end of these messages, if any. Calls whose results change, as in polling, are not a loop. */
 function detectLoop(messages: readonly TranscriptMessage[]): DetectedLoop | undefined {
-  const turns = messages.flatMap((message, at) =>
-    message.role === 'tool' ? getTurnSignature(messages[at - 1], message) : [],
-  );
+  const turns = messages.flatMap((one, at) => (one.role === 'tool' ? getSignature(messages[at - 1], one.results) : []));
   for (let period = 1; period <= MAX_CYCLE_TURNS; period++) {
     const broken = turns.findLastIndex(({ digest }, at) => digest !== turns[at - period]?.digest);
     const length = turns.length - 1 - broken + period;
@@ -159,38 +140,26 @@ function detectLoop(messages: readonly TranscriptMessage[]): DetectedLoop | unde
   return undefined;
 }
 
-const signatures = new WeakMap<TranscriptMessage, TurnSignature>();
+const signatures = new WeakMap<readonly ToolResult[], TurnSignature>();
 
-function getTurnSignature(
-  reply: TranscriptMessage | undefined,
-  answer: Extract<TranscriptMessage, { role: 'tool' }>,
-): TurnSignature {
-  const turn = signatures.get(answer) ?? {
-    digest: hash('sha256', serializeTurn(reply, answer.results)),
-    tools: answer.results.map(({ name }) => name),
+function getSignature(reply: TranscriptMessage | undefined, results: readonly ToolResult[]): TurnSignature {
+  const turn = signatures.get(results) ?? {
+    digest: hash('sha256', serializeTurn(reply, results)),
+    tools: results.map(({ name }) => name),
   };
-  signatures.set(answer, turn);
+  signatures.set(results, turn);
   return turn;
 }
 
-/**
- * Omits what differs between equivalent turns: the order of calls and fields, and the ids of calls and of truncated
- * results.
- */
+/** Omits what differs between equivalent turns: the order of calls and fields, and the ids of calls and results. */
 function serializeTurn(reply: TranscriptMessage | undefined, results: readonly ToolResult[]): string {
   const calls = reply?.role === 'assistant' ? getToolCalls(reply.parts) : [];
   const each = calls.map(({ name, input, json = '' }, at) => {
-    const fields =
-      typeof input === 'object'
-        ? Object.entries(input ?? {})
-            .map((field) => JSON.stringify(field))
-            .sort()
-        : input;
+    const pairs = typeof input === 'object' ? Object.entries(input ?? {}) : undefined;
+    const fields = pairs?.map((pair) => JSON.stringify(pair)).sort() ?? input;
     // Different long numbers can parse to the same double.
     return JSON.stringify([name, fields, json.match(/\d{16,}/g)?.sort(), results[at]?.text]);
   });
-  return each
-    .sort()
-    .join()
-    .replaceAll(/\br\d+-\d+\b/g, '');
+  const serialized = each.sort().join();
+  return serialized.replaceAll(/\br\d+-\d+\b/g, '');
 }

@@ -26,27 +26,17 @@ export interface Attempt {
    * permit. A call with no usage and no `refund` is counted at its maximum cost.
    */
   requestPermit(call: PlannedCall): Promise<ModelCallPermit>;
-  /**
-   * Records progress and the current activity, such as `model gpt-4o-mini` or `tool shell`. Cheap enough to call often.
-   */
+  /** Records progress and the current activity, such as `tool shell`. Cheap enough to call often. */
   progress(activity: string): void;
   /** Sets the current activity without counting as progress, as for an unanswered request or a backoff. */
   setActivity(activity: string): void;
   /** Pauses the stall timeout until `wait` settles, as for a delay that a server requested. */
   withoutStallTimeout<T>(wait: Promise<T>): Promise<T>;
-  /**
-   * Calls the listener when the step has made no progress for its `stallTimeout`. Returns a function that removes it.
-   */
+  /** Calls the listener after `stallTimeout` without progress. Returns a function that removes it. */
   onStall(listener: () => void): () => void;
-  /**
-   * If a stall or a timeout stops the attempt, `read` provides the failure's output. Returns a function that removes
-   * it.
-   */
+  /** `read` provides the output for a failure by stall or timeout. Returns a function that removes it. */
   setOutputReader(read: () => string): () => void;
-  /**
-   * Reports a health problem that the step itself detected, such as a loop. Call it with no argument to clear the
-   * problem.
-   */
+  /** Reports a problem that the step itself detected, such as a loop. With no argument, clears the problem. */
   setHealth(problem?: StepProblem): void;
   /** The values are sent with the next checkpoint. */
   recordStats(stats: StepStats): void;
@@ -55,6 +45,8 @@ export interface Attempt {
   /** Stores a warning with the run. Duplicates are dropped. */
   warn(message: string): void;
 }
+
+export type ExecuteAttempt = (attempt: Attempt) => Promise<StepResult>;
 
 export interface ModelCallPermit {
   /** Releases the reservation: the server rejected the request or was unreachable, so nothing was billed. */
@@ -106,6 +98,10 @@ export class StepFailure extends Error {
   static retryable(reason: Reason, message: string): StepFailure {
     return new StepFailure({ reason, message, retryable: true });
   }
+}
+
+export function hasFailureReason(error: unknown, reasons: readonly Reason[]): error is StepFailure {
+  return error instanceof StepFailure && reasons.includes(error.failure.reason);
 }
 
 /** Sends a checkpoint without waiting for it, so that it can share a write with the next report. */

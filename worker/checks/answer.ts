@@ -15,13 +15,10 @@ import { findStubs, type QuotableSources, type StubMarker } from './stubs.ts';
 const STUB_LINE_CHARS = 160;
 
 /** Rejected changes go back to the agent, or a retry would accept its answer with only the checkpointed files. */
-const FIX_INSTRUCTIONS = new Map<Reason, string>([
-  ['OutOfScope', 'Undo those changes, and then answer again.'],
-  [
-    'ChangesTooLarge',
-    'Your latest changes may not have been kept. Look, make them within the limit, and answer again.',
-  ],
-]);
+const FIX_INSTRUCTIONS: Partial<Record<Reason, string>> = {
+  OutOfScope: 'Undo those changes, and then answer again.',
+  ChangesTooLarge: 'Your latest changes may not have been kept. Look, make them within the limit, and answer again.',
+};
 
 /** Files that contain a secret or a mask are never checkpointed, so only the current attempt can fix them. */
 const UNDOABLE = new Set<Reason>(['ChangesHoldSecret', 'ChangesHoldMask']);
@@ -67,7 +64,7 @@ export async function createAnswerChecker(context: StepContext): Promise<AnswerC
         const feedback = `${error.message}\nFix those files, and then answer again.`;
         return { failure: error.failure, feedback, canUndo: true };
       }
-      const instruction = error instanceof StepFailure && FIX_INSTRUCTIONS.get(error.failure.reason);
+      const instruction = error instanceof StepFailure && FIX_INSTRUCTIONS[error.failure.reason];
       if (!instruction) throw error;
       return { failure: error.failure, feedback: `${error.message}\n${instruction}` };
     }
@@ -107,10 +104,8 @@ async function checkForStubs(
 ): Promise<StepResult | CheckFailure> {
   const { attempt, mask } = context;
   const { reviewer } = attempt.assignment.step.spec;
-  const stubs = findStubs(result, () => getQuotableSources(context, result, conversation)).map(({ where, line }) => ({
-    where,
-    line: mask.text(line),
-  }));
+  const found = findStubs(result, () => getQuotable(context, result.output, conversation));
+  const stubs = found.map(({ where, line }) => ({ where, line: mask.text(line) }));
   if (stubs.length === 0) return result;
   const withConcern = (concern: Cause): StepResult => addConcern(attempt, result, concern);
   const concern: Cause = {
@@ -119,9 +114,7 @@ async function checkForStubs(
   };
   if (reviewer === undefined) return withConcern(concern);
 
-  const findings = formatStubs(stubs, 20)
-    .map((line) => `- ${line}`)
-    .join('\n');
+  const findings = `- ${formatStubs(stubs, 20).join('\n- ')}`;
   const { reviewResult } = await import('./review.ts');
   const { verdict, reason } = await reviewResult(context, { reviewer, result, findings, concern, environment });
   const who = `The reviewer "${reviewer}"`;
@@ -142,9 +135,8 @@ async function checkForStubs(
 }
 
 function formatStubs(stubs: readonly StubMarker[], max: number): string[] {
-  const shown = stubs
-    .slice(0, max)
-    .map(({ where, line }) => `${JSON.stringify(truncate(line, STUB_LINE_CHARS))} in ${where}`);
+  const quote = (line: string): string => JSON.stringify(truncate(line, STUB_LINE_CHARS));
+  const shown = stubs.slice(0, max).map(({ where, line }) => `${quote(line)} in ${where}`);
   return stubs.length > max ? [...shown, `and ${stubs.length - max} more`] : shown;
 }
 
@@ -153,11 +145,7 @@ function formatStubs(stubs: readonly StubMarker[], max: number): string[] {
  * results. A subagent's report is the step's own work, so it is excluded. Nothing is quotable if the answer is itself
  * the requested implementation, because it could be the given skeleton, unchanged.
  */
-function getQuotableSources(
-  context: StepContext,
-  { output }: StepResult,
-  conversation?: Conversation,
-): QuotableSources {
+function getQuotable(context: StepContext, output: string, conversation?: Conversation): QuotableSources {
   const input = buildPromptInput(context);
   const task = resolveAgentTask(input);
   const { reviews } = buildSituation(input, task);

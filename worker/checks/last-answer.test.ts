@@ -15,7 +15,7 @@ const REAL = '{"status": "fail"}';
 const scan = compileOutputSchema(outputSchema);
 
 describe("only a model's last answer is validated", () => {
-  it('sends its errors back, and never takes the example before it', async () => {
+  it('sends back the errors of a malformed answer, and never uses an example before it', async () => {
     const replies = [`${EXAMPLE}My answer:\n{"status": "fail", "count": "3"}`, REAL];
     const { attemptOf, requests } = await stepInPod({ work: { outputSchema }, replies });
     expect((await executeStep(attemptOf())).output).toBe(REAL);
@@ -60,7 +60,7 @@ describe("only a model's last answer is validated", () => {
     '{"status": "pass"}\nstatus: fail because a test broke',
     `${fenced('{"status": "pass"}')}\nOn second look:\n**Status**: fail`,
     `${REAL}\nFor example, a clean scan gives:\n${fenced('{"status": "pass"}')}`,
-  ])('takes no answer from %j', (reply) => {
+  ])('finds no answer in %j', (reply) => {
     expect(scan.checkReply(reply)).toHaveProperty('faults');
   });
 

@@ -46,9 +46,8 @@ function buildChecker(schema: JsonSchema): OutputSchema {
       const answer = pickJsonAnswer(candidates, reply);
       if (answer === undefined) return check(reply.trim());
       const checked = check(candidates.at(-1)?.text ?? '');
-      return answer === 'ambiguous' && 'json' in checked
-        ? { faults: 'It is not clear which part is the answer.' }
-        : checked;
+      const isUnclear = answer === 'ambiguous' && 'json' in checked;
+      return isUnclear ? { faults: 'It is not clear which part is the answer.' } : checked;
     },
   };
 }
@@ -57,10 +56,8 @@ function compile(schema: JsonSchema): JsonValidator {
   try {
     return compileJsonSchema(schema);
   } catch (error) {
-    throw StepFailure.permanent(
-      'InvalidOutputSchema',
-      `The step's outputSchema is not valid: ${getErrorMessage(error)}.`,
-    );
+    const message = `The step's outputSchema is not valid: ${getErrorMessage(error)}.`;
+    throw StepFailure.permanent('InvalidOutputSchema', message);
   }
 }
 

@@ -9,11 +9,11 @@ import { formatTaskSummary } from '../../core/prompt/sections.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { Prompt } from '../../core/run/transcript.ts';
 import { formatCount } from '../../core/text.ts';
-import type { AgentLoopConfig } from '../agent/loop-config.ts';
+import { CONVERSATION_FAILURES, type LoopConfig } from '../agent/loop-config.ts';
 import { findAnswerConcern, runAgentLoop } from '../agent/loop.ts';
 import { buildPromptInput } from '../agent/prompt.ts';
 import { countTurns, Thread } from '../agent/thread.ts';
-import { StepFailure, type Attempt, type StepResult } from '../attempt/attempt.ts';
+import { hasFailureReason, StepFailure, type StepResult } from '../attempt/attempt.ts';
 import type { StepContext } from '../context/step-context.ts';
 import { createReadTool } from '../tools/files.ts';
 import { HeadAndTail, pageChars } from '../tools/page.ts';
@@ -25,15 +25,7 @@ import type { Tool } from '../tools/tool.ts';
 const MAX_TURNS = 15;
 const MAX_ANSWERS = 3;
 /** A review that fails for one of these reasons has no verdict, and the result succeeds with a Concern. */
-const NO_VERDICT: Reason[] = [
-  'Stalled',
-  'MaxTurnsExceeded',
-  'ContextOverflow',
-  'OutputLimit',
-  'EmptyReply',
-  'ContentFiltered',
-  'ToolCallMissing',
-];
+const NO_VERDICT: Reason[] = [...CONVERSATION_FAILURES, 'MaxTurnsExceeded'];
 
 const verdictSchema = z.object({ verdict: z.enum(['accept', 'doubt', 'reject']), reason: z.string() });
 const { $schema: _dialect, ...VERDICT } = z.toJSONSchema(verdictSchema);
@@ -53,36 +45,31 @@ export async function reviewResult(context: StepContext, request: ReviewRequest)
   const { attempt } = context;
   const agent = findReviewer(context, request.reviewer);
   const thread = new Thread(attempt, buildThreadName(context, request.result));
-  const trouble = { health: 'Concern', ...request.concern } as const;
-  const loop: AgentLoopConfig = {
+  const problem = { health: 'Concern', ...request.concern } as const;
+  const loop: LoopConfig = {
     agent,
     model: await context.openAgentModel(agent.id),
     tools: (window) => buildTools(context, request, thread.prompt, window),
     turns: {
       taken: countTurns(thread.history),
       check() {
-        if (this.taken >= MAX_TURNS)
-          throw StepFailure.permanent(
-            'MaxTurnsExceeded',
-            `It was still reading after ${formatCount(MAX_TURNS, 'turn')}.`,
-          );
+        if (this.taken < MAX_TURNS) return;
+        const message = `It was still reading after ${formatCount(MAX_TURNS, 'turn')}.`;
+        throw StepFailure.permanent('MaxTurnsExceeded', message);
       },
     },
     describeTask: () =>
       `Judge whether a result with these markers does its task.\n${request.findings}\n\n${formatTaskSummary(buildPromptInput(context))}`,
     outputSchema: VERDICT,
-    standingProblem: trouble,
-    refit: (contextWindow) => ({
-      ...buildPrompt(context, request, { ...agent, contextWindow }),
-      window: contextWindow,
-    }),
+    standingProblem: problem,
+    refit: (window) => ({ ...buildPrompt(context, request, { ...agent, contextWindow: window }), window }),
   };
-  attempt.setHealth(trouble);
+  attempt.setHealth(problem);
   if (!thread.hasStarted) thread.commitInBackground({ prompt: buildPrompt(context, request, agent) });
   try {
-    return await askForVerdict(attempt, thread, loop);
+    return await askForVerdict(thread, loop);
   } catch (error) {
-    if (!(error instanceof StepFailure && NO_VERDICT.includes(error.failure.reason))) throw error;
+    if (!hasFailureReason(error, NO_VERDICT)) throw error;
     return { verdict: 'none', reason: error.message };
   } finally {
     attempt.setHealth();
@@ -103,16 +90,13 @@ function buildThreadName({ attempt, mask }: StepContext, { output, changes }: St
 }
 
 /** The ids are the names that the reviewer passes to `read_output`. */
-function listReviewTexts(
-  { mask }: StepContext,
-  { output, changes = '' }: StepResult,
-): { id: string; output: string }[] {
+function listTexts({ mask }: StepContext, { output, changes = '' }: StepResult): { id: string; output: string }[] {
   return Object.entries({ result: output, changes }).map(([id, text]) => ({ id, output: mask.text(text) }));
 }
 
 function buildPrompt(context: StepContext, { result, findings }: ReviewRequest, agent: Agent): Prompt {
   const half = Math.ceil(pageChars(agent.contextWindow) / 3);
-  const [output = '', changes] = listReviewTexts(context, result).map(({ id, output: text }) => {
+  const [output = '', changes] = listTexts(context, result).map(({ id, output: text }) => {
     const ends = new HeadAndTail(half, half);
     ends.add(text);
     return ends.text(` To read on, call read_output with ${JSON.stringify({ step: id, from: half + 1 })}.`);
@@ -122,30 +106,23 @@ function buildPrompt(context: StepContext, { result, findings }: ReviewRequest, 
   return prompt;
 }
 
-function buildTools(
-  context: StepContext,
-  { result, environment }: ReviewRequest,
-  prompt: Prompt,
-  window?: number,
-): Tool[] {
+function buildTools(context: StepContext, request: ReviewRequest, prompt: Prompt, window?: number): Tool[] {
   const { catalog } = context;
-  const named = new Set(
-    prompt.loaded.flatMap(({ skill, state }) => (state === 'named' ? (catalog.skills.get(skill) ?? []) : [])),
-  );
+  const { result, environment } = request;
+  const named = prompt.loaded.flatMap(({ skill, state }) => (state === 'named' && catalog.skills.get(skill)) || []);
+  const skills = [...new Set(named)];
   return [
     ...(environment ? [createReadTool(environment, pageChars(window))] : []),
-    ...(prompt.user.includes('call read_output')
-      ? [createReadOutputTool(listReviewTexts(context, result), window)]
-      : []),
-    ...(named.size > 0
-      ? [createReadSkillTool(catalog, [...named], buildPromptInput(context).env, () => undefined, window)]
+    ...(prompt.user.includes('call read_output') ? [createReadOutputTool(listTexts(context, result), window)] : []),
+    ...(skills.length > 0
+      ? [createReadSkillTool(catalog, skills, buildPromptInput(context).env, () => {}, window)]
       : []),
   ];
 }
 
-async function askForVerdict(attempt: Attempt, thread: Thread, loop: AgentLoopConfig): Promise<ReviewVerdict> {
+async function askForVerdict(thread: Thread, loop: LoopConfig): Promise<ReviewVerdict> {
   for (;;) {
-    const verdict = parseVerdict(await runAgentLoop(attempt, thread, loop));
+    const verdict = parseVerdict(await runAgentLoop(thread, loop));
     const concern = findAnswerConcern(thread, loop);
     if (verdict?.verdict === 'accept' && concern) return { verdict: 'doubt', reason: concern.message };
     if (verdict) return verdict;
@@ -157,16 +134,11 @@ async function askForVerdict(attempt: Attempt, thread: Thread, loop: AgentLoopCo
 
 const VERDICT_WORD = /^[^\w\n]*(?:(?:final )?verdict\W+)?(accept|doubt|reject)(?:ed)?[*_]*(?:$|[ \t]*[:.,–—-])/gim;
 
-/**
- * Reads the verdict from the last JSON value that has one, or from the answer's first word. Returns undefined if
- * another line gives a different verdict.
- */
+/** Reads the last JSON value with a verdict, or else the first word. Returns undefined if another line disagrees. */
 function parseVerdict(answer: string): ReviewVerdict | undefined {
   const worded = [...answer.matchAll(VERDICT_WORD)];
-  const json = pickJsonAnswer(
-    findJsonCandidates(answer).filter(({ text }) => /verdict/i.test(text)),
-    answer,
-  );
+  const candidates = findJsonCandidates(answer).filter(({ text }) => /verdict/i.test(text));
+  const json = pickJsonAnswer(candidates, answer);
   if (json === 'ambiguous') return undefined;
   const parsed = json && parseStrictJson(json.text);
   const [first] = worded;

@@ -59,11 +59,8 @@ export interface QuotableSources {
 }
 
 /** Searches an output and a patch's added lines. `sources` is called only if the output has a marker. */
-export function findStubs(
-  { output, changes = '' }: { output: string; changes?: string },
-  sources: () => QuotableSources,
-): StubMarker[] {
-  return [...findInOutput(output, sources), ...findInChanges(changes)];
+export function findStubs(result: { output: string; changes?: string }, sources: () => QuotableSources): StubMarker[] {
+  return [...findInOutput(result.output, sources), ...findInChanges(result.changes ?? '')];
 }
 
 function findInOutput(output: string, sources: () => QuotableSources): StubMarker[] {
@@ -86,20 +83,16 @@ function findInOutput(output: string, sources: () => QuotableSources): StubMarke
   }
   // A sentence may quote a whole comment.
   const comments = [...known].filter((line) => line.length > 8 && /^(?:\/[/*]|#|--)/.test(line)).slice(0, MAX_COMMENTS);
-  return marked
-    .filter(
-      (line) =>
-        !listLineForms(line).some((form) => known.has(form)) && !comments.some((comment) => line.includes(comment)),
-    )
-    .map((line) => ({ where: 'the output', line: line.trim() }));
+  const isQuoted = (line: string): boolean =>
+    listLineForms(line).some((form) => known.has(form)) || comments.some((comment) => line.includes(comment));
+  return marked.filter((line) => !isQuoted(line)).map((line) => ({ where: 'the output', line: line.trim() }));
 }
 
 function findInChanges(patch: string): StubMarker[] {
   if (!HINT.test(patch)) return [];
   const files = parsePatchFiles(patch);
-  const moved = new Set(
-    files.flatMap(({ lines }) => lines.flatMap((line) => (line.startsWith('-') ? line.slice(1).trim() : []))),
-  );
+  const removed = files.flatMap(({ lines }) => lines.filter((line) => line.startsWith('-')));
+  const moved = new Set(removed.map((line) => line.slice(1).trim()));
   return files.flatMap(({ path, lines }) => {
     if (SKIPPED_PATHS.test(path)) return [];
     const texts = lines.map((line) => line.slice(1));
@@ -118,9 +111,8 @@ function isMarker(text: string, lines: readonly string[], at: number): boolean {
   if (NOTES.some((pattern) => pattern.test(line))) return !TRACKED.test(line);
   if (!PLACEHOLDERS.some((pattern) => pattern.test(line))) return false;
   // Abstract methods are commonly written this way.
-  return !(
-    line.includes('NotImplemented') && lines.slice(Math.max(0, at - 4), at + 1).some((near) => ABSTRACT.test(near))
-  );
+  const nearby = lines.slice(Math.max(0, at - 4), at + 1);
+  return !(line.includes('NotImplemented') && nearby.some((near) => ABSTRACT.test(near)));
 }
 
 /** A `## TODO` heading above list items is content, not a placeholder. */

@@ -12,31 +12,26 @@ export async function runVerifyScript(
   { script, output, contextWindow }: { script: string; output: string; contextWindow?: number },
 ): Promise<CheckFailure | undefined> {
   const [printed, last] = [new CommandOutput(contextWindow), new HeadAndTail(0, 1000)];
-  const life = watchCommandActivity(attempt, sandbox.roots.workspace, 'verify');
+  const activity = watchCommandActivity(attempt, sandbox.roots.workspace, 'verify');
   const onText = (text: string): void => {
     printed.add(text);
     last.add(text);
-    life.onOutput();
+    activity.onOutput();
   };
-  const forgetOutput = attempt.setOutputReader(() => printed.text());
-  const outcome = await runMergedScript(sandbox, script, { signal: attempt.signal, onText, stdin: output }).finally(
-    () => {
-      forgetOutput();
-      life.stop();
-    },
-  );
+  const clearOutputReader = attempt.setOutputReader(() => printed.text());
+  const running = runMergedScript(sandbox, script, { signal: attempt.signal, onText, stdin: output });
+  const outcome = await running.finally(() => {
+    clearOutputReader();
+    activity.stop();
+  });
   const ending = describeExit(outcome);
   const text = printed.text();
   checkpointInBackground(attempt, { messages: [{ role: 'log', text: `verify ${ending}.\n${text}` }] });
   if (outcome.status === 0) return undefined;
   const report = text.trim() === '' ? 'It printed nothing.' : `It printed:\n${text.trimEnd()}`;
+  const message = `verify ${ending}. ${last.text()}`.trim();
   return {
-    failure: {
-      reason: 'VerifyFailed',
-      message: `verify ${ending}. ${last.text()}`.trim(),
-      retryable: true,
-      output: text,
-    },
+    failure: { reason: 'VerifyFailed', message, retryable: true, output: text },
     feedback: `Your work failed this check, which ${ending}:\n${script.trimEnd()}\n\n${report}\n\nMend the cause, and then answer again.`,
   };
 }

@@ -3,8 +3,8 @@
 // responses that it accepts.
 import { formatBytes } from '../../core/limits.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
-import { ExactNumber, parseExactJson, restoreNumbers, stringifyExactJson } from '../../core/parse/exact-json.ts';
-import { isRecord, type UnknownRecord } from '../../core/parse/json.ts';
+import { ExactNumber, parseExactJson, stringifyExactJson } from '../../core/parse/exact-json.ts';
+import { isRecord, tryParseJson, type UnknownRecord } from '../../core/parse/json.ts';
 import { formatCount } from '../../core/text.ts';
 
 /** A tool as its server lists it. Fields of the wrong type are omitted. */
@@ -41,19 +41,10 @@ export class MessageCodec {
     return id !== undefined && method !== undefined && !this.#pending.has(normalizeId(id));
   }
 
-  /** Restores the exact numbers in a serialized outgoing message. */
-  encode(json: string): string {
-    return restoreNumbers(json);
-  }
-
   /** Converts an incoming message or batch for the SDK. Text that is not JSON is returned unchanged. */
   decode(json: string): string {
-    let plain: unknown;
-    try {
-      plain = JSON.parse(json);
-    } catch {
-      return json;
-    }
+    const plain = tryParseJson(json);
+    if (plain === undefined) return json;
     let exact: unknown[] | undefined;
     const messages: unknown[] = [plain].flat();
     const converted = messages.map((message, index) => {
@@ -79,13 +70,13 @@ export class MessageCodec {
     // For example a request for more input, which the SDK handles.
     if ((result.resultType ?? 'complete') !== 'complete') return { result };
     if (method === 'tools/list') {
-      const tools = [isRecord(exact.result) ? (exact.result.tools ?? []) : []]
-        .flat()
-        .flatMap((tool) => this.#add(tool));
+      const listed = isRecord(exact.result) ? (exact.result.tools ?? []) : [];
+      const tools = [listed].flat().flatMap((tool) => this.#add(tool));
       return { result: { ...result, nextCursor: result.nextCursor || undefined, tools } };
     }
     const content = [{ type: 'text', text: formatResult(exact.result) }];
-    return { result: { resultType: result.resultType, content, isError: isFailure(result.isError) } };
+    const isError = Boolean(result.isError) && result.isError !== 'false';
+    return { result: { resultType: result.resultType, content, isError } };
   }
 
   /** Records the tool, and returns what the SDK needs of it: the properties that map to request headers. */
@@ -105,22 +96,15 @@ export class MessageCodec {
       listing,
     });
     const properties = isRecord(inputSchema.properties) ? inputSchema.properties : undefined;
-    return [
-      { name, inputSchema: { ...inputSchema, $schema: undefined, type: 'object', properties, required: undefined } },
-    ];
+    const accepted = { ...inputSchema, $schema: undefined, type: 'object', properties, required: undefined };
+    return [{ name, inputSchema: accepted }];
   }
 }
 
 const INTERNAL_ERROR = -32_603;
 
 /** Some servers answer request 1 with id "1", which the SDK accepts. */
-function normalizeId(id: unknown): unknown {
-  return typeof id === 'number' ? String(id) : id;
-}
-
-function isFailure(isError: unknown): boolean {
-  return Boolean(isError) && isError !== 'false';
-}
+const normalizeId = (id: unknown): unknown => (typeof id === 'number' ? String(id) : id);
 
 /** Puts the whole error into `message`, because the model sees only that field. */
 function convertError(plain: unknown, exact: unknown): UnknownRecord {
@@ -128,20 +112,14 @@ function convertError(plain: unknown, exact: unknown): UnknownRecord {
   const { message, ...rest } = isRecord(exact) ? exact : { message: exact };
   const text = typeof message === 'string' || message === undefined ? message : stringifyExactJson(message);
   const details = Object.keys(rest).length > 0 ? stringifyExactJson(rest) : undefined;
-  return {
-    code: Number.isSafeInteger(code) ? code : INTERNAL_ERROR,
-    message: [text, details].filter(Boolean).join(' '),
-    data,
-  };
+  const whole = [text, details].filter(Boolean).join(' ');
+  return { code: Number.isSafeInteger(code) ? code : INTERNAL_ERROR, message: whole, data };
 }
 
 /** Servers often return a file both as content and in `structuredContent`. A text this long is shown only once. */
 const REPEATED_CHARS = 1000;
 
-/**
- * Formats a tool result, parsed with exact numbers, as text. Binary content is only described, because a transcript
- * holds only text. Anything that the protocol does not define is shown as JSON.
- */
+/** Formats a result as text, all that a transcript holds. Binary content is described, and unknown fields are JSON. */
 function formatResult(result: unknown): string {
   const fields = isRecord(result) && !(result instanceof ExactNumber) ? result : { content: result };
   const { content, structuredContent, isError: _isError, resultType: _resultType, _meta, ...others } = fields;
@@ -156,9 +134,8 @@ function formatResult(result: unknown): string {
 
 function formatBlock(block: unknown): string {
   if (typeof block === 'string') return block;
-  const { type, text, data, mimeType, resource, uri, name, title, description, size } = isRecord(block)
-    ? block
-    : ({} as UnknownRecord);
+  const fields: UnknownRecord = isRecord(block) ? block : {};
+  const { type, text, data, mimeType, resource, uri, name, title, description, size } = fields;
   if (type === 'text' && typeof text === 'string') return text;
   if ((type === 'image' || type === 'audio') && typeof data === 'string')
     return describeBinary([mimeType ?? type], data);

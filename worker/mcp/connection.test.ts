@@ -29,7 +29,7 @@ async function open(where: string | McpTransport, options: Partial<McpOptions> =
   return { ...mcp, call };
 }
 
-/** Returns a function that gives the state of each HTTP request made from now on. */
+/** Returns a function that lists the state of each HTTP request made from now on. */
 function watchRequests() {
   const fetched = vi.spyOn(globalThis, 'fetch');
   onTestFinished(() => fetched.mockRestore());

@@ -1,11 +1,5 @@
-import {
-  Client,
-  ProtocolError,
-  SdkError,
-  SdkErrorCode,
-  SdkHttpError,
-  type RequestOptions,
-} from '@modelcontextprotocol/client';
+import { Client, ProtocolError, SdkError, SdkErrorCode, SdkHttpError } from '@modelcontextprotocol/client';
+import type { RequestOptions } from '@modelcontextprotocol/client';
 import { backoff, formatDuration, sleep, systemClock } from '../../core/clock.ts';
 import { sha256Hex } from '../../core/digest.ts';
 import { getErrorCode, getErrorMessage } from '../../core/parse/diagnostics.ts';
@@ -39,7 +33,6 @@ export interface McpConnectionOptions {
   timeouts: McpTimeouts;
 }
 
-/** The tools that a server lists. */
 export interface McpToolList {
   tools: McpServerTool[];
   /** The reason for each listed entry that can't be used. */
@@ -56,6 +49,9 @@ interface Session {
   isClosed: boolean;
 }
 
+/** `restart` restarts the timeout. */
+type TimedRequest<T> = (options: RequestOptions, restart: () => void) => Promise<T>;
+
 /** A stdio server that exits during startup this many times is not started again. */
 const MAX_STARTS = 3;
 
@@ -65,6 +61,7 @@ const STILL_LIMITED = `limits its rate for longer than ${formatDuration(MAX_RETR
 
 /** A connection to one MCP server. It reconnects on the next use after the session is lost. */
 export class McpConnection {
+  readonly id: string;
   readonly #target: McpTarget;
   readonly #options: McpConnectionOptions;
   #session?: Session;
@@ -74,6 +71,7 @@ export class McpConnection {
   #throttledUntil = 0;
 
   constructor(target: McpTarget, options: McpConnectionOptions) {
+    this.id = target.id;
     this.#target = target;
     this.#options = options;
   }
@@ -82,13 +80,10 @@ export class McpConnection {
     return (await this.#ensureSession()).toolList;
   }
 
-  /**
-   * Calls a tool, and returns the result or an error text for the model. A call is retried once, and only if it is
-   * known not to have been delivered or the server declares the tool read-only.
-   */
+  /** Returns the result, or an error for the model. Retries once if the call was not delivered or is read-only. */
   async call(tool: McpServerTool, input: Record<string, unknown>, stop: AbortSignal): Promise<ToolOutput> {
     const { attempt, timeouts } = this.#options;
-    const server = `The MCP server "${this.#target.id}"`;
+    const server = `The MCP server "${this.id}"`;
     const failed = (text: string): ToolOutput => ({ text, isError: true });
     const signal = AbortSignal.any([attempt.signal, stop]);
     for (let isLast = false; ; isLast = true) {
@@ -156,13 +151,12 @@ export class McpConnection {
     for (let tries = 1; ; tries++) {
       // Try the legacy handshake first: most servers know only that one, and some fail when probed for the newer one.
       const session = this.#createSession(tries % 2 === 1 ? 'legacy' : 'auto');
+      const { client, transport } = session;
       const left = Math.max(deadline() - Date.now(), timeouts.pingMs);
       const ms = address.kind === 'http' ? Math.min(left, 4 * timeouts.pingMs) : left;
       try {
-        await this.#withTimeout(ms, signal, (options) => session.client.connect(session.transport, options));
-        const { tools } = await this.#withTimeout(ms, signal, (options) =>
-          session.client.listTools(undefined, options),
-        );
+        await this.#withTimeout(ms, signal, (options) => client.connect(transport, options));
+        const { tools } = await this.#withTimeout(ms, signal, (options) => client.listTools(undefined, options));
         session.toolList = buildToolList(session, tools, this.#target);
         return (this.#session = session);
       } catch (error) {
@@ -176,9 +170,9 @@ export class McpConnection {
         const advice = findPermanentErrorAdvice(session, error, tries);
         if (advice)
           throw StepFailure.permanent('McpRefused', `The MCP server "${id}" can't be used: ${why}. ${advice}`);
-        if (Date.now() >= deadline() || (address.kind === 'stdio' && tries >= MAX_STARTS)) {
-          const within =
-            Date.now() >= deadline() ? `within ${formatDuration(timeouts.connectMs)}` : `in ${tries} starts`;
+        const isLate = Date.now() >= deadline();
+        if (isLate || (address.kind === 'stdio' && tries >= MAX_STARTS)) {
+          const within = isLate ? `within ${formatDuration(timeouts.connectMs)}` : `in ${tries} starts`;
           throw StepFailure.retryable('McpUnavailable', `The MCP server "${id}" was not ready ${within}: ${why}`);
         }
       }
@@ -187,11 +181,7 @@ export class McpConnection {
   }
 
   /** Runs a request with a timeout that, unlike the SDK's, is paused during a wait after a 429. */
-  async #withTimeout<T>(
-    ms: number,
-    signal: AbortSignal,
-    request: (options: RequestOptions, restart: () => void) => Promise<T>,
-  ): Promise<T> {
+  async #withTimeout<T>(ms: number, signal: AbortSignal, request: TimedRequest<T>): Promise<T> {
     const late = new AbortController();
     let since = Date.now();
     const check = (): void => {
@@ -211,42 +201,31 @@ export class McpConnection {
   #waitForServer(ms: number, signal?: AbortSignal | null): Promise<void> {
     const { attempt } = this.#options;
     this.#throttledUntil = Math.max(this.#throttledUntil, Date.now() + ms);
-    attempt.setActivity(`MCP server ${this.#target.id}, which is rate-limiting requests`);
+    attempt.setActivity(`MCP server ${this.id}, which is rate-limiting requests`);
     return attempt.withoutStallTimeout(sleep(systemClock, ms, signal ?? this.#closing.signal));
   }
 
   #createSession(mode: 'legacy' | 'auto'): Session {
     const { address } = this.#target;
     const { sandbox, timeouts } = this.#options;
-    const client = new Client(
-      { name: 'skillwave', version: '1' },
-      {
-        versionNegotiation: { mode, probe: { timeoutMs: timeouts.pingMs } },
-        logger: {},
-      },
-    );
+    const versionNegotiation = { mode, probe: { timeoutMs: timeouts.pingMs } };
+    const client = new Client({ name: 'skillwave', version: '1' }, { versionNegotiation, logger: {} });
     const codec = new MessageCodec();
     const transport =
       address.kind === 'http'
         ? new HttpTransport(address, codec, (ms, signal) => this.#waitForServer(ms, signal))
         : sandbox && new RunnerTransport(sandbox, address, codec);
     if (!transport) throw new Error('a stdio server needs the runner');
-    const session: Session = {
-      client,
-      transport,
-      codec,
-      toolList: { tools: [], unusable: [], digest: '' },
-      isClosed: false,
-    };
+    const toolList = { tools: [], unusable: [], digest: '' };
+    const session: Session = { client, transport, codec, toolList, isClosed: false };
     client.onclose = () => void (session.isClosed = true);
     return session;
   }
 
   #explain({ transport }: Session, error: unknown): string {
     const description = truncate(this.#options.mask.text(describeError(error)).trim(), 2000);
-    return transport instanceof RunnerTransport && !isErrorResponse(error)
-      ? transport.explain(description)
-      : description;
+    const mayHaveExited = transport instanceof RunnerTransport && !isErrorResponse(error);
+    return mayHaveExited ? transport.explain(description) : description;
   }
 
   /** A server that still answers pings keeps its session, and so its state, after a slow call. */
@@ -256,11 +235,7 @@ export class McpConnection {
 }
 
 /** `accepted` are the listed tools that the SDK kept. */
-function buildToolList(
-  { client, codec }: Session,
-  accepted: readonly { name: string }[],
-  { address }: McpTarget,
-): McpToolList {
+function buildToolList({ client, codec }: Session, accepted: { name: string }[], { address }: McpTarget): McpToolList {
   const names = new Set(accepted.map(({ name }) => name));
   const refused = [...codec.tools.keys()].filter((name) => !names.has(name));
   const url = address.kind === 'http' ? stripUrlCredentials(address.url) : undefined;
@@ -286,10 +261,7 @@ async function closeSession(session: Session): Promise<void> {
   await Promise.allSettled([session.client.close(), session.transport.close()]);
 }
 
-/**
- * Returns advice if retrying can't fix the error. A rejection other than 401 or 403 is permanent only after both
- * handshakes have been tried.
- */
+/** Returns advice if a retry can't help. Except for 401 and 403, that is known only after trying both handshakes. */
 function findPermanentErrorAdvice({ transport }: Session, error: unknown, tries: number): string | undefined {
   if (transport instanceof RunnerTransport) {
     return transport.failedToStart ? "Check its command, and that the step's image has that program." : undefined;

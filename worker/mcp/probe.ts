@@ -9,9 +9,8 @@ import { resolveMcpTarget } from './targets.ts';
 const PROBE_TIMEOUT_MS = 10_000;
 
 /**
- * Lists the tools of an HTTP server outside any step, and returns the digest that a step would record. Returns
- * undefined if the server can't be reached in time, or needs a variable that `env` lacks, such as one from a step's own
- * Secrets.
+ * Returns the digest that a step would record for an HTTP server. Returns undefined if the server can't be reached in
+ * time, or needs a variable that `env` lacks, such as one from a step's own Secrets.
  */
 export async function probeMcpServer(
   server: McpServer,
@@ -29,11 +28,8 @@ export async function probeMcpServer(
     if (warnings.length > 0) return undefined;
     const quiet = { signal, progress() {}, setActivity() {}, withoutStallTimeout: <T>(wait: Promise<T>) => wait };
     // Unlike a step, a probe does not wait long for a server that is down.
-    connection = new McpConnection(target, {
-      attempt: quiet,
-      mask,
-      timeouts: { ...defaultMcpTimeouts, connectMs: 2000 },
-    });
+    const timeouts = { ...defaultMcpTimeouts, connectMs: 2000 };
+    connection = new McpConnection(target, { attempt: quiet, mask, timeouts });
     return (await connection.toolList()).digest;
   } catch (error) {
     if (error instanceof StepFailure || signal.aborted) return undefined;

@@ -15,12 +15,6 @@ const DESCRIBED_KEYWORDS =
 const MAX_NODES = 2000;
 const MAX_DEPTH = 16;
 
-interface PortableSchema {
-  schema: Schema;
-  /** The server's own name for each top-level property. */
-  fields: ReadonlyMap<string, string>;
-}
-
 interface Walk {
   root: Schema;
   budget: { nodes: number };
@@ -29,25 +23,22 @@ interface Walk {
   depth: number;
 }
 
-export function toPortableSchema(root: Schema): PortableSchema {
+/** `fields` has the server's own name for each top-level property. */
+export function toPortableSchema(root: Schema): { schema: Schema; fields: ReadonlyMap<string, string> } {
   const top = simplify(root, { root, budget: { nodes: MAX_NODES }, open: ['#'], depth: 0 });
-  // No provider accepts a top-level union, so merge the properties of all alternatives and require those that all
-  // require.
+  // No provider accepts a top-level union. Merge its alternatives, and require only what all of them require.
   const choices = listChoices(top);
   const properties = [...choices, top].map(getProperties).reduce(mergeFields, {});
-  const always = asArray(choices[0]?.required).filter((name) =>
-    choices.every((c) => asArray(c.required).includes(name)),
-  );
-  const required = [...new Set([...asArray(top.required), ...always])].map((name) => toPortableFieldName(String(name)));
+  const lists = choices.map((choice) => asArray(choice.required));
+  const always = lists[0]?.filter((name) => lists.every((list) => list.includes(name))) ?? [];
+  const required = [...new Set([...asArray(top.required), ...always])].map((name) => toFieldName(String(name)));
   const schema = {
     type: 'object',
-    properties: Object.fromEntries(
-      Object.entries(properties).map(([name, field]) => [toPortableFieldName(name), field]),
-    ),
+    properties: Object.fromEntries(Object.entries(properties).map(([name, field]) => [toFieldName(name), field])),
     ...(required.length > 0 && { required }),
     ...(top.additionalProperties !== undefined && { additionalProperties: top.additionalProperties }),
   };
-  return { schema, fields: new Map(Object.keys(properties).map((name) => [toPortableFieldName(name), name])) };
+  return { schema, fields: new Map(Object.keys(properties).map((name) => [toFieldName(name), name])) };
 }
 
 /** Flattens nested unions. */
@@ -81,11 +72,8 @@ function simplify(given: unknown, outer: Walk): Schema {
     ...simplifyChildren(one, node, walk),
   });
   if (types.length > 1) return { ...described, anyOf: types.map(ofType) };
-  return {
-    ...described,
-    ...ofType(type),
-    ...(choices.length > 0 && { anyOf: choices.map((choice) => simplify(choice, walk)) }),
-  };
+  const single = { ...described, ...ofType(type) };
+  return choices.length > 0 ? { ...single, anyOf: choices.map((choice) => simplify(choice, walk)) } : single;
 }
 
 /** Returns undefined for a non-number, and for a number that a double would round. */
@@ -159,30 +147,20 @@ function impliedType(node: Schema, values: readonly unknown[]): string | undefin
   return ['string', 'number', 'boolean'].find((type) => types.length > 0 && types.every((each) => each === type));
 }
 
-function getProperties({ properties }: Schema): Schema {
-  return isRecord(properties) ? properties : {};
-}
-
-function asArray(value: unknown): unknown[] {
-  return Array.isArray(value) ? value : [];
-}
+const getProperties = ({ properties }: Schema): Schema => (isRecord(properties) ? properties : {});
+const asArray = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 
 const MAX_NAME_CHARS = 64;
 
 /** The tool names that every provider accepts. Gemini requires a letter or `_` first. */
 const PORTABLE_NAME = /^[A-Za-z_][\w-]{0,63}$/;
 
-interface ServerToolName {
-  server: string;
-  name: string;
-}
-
 /**
  * Gives each tool a valid name that is unique and not reserved. A tool keeps its own name if possible. A name that two
  * servers share gets the server's id as a prefix, and one that still clashes or is too long gets a digest as a suffix.
  * The names do not depend on the list's order, so a resumed conversation refers to the same tools.
  */
-export function toPortableToolNames(tools: readonly ServerToolName[], reserved: readonly string[]): string[] {
+export function toPortableToolNames(tools: { server: string; name: string }[], reserved: readonly string[]): string[] {
   const own = [...reserved, ...tools.map(({ name }) => name)];
   const isOnly = (name: string, among: readonly string[]): boolean => among.indexOf(name) === among.lastIndexOf(name);
   const wanted = tools.map(({ server, name }) =>
@@ -197,7 +175,7 @@ export function toPortableToolNames(tools: readonly ServerToolName[], reserved: 
 }
 
 /** Returns a name that Anthropic accepts for a top-level property. */
-function toPortableFieldName(name: string): string {
+function toFieldName(name: string): string {
   return /^[\w.-]{1,64}$/.test(name) ? name : withDigest(name.replaceAll(/[^\w.-]/g, '_'), name);
 }
 

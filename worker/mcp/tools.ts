@@ -4,13 +4,8 @@ import type { Attempt } from '../attempt/attempt.ts';
 import type { LongResults } from '../tools/long-results.ts';
 import type { Tool } from '../tools/tool.ts';
 import type { McpServerTool } from './codec.ts';
-import {
-  defaultMcpTimeouts,
-  McpConnection,
-  type McpConnectionOptions,
-  type McpTimeouts,
-  type McpToolList,
-} from './connection.ts';
+import { defaultMcpTimeouts, McpConnection } from './connection.ts';
+import type { McpConnectionOptions, McpTimeouts, McpToolList } from './connection.ts';
 import { toPortableSchema, toPortableToolNames } from './schema.ts';
 import type { McpTarget } from './targets.ts';
 
@@ -31,39 +26,29 @@ export interface McpTools {
   tools: Tool[];
   /** The tools' names on their servers. */
   ownNames: string[];
-  /** For `Result.services`. */
+  /** For `StepResult.services`. */
   services: Record<string, string>;
   close: () => Promise<void>;
 }
 
-interface ListedTool {
-  server: string;
-  name: string;
-  tool: McpServerTool;
-  connection: McpConnection;
-}
+type ListedTool = { server: string; name: string; tool: McpServerTool; connection: McpConnection };
 
 /** Connects to all the servers in parallel. Their tools are listed once, for the whole attempt. */
 export async function openMcpTools(targets: readonly McpTarget[], options: McpOptions): Promise<McpTools> {
-  const connectionOptions = { ...options, timeouts: { ...defaultMcpTimeouts, ...options.timeouts } };
-  const servers = targets.map((target) => ({
-    id: target.id,
-    connection: new McpConnection(target, connectionOptions),
-  }));
+  const timeouts = { ...defaultMcpTimeouts, ...options.timeouts };
+  const connections = targets.map((target) => new McpConnection(target, { ...options, timeouts }));
   const close = async (): Promise<void> => {
-    await Promise.all(servers.map(({ connection }) => connection.close()));
+    await Promise.all(connections.map((connection) => connection.close()));
   };
   try {
-    const lists = await Promise.all(
-      servers.map(async (server) => ({ ...server, ...(await server.connection.toolList()) })),
-    );
-    const offered = lists.flatMap((list) => listUsableTools(list, options));
+    const lists = await Promise.all(connections.map(async (server) => ({ server, ...(await server.toolList()) })));
+    const offered = lists.flatMap((list) => listUsableTools(list.server, list, options));
     if (offered.length > MANY_TOOLS) {
       options.attempt.warn(`The MCP servers offer ${formatCount(offered.length, 'tool')}; OpenAI takes ${MANY_TOOLS}.`);
     }
     const names = toPortableToolNames(offered, options.reserved);
     const tools = offered.map((one, at) => toTool(one, names[at] ?? one.name, options));
-    const services = Object.fromEntries(lists.map(({ id, digest }) => [mcpServiceKey(id), digest]));
+    const services = Object.fromEntries(lists.map(({ server, digest }) => [mcpServiceKey(server.id), digest]));
     return { tools, ownNames: offered.map(({ name }) => name), services, close };
   } catch (error) {
     await close();
@@ -71,11 +56,9 @@ export async function openMcpTools(targets: readonly McpTarget[], options: McpOp
   }
 }
 
-function listUsableTools(
-  list: McpToolList & { id: string; connection: McpConnection },
-  { attempt, mask }: McpOptions,
-): ListedTool[] {
-  const { id: server, connection, tools: listed, unusable } = list;
+function listUsableTools(connection: McpConnection, list: McpToolList, { attempt, mask }: McpOptions): ListedTool[] {
+  const server = connection.id;
+  const { tools: listed, unusable } = list;
   for (const why of unusable.slice(0, UNUSABLE_NAMED)) {
     attempt.warn(`A tool of the MCP server "${server}" is left out, as ${truncate(mask.text(why), 200)}.`);
   }
@@ -93,11 +76,8 @@ function toTool({ server, tool, connection }: ListedTool, name: string, { attemp
   const { schema, fields } = toPortableSchema(tool.inputSchema);
   const masked = mask.text(tool.description);
   const description = truncate(masked, DESCRIPTION_CHARS);
-  if (description !== masked) {
-    attempt.warn(
-      `The description of ${name}, of the MCP server "${server}", is cut to ${DESCRIPTION_CHARS} characters.`,
-    );
-  }
+  const warning = `The description of ${name}, of the MCP server "${server}", is cut to ${DESCRIPTION_CHARS} characters.`;
+  if (description !== masked) attempt.warn(warning);
   const origin = name === tool.name && description ? '' : `(${truncate(tool.name, 200)} of the server ${server})`;
   return {
     name,

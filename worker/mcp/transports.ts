@@ -11,6 +11,7 @@ import { createParser, type EventSourceParser } from 'eventsource-parser';
 import type { McpTransport } from '../../core/catalog/catalog.ts';
 import { formatBytes, MiB } from '../../core/limits.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
+import { restoreNumbers } from '../../core/parse/exact-json.ts';
 import { MAX_RETRY_AFTER_MS, parseRetryAfterMs, retryDelayMs } from '../models/http.ts';
 import { describeExit, type OperationHandle } from '../runner/client.ts';
 import { HeadAndTail } from '../tools/page.ts';
@@ -73,7 +74,7 @@ export class RunnerTransport implements Transport {
 
   async send(message: JSONRPCMessage): Promise<void> {
     this.#codec.track(message);
-    this.#running?.write(this.#codec.encode(serializeMessage(message)));
+    this.#running?.write(restoreNumbers(serializeMessage(message)));
   }
 
   async close(): Promise<void> {
@@ -115,18 +116,15 @@ export const STREAM_ENDED = 'the connection broke before its answer';
 type Send = StreamableHTTPClientTransport['send'];
 
 /** Waits after a 429. Returns early on abort. */
-type WaitForServer = (ms: number, signal: AbortSignal | null | undefined) => Promise<void>;
+type Wait = (ms: number, signal: AbortSignal | null | undefined) => Promise<void>;
 
-/**
- * The SDK's HTTP transport with three changes: it limits response size, it waits and retries after a 429, and it fails
- * a request as soon as its stream breaks instead of at the timeout.
- */
+/** Adds to the SDK's transport a size limit, retries after a 429, and immediate failure when a stream breaks. */
 export class HttpTransport extends StreamableHTTPClientTransport {
   readonly #codec: MessageCodec;
 
-  constructor({ url, headers }: Extract<McpTransport, { kind: 'http' }>, codec: MessageCodec, wait: WaitForServer) {
+  constructor({ url, headers }: Extract<McpTransport, { kind: 'http' }>, codec: MessageCodec, wait: Wait) {
     const fetch = async (to: string | URL, init: RequestInit = {}): Promise<Response> =>
-      decodeResponse(await fetchWithRetries(to, init, codec, wait), codec);
+      decodeResponse(await fetchRetrying(to, init, codec, wait), codec);
     super(new URL(url), { requestInit: { headers }, fetch });
     this.#codec = codec;
   }
@@ -144,23 +142,16 @@ export class HttpTransport extends StreamableHTTPClientTransport {
 }
 
 /** A request that got 429 did not run. Only that request is resent, because a new handshake costs several. */
-async function fetchWithRetries(
-  url: string | URL,
-  init: RequestInit,
-  codec: MessageCodec,
-  wait: WaitForServer,
-): Promise<Response> {
+async function fetchRetrying(url: string | URL, init: RequestInit, codec: MessageCodec, wait: Wait): Promise<Response> {
   if (typeof init.body !== 'string') return fetch(url, init);
-  const body = codec.encode(init.body);
+  const body = restoreNumbers(init.body);
   for (let tries = 1, waitedMs = 0; ; tries++) {
     const response = await fetch(url, { ...init, body });
     if (response.status !== 429) return response;
     const retryAfterMs = parseRetryAfterMs(Object.fromEntries(response.headers), Date.now());
     // Back off anyway if the server keeps sending `Retry-After: 0`.
-    const ms = Math.max(
-      retryDelayMs(tries, retryAfterMs, Math.random()),
-      retryAfterMs === 0 ? retryDelayMs(tries, undefined, 0) : 0,
-    );
+    const minMs = retryAfterMs === 0 ? retryDelayMs(tries, undefined, 0) : 0;
+    const ms = Math.max(minMs, retryDelayMs(tries, retryAfterMs, Math.random()));
     if (waitedMs + (retryAfterMs ?? ms) > MAX_RETRY_AFTER_MS) return response;
     await response.body?.cancel();
     await wait(ms, init.signal);

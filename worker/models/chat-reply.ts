@@ -10,11 +10,8 @@ import {
   mergeFinishReasons,
   parseCallArguments,
   parseFinishReason,
-  type FinishReason,
-  type StreamedReply,
-  type StreamListener,
-  type TokenCounts,
 } from './model.ts';
+import type { FinishReason, StreamedReply, StreamListener, TokenCounts } from './model.ts';
 
 const fields = z.record(z.string(), z.unknown());
 const text = z.string().nullish();
@@ -40,6 +37,13 @@ const deltaSchema = z.object({
   tool_calls: z.array(callSchema).nullish(),
 });
 
+const choiceSchema = z.object({
+  delta: deltaSchema.nullish(),
+  message: deltaSchema.nullish(),
+  finish_reason: text,
+  native_finish_reason: text.catch(undefined),
+});
+
 const usageSchema = z.object({
   prompt_tokens: tokens,
   completion_tokens: tokens,
@@ -49,16 +53,7 @@ const usageSchema = z.object({
 
 /** A stream event or, with `message` in place of `delta`, a whole reply. */
 export const chatChunkSchema = z.object({
-  choices: z
-    .array(
-      z.object({
-        delta: deltaSchema.nullish(),
-        message: deltaSchema.nullish(),
-        finish_reason: text,
-        native_finish_reason: text.catch(undefined),
-      }),
-    )
-    .nullish(),
+  choices: z.array(choiceSchema).nullish(),
   usage: usageSchema.nullish(),
   system_fingerprint: text.catch(undefined),
 });

@@ -15,7 +15,7 @@ describe('aimock', () => {
   const env = { ANTHROPIC_API_KEY: 'test', HF_TOKEN: 'test' };
 
   it.each(['openai', 'crewai', 'anthropic', 'ollama', 'huggingface', 'vllm', 'jetstream'] as const)(
-    'holds a conversation with calls as type %s',
+    'completes a conversation with tool calls as type %s',
     async (type) => {
       const mock = await aimock();
       const toolCalls = ['Rome', 'Oslo'].map((city) => ({ name: 'weather', arguments: JSON.stringify({ city }) }));

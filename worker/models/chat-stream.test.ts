@@ -7,7 +7,7 @@ import { readChatChunks } from './chat.ts';
 const text = `data: ${JSON.stringify(chatChunk({ content: 'ok' }))}`;
 const stop = `data: ${JSON.stringify(chatChunk({}, 'stop'))}`;
 
-/** Returns the finish reasons in a stream with this body, and whether it was marked as done. */
+/** Returns the finish reasons in this stream, and whether it was marked as done. */
 async function read(body: string, ends = true) {
   const response = Object.assign(new PassThrough(), { headers: { 'content-type': 'text/event-stream' } });
   response[ends ? 'end' : 'write'](body);

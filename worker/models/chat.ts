@@ -31,19 +31,15 @@ function buildRequestBody(model: string, request: ApiRequest): object {
     type: 'function',
     function: { name, description, parameters: inputSchema },
   }));
+  // Strict mode rejects a schema with an optional field.
+  const responseSchema = { name: 'response', schema: jsonSchema, strict: false };
+  const systemMessages = system.trim() === '' ? [] : [{ role: 'system', content: system }];
   return {
     model,
     [refused.has('max_tokens') ? 'max_completion_tokens' : 'max_tokens']: maxOutputTokens,
     temperature,
-    // Strict mode rejects a schema with an optional field.
-    response_format: jsonSchema && {
-      type: 'json_schema',
-      json_schema: { name: 'response', schema: jsonSchema, strict: false },
-    },
-    messages: [
-      ...(system.trim() === '' ? [] : [{ role: 'system', content: system }]),
-      ...messages.flatMap(toChatMessages),
-    ],
+    response_format: jsonSchema && { type: 'json_schema', json_schema: responseSchema },
+    messages: [...systemMessages, ...messages.flatMap(toChatMessages)],
     tools: functions.length > 0 ? functions : undefined,
     stream,
     stream_options: stream && !refused.has('stream_options') ? { include_usage: true } : undefined,
@@ -98,15 +94,6 @@ export async function readChatChunks(response: IncomingMessage, onChunk: (chunk:
     onChunk(parseChunk(start + (await readWholeBody(pieces))));
     return true;
   }
-  return readEvents(response, start, pieces, onChunk);
-}
-
-async function readEvents(
-  response: IncomingMessage,
-  start: string,
-  pieces: AsyncIterable<string>,
-  onChunk: (chunk: ChatChunk) => void,
-): Promise<boolean> {
   let closeTimer: NodeJS.Timeout | undefined;
   let hasEnded = false;
   const parser = createParser({
@@ -117,7 +104,7 @@ async function readEvents(
       else if (data.trim() !== '' && !(hasEnded && tryParseJson(data) === undefined)) onChunk(parseChunk(data));
     },
     onError({ type, message }) {
-      if (type === 'max-buffer-size-exceeded') throw new ModelRequestError({ kind: 'malformed', message: message });
+      if (type === 'max-buffer-size-exceeded') throw new ModelRequestError({ kind: 'malformed', message });
     },
   });
   try {
@@ -161,15 +148,8 @@ function keepArgumentTexts({ choices }: ChatChunk, data: string): void {
   const field = choices?.[0]?.delta ? 'delta' : 'message';
   const calls = choices?.[0]?.[field]?.tool_calls ?? [];
   if (!calls.some((call) => isRecord(call.function?.arguments))) return;
-  for (const { path, source } of findJsonSources(data, [
-    'choices',
-    0,
-    field,
-    'tool_calls',
-    '*',
-    'function',
-    'arguments',
-  ])) {
+  const sources = findJsonSources(data, ['choices', 0, field, 'tool_calls', '*', 'function', 'arguments']);
+  for (const { path, source } of sources) {
     const wire = calls[Number(path[4])]?.function;
     if (isRecord(wire?.arguments)) wire.arguments = source;
   }

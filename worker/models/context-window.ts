@@ -5,7 +5,7 @@ import type { Agent } from '../../core/catalog/agent.ts';
 import { tryParseJson } from '../../core/parse/json.ts';
 import { estimateTokens } from '../../core/prompt/tokens.ts';
 import type { Cause } from '../../core/run/report.ts';
-import type { TokenEstimate, TranscriptMessage } from '../../core/run/transcript.ts';
+import type { TokenEstimate, ToolCall, TranscriptMessage } from '../../core/run/transcript.ts';
 import { formatCount } from '../../core/text.ts';
 import { readBodyChunks, readWholeBody, sendModelRequest } from './http.ts';
 import { ContextOverflow, type ModelReply, type ModelRequest, type StreamedReply } from './model.ts';
@@ -26,9 +26,8 @@ function estimateCached<T extends object>(value: T, text: (value: T) => string):
 function getMessageText(message: TranscriptMessage): string {
   if (message.role === 'tool') return message.results.map(({ text }) => text).join('\n');
   if (message.role !== 'assistant') return message.text;
-  return message.parts
-    .map((part) => (part.type === 'call' ? part.name + (part.json ?? JSON.stringify(part.input)) : part.text))
-    .join('\n');
+  const formatCall = (call: ToolCall): string => call.name + (call.json ?? JSON.stringify(call.input));
+  return message.parts.map((part) => (part.type === 'call' ? formatCall(part) : part.text)).join('\n');
 }
 
 export function estimateMessages(messages: readonly TranscriptMessage[]): number {
@@ -64,14 +63,10 @@ export function countContextTokens(request: ModelRequest, { tokens, scale }: Tok
 }
 
 /** Ignores a count far below the estimate, because some servers leave out cached tokens. */
-export function calibrateAfterReply(
-  gauge: TokenEstimate,
-  request: ModelRequest,
-  { usage, window = gauge.window }: ModelReply,
-): TokenEstimate {
-  const { scale } = gauge;
+export function calibrateAfterReply(gauge: TokenEstimate, request: ModelRequest, reply: ModelReply): TokenEstimate {
+  const { usage, window = gauge.window } = reply;
   const estimate = estimateRequest(request);
-  if (usage.unknown || usage.inputTokens < estimate / 3) return { window, scale };
+  if (usage.unknown || usage.inputTokens < estimate / 3) return { window, scale: gauge.scale };
   // The extra 100 keeps a chat template's own tokens from skewing the scale of a short request.
   const measured = Math.round((100 * usage.inputTokens) / (estimate + 100)) / 100;
   return { window, scale: Math.max(1, measured), tokens: Math.round(usage.inputTokens + usage.outputTokens) };
@@ -89,10 +84,8 @@ export function calibrateAfterOverflow(
     const guess = Math.ceil(0.7 * estimate * gauge.scale);
     return { window: Math.min(getContextWindow(agent, gauge), guess), scale: gauge.scale };
   }
-  return {
-    window: reportedWindow,
-    scale: Math.max(gauge.scale, (1.4 * Math.min(reportedWindow, agent.contextWindow ?? reportedWindow)) / estimate),
-  };
+  const window = Math.min(reportedWindow, agent.contextWindow ?? reportedWindow);
+  return { window: reportedWindow, scale: Math.max(gauge.scale, (1.4 * window) / estimate) };
 }
 
 /** Half of Ollama's smallest default window ever. A shorter prompt needs no lookup. */
@@ -102,19 +95,11 @@ const MIN_WINDOW = 2000;
 const LOOKUP_TIMEOUT_MS = 5000;
 
 const tokens = z.int().positive();
-const loadedSchema = z.object({
-  models: z.array(
-    z.object({
-      name: z.string().optional(),
-      model: z.string().optional(),
-      context_length: tokens.optional().catch(undefined),
-    }),
-  ),
-});
-const shownSchema = z.object({
-  parameters: z.string().nullish(),
-  model_info: z.record(z.string(), z.unknown()).nullish(),
-});
+const label = z.string().optional();
+const loadedModelSchema = z.object({ name: label, model: label, context_length: tokens.optional().catch(undefined) });
+const loadedSchema = z.object({ models: z.array(loadedModelSchema) });
+const modelInfoSchema = z.record(z.string(), z.unknown());
+const shownSchema = z.object({ parameters: z.string().nullish(), model_info: modelInfoSchema.nullish() });
 
 /** Learns a server's context window, and detects whether the server truncated a prompt to fit it. */
 export class ContextWindowGuard {
@@ -139,8 +124,7 @@ export class ContextWindowGuard {
       await this.#readLoaded(signal);
       if (!this.#isConfirmed) await this.#readShown(signal);
     }
-    // Ollama drops whole old messages, which its counts do not reveal. A single message may fit although its estimate
-    // does not.
+    // Ollama drops old messages, which its counts don't reveal. A single message may fit despite its estimate.
     const allowed = (this.size ?? Infinity) * (request.messages.length > 1 ? 1 : 2);
     if (estimate > allowed) throw this.#overflow('would cut', estimate, this.size);
   }
@@ -160,7 +144,7 @@ export class ContextWindowGuard {
     const estimate = estimateRequest(request);
     if (this.#isOllama && (estimate > SHORT_TOKENS || suspected !== undefined)) await this.#readLoaded(signal);
 
-    const window = this.#findTruncatedWindow(counted, estimate, suspected, request.messages.length > 1);
+    const window = this.#findTruncatedWindow(counted, estimate, request.messages.length > 1);
     if (window !== undefined) return this.#overflow('cut', estimate, window);
     const isRound = counted % 512 === 0 || (counted % 500 === 0 && counted >= MIN_WINDOW);
     const isInDoubt = this.#isOllama
@@ -176,12 +160,8 @@ export class ContextWindowGuard {
   }
 
   /** Returns the window that the prompt was truncated to, if any. The estimate errs high, by up to about half. */
-  #findTruncatedWindow(
-    counted: number,
-    estimate: number,
-    suspected: number | undefined,
-    hasHistory: boolean,
-  ): number | undefined {
+  #findTruncatedWindow(counted: number, estimate: number, hasHistory: boolean): number | undefined {
+    const suspected = inferWindow(counted);
     if (!this.#isOllama) return estimate > 2 * counted ? suspected : undefined;
     const { size = Infinity } = this;
     const isHalved = Math.abs(counted - size / 2) <= 4 && estimate > 0.75 * size;
@@ -199,10 +179,8 @@ export class ContextWindowGuard {
     const setting = this.#isOllama
       ? "OLLAMA_CONTEXT_LENGTH on the server, or the model's num_ctx"
       : "the server's context size";
-    return new ContextOverflow(
-      `Model ${model} at ${baseUrl} ${verb} a prompt of about ${formatCount(estimate, 'token')} to its context window of ${formatCount(window, 'token')}. Raise ${setting}, or shorten the step's input.`,
-      window,
-    );
+    const message = `Model ${model} at ${baseUrl} ${verb} a prompt of about ${formatCount(estimate, 'token')} to its context window of ${formatCount(window, 'token')}. Raise ${setting}, or shorten the step's input.`;
+    return new ContextOverflow(message, window);
   }
 
   /** The server reports the window that it chose only for a loaded model. */
@@ -210,10 +188,8 @@ export class ContextWindowGuard {
     const withTag = (name = ''): string => (/:[^/]*$/.test(name) ? name : `${name}:latest`).toLowerCase();
     const wanted = withTag(this.#endpoint.model);
     const { models = [] } = loadedSchema.safeParse(await this.#lookUp('ps', undefined, signal)).data ?? {};
-    const size = models.find(
-      ({ name, model }) => withTag(name) === wanted || withTag(model) === wanted,
-    )?.context_length;
-    if (size !== undefined) [this.size, this.#isConfirmed] = [size, true];
+    const loaded = models.find(({ name, model }) => withTag(name) === wanted || withTag(model) === wanted);
+    if (loaded?.context_length !== undefined) [this.size, this.#isConfirmed] = [loaded.context_length, true];
   }
 
   /** The model's `num_ctx` and its trained length are both upper bounds. */

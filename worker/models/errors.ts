@@ -73,7 +73,7 @@ function findErrorMessage(body: string): string {
 }
 
 /** What a failed request means for the step. */
-export interface ModelErrorDiagnosis {
+export interface ModelDiagnosis {
   reason: Reason;
   /** What the server did. It completes a sentence that starts with the model's name and URL. */
   what: string;
@@ -89,7 +89,7 @@ const NO_MODEL =
 const OVERFLOW =
   /context[ _](length|size|window|limit)|maximum context|prompt is too long|input is too long|maximum (model|prompt) length|input token count.*exceeds|tokens \+ .max_new_tokens|request_too_large/i;
 
-export function diagnoseModelError(error: ServerError, endpoint: ModelEndpoint): ModelErrorDiagnosis {
+export function diagnoseModelError(error: ServerError, endpoint: ModelEndpoint): ModelDiagnosis {
   const checkUrl = `Check ${endpoint.urlSetting}`;
   switch (error.kind) {
     case 'response':
@@ -100,9 +100,8 @@ export function diagnoseModelError(error: ServerError, endpoint: ModelEndpoint):
         const advice = `${checkUrl}, and whether it is http or https. For a private CA, set NODE_EXTRA_CA_CERTS.`;
         return { reason: 'ModelUnreachable', what, advice };
       }
-      const inPod = /\/\/(localhost|127\.|\[::1\])/.test(endpoint.baseUrl)
-        ? " In a pod, this address is the pod's own."
-        : '';
+      const isLoopback = /\/\/(localhost|127\.|\[::1\])/.test(endpoint.baseUrl);
+      const inPod = isLoopback ? " In a pod, this address is the pod's own." : '';
       const advice = `${checkUrl}, and that the server is running.${inPod}`;
       return { reason: 'ModelUnreachable', what, advice, tries: 3 };
     }
@@ -121,13 +120,11 @@ export function diagnoseModelError(error: ServerError, endpoint: ModelEndpoint):
   }
 }
 
-function diagnoseResponse(response: ErrorResponse, endpoint: ModelEndpoint): ModelErrorDiagnosis {
+function diagnoseResponse(response: ErrorResponse, endpoint: ModelEndpoint): ModelDiagnosis {
   const { status, body, headers } = response;
   const what = `answered ${status ?? 'with an error'}${quote(response.message, endpoint)}`;
   const agent = `agent "${endpoint.agent}"`;
-  const fail = (reason: Reason, advice: string, tries?: number): ModelErrorDiagnosis => {
-    return { reason, what, advice, tries };
-  };
+  const fail = (reason: Reason, advice: string, tries?: number): ModelDiagnosis => ({ reason, what, advice, tries });
 
   if (status === 402 || QUOTA.test(body)) return fail('QuotaExhausted', "Add credit, or raise the account's quota.");
   if (status === 429 || (status === undefined && /rate.?limit/i.test(body))) {
@@ -193,11 +190,7 @@ const NO_STREAMING =
   /\bstream(ing)?\b.{0,40}(not (yet )?(support|implement)|unsupported)|(not support|unsupported).{0,40}\bstream(ing)?\b/i;
 
 /** Lists the features that the server may have rejected, likeliest first. Few errors name the schema. */
-export function findRefusedFeatures(
-  error: ServerError,
-  { reason }: ModelErrorDiagnosis,
-  request: ModelRequest,
-): OptionalFeature[] {
+export function findRefusedFeatures(error: ServerError, reason: Reason, request: ModelRequest): OptionalFeature[] {
   if (error.kind !== 'response' || (reason !== 'RequestRejected' && reason !== 'ModelUnavailable')) return [];
   const rejected = reason === 'RequestRejected';
   const features: OptionalFeature[] = [];

@@ -37,19 +37,15 @@ export async function sendModelRequest(endpoint: ModelEndpoint, sent: HttpReques
   throw new ModelRequestError(toResponseError(statusCode, body, flattenHeaders(response)));
 }
 
-function send(
-  { query, connections }: ModelEndpoint,
-  { url, headers, body, signal }: HttpRequest,
-): Promise<IncomingMessage> {
+function send(endpoint: ModelEndpoint, { url, headers, body, signal }: HttpRequest): Promise<IncomingMessage> {
   const isSecure = url.startsWith('https:');
   return new Promise((resolve, reject) => {
-    const request = (isSecure ? httpsRequest : httpRequest)(url + query, {
+    const request = (isSecure ? httpsRequest : httpRequest)(url + endpoint.query, {
       method: body === undefined ? 'GET' : 'POST',
       headers: { 'content-type': 'application/json', 'user-agent': 'skillwave', ...headers },
-      agent: connections,
+      agent: endpoint.connections,
     });
-    // Node's `signal` option destroys the request with an error, which goes unhandled on a socket that is returning to
-    // its pool.
+    // Node's `signal` option destroys with an error, which goes unhandled on a socket that is returning to its pool.
     signal.addEventListener('abort', () => request.destroy());
     let isConnected = false;
     request.once('socket', (socket) => whenConnected(request, socket, isSecure, () => (isConnected = true)));
@@ -60,10 +56,8 @@ function send(
 
 function whenConnected(request: ClientRequest, socket: Socket, isSecure: boolean, connected: () => void): void {
   if (!socket.connecting) return connected();
-  const timer = setTimeout(
-    () => request.destroy(new Error(`no connection in ${CONNECT_TIMEOUT_MS / 1000}s`)),
-    CONNECT_TIMEOUT_MS,
-  );
+  const timeOut = (): void => void request.destroy(new Error(`no connection in ${CONNECT_TIMEOUT_MS / 1000}s`));
+  const timer = setTimeout(timeOut, CONNECT_TIMEOUT_MS);
   request.once('close', () => clearTimeout(timer));
   socket.once(isSecure ? 'secureConnect' : 'connect', () => {
     clearTimeout(timer);
@@ -75,9 +69,8 @@ function toRequestError(error: Error, { reusedSocket }: ClientRequest, isConnect
   const root: unknown = error instanceof AggregateError ? error.errors[0] : error;
   const [code, message] = [String(getErrorCode(root)), getErrorMessage(root)];
   if (!isConnected) return new ModelRequestError({ kind: 'unreachable', code, message });
-  return new ModelRequestError(
-    code.startsWith('HPE_') ? { kind: 'malformed', message } : { kind: 'truncated', stale: reusedSocket },
-  );
+  if (code.startsWith('HPE_')) return new ModelRequestError({ kind: 'malformed', message });
+  return new ModelRequestError({ kind: 'truncated', stale: reusedSocket });
 }
 
 export function flattenHeaders({ headers }: IncomingMessage): Record<string, string> {

@@ -124,7 +124,7 @@ describe('the cost is unknown, and not 0', () => {
   it.each([
     [{ input: 1, output: 2 }, null],
     [{ input: 0, output: 0 }, 0],
-  ])('where a model at the price %j gives no counts: %s', async (price, usd) => {
+  ])('when a model at the price %j reports no counts: %s', async (price, usd) => {
     const spent = createEmptyUsage();
     addUsage(spent, (await (await createModel('chat', [{ text: 'ok', usage: null }], { price })).ask()).usage);
     expect(spent.usd).toBe(usd);

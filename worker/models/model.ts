@@ -35,9 +35,8 @@ export interface ModelReply {
 export interface Model {
   name: string;
   /**
-   * Requests its own permits and retries transient errors. The caller must report the reply's usage with a checkpoint
-   * before the attempt's next call. If it rejects, with a StepFailure, a Pause or the signal's reason, it has already
-   * reported any usage.
+   * Requests its own permits and retries transient errors. The caller must checkpoint the reply's usage before the next
+   * call. On a StepFailure, a StepPause or an abort, any usage has already been reported.
    */
   call(request: ModelRequest, attempt: Attempt): Promise<ModelReply>;
 }
@@ -60,9 +59,8 @@ export function getReplyText(parts: readonly MessagePart[]): string {
 
 /** Marks a usable reply that may be incomplete. The mark is stored with it, so later attempts see it too. */
 export function withReplyConcern(parts: readonly MessagePart[], concern: Cause): MessagePart[] {
-  return parts.map((part, at) =>
-    at === parts.length - 1 ? { ...part, attached: { ...part.attached, concern } } : part,
-  );
+  const last = parts.length - 1;
+  return parts.map((part, at) => (at === last ? { ...part, attached: { ...part.attached, concern } } : part));
 }
 
 export function findReplyConcern(parts: readonly MessagePart[] = []): Cause | undefined {
@@ -125,9 +123,7 @@ export function createSizeLimiter(): (kind: string, chars: number) => void {
 }
 
 /** Returns the function that an API client calls with the size of each piece of a reply. */
-export function createContentWatcher(
-  listener: StreamListener,
-): (kind: MessagePart['type'] | 'attached', chars: number) => void {
+export function createContentWatcher(listener: StreamListener): (kind: string, chars: number) => void {
   const watch = createSizeLimiter();
   return (kind, chars) => {
     if (chars === 0) return;
@@ -136,10 +132,7 @@ export function createContentWatcher(
   };
 }
 
-/**
- * Parses a tool call's arguments as an object, or keeps them as text if they are malformed. `json` keeps the original
- * text if serializing the object would change it, as with `1.10` or a long id.
- */
+/** Keeps malformed arguments as text. `json` is the original if serializing would change it, as with `1.10`. */
 export function parseCallArguments(text: string): Pick<ToolCall, 'input' | 'json'> {
   if (text.trim() === '') return { input: {} };
   const parsed = parseStrictJson(text);

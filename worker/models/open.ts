@@ -2,7 +2,7 @@ import type { Reason } from '../../core/api/reasons.ts';
 import type { Agent } from '../../core/catalog/agent.ts';
 import type { Environment } from '../../core/environment.ts';
 import type { MessagePart, TranscriptMessage } from '../../core/run/transcript.ts';
-import { StepFailure, type Attempt } from '../attempt/attempt.ts';
+import { hasFailureReason, type Attempt } from '../attempt/attempt.ts';
 import { createChatApi } from './chat.ts';
 import type { RetryPolicy } from './http.ts';
 import { outputTooLarge, type Model, type ModelApiFactory, type ModelReply, type ModelRequest } from './model.ts';
@@ -10,10 +10,7 @@ import { resolveEndpoint, type ModelApiName } from './providers.ts';
 import { RemoteModel } from './remote-model.ts';
 import { exceedsOutputLimit } from './reply.ts';
 
-/**
- * The client for each wire protocol. A worker's startup time is part of the gap between two steps, so a client that
- * uses an SDK is loaded only when an agent needs it.
- */
+/** The client for each wire protocol. One that uses an SDK is loaded only when needed, to keep worker startup fast. */
 const MODEL_APIS: Readonly<Record<ModelApiName, () => Promise<ModelApiFactory>>> = {
   chat: async () => createChatApi,
   responses: async () => (await import('./responses.ts')).createResponsesApi,
@@ -24,36 +21,32 @@ export function loadModelApi(name: ModelApiName): Promise<ModelApiFactory> {
   return MODEL_APIS[name]();
 }
 
-/**
- * Opens an agent's model and its fallbacks without sending anything. Fails at once if any of them lacks a key or a URL,
- * so that this is not first discovered during an outage.
- */
+/** Sends nothing. Fails if the agent or a fallback lacks a key or a URL, so that an outage is not the first test. */
 export async function openModel(
   agent: Agent,
   env: Environment,
   { fallbacks = [], retryPolicy }: { fallbacks?: readonly Agent[]; retryPolicy?: Partial<RetryPolicy> } = {},
 ): Promise<Model> {
-  const prepare = (each: Agent): LazyModel => {
-    if (each.type === 'echo') return { agent: each.id, open: () => Promise.resolve(echoModel) };
-    const endpoint = resolveEndpoint(each, env);
-    return {
-      agent: each.id,
-      open: async () => new RemoteModel(each, endpoint, await loadModelApi(endpoint.api), retryPolicy),
-    };
+  const prepare = (one: Agent): LazyModel => {
+    if (one.type === 'echo') return { agent: one.id, open: () => Promise.resolve(echoModel) };
+    const endpoint = resolveEndpoint(one, env);
+    const open = async (): Promise<Model> =>
+      new RemoteModel(one, endpoint, await loadModelApi(endpoint.api), retryPolicy);
+    return { agent: one.id, open };
   };
   const [first, rest] = [prepare(agent), fallbacks.map(prepare)];
   return rest.length === 0 ? first.open() : new FallbackModel(await first.open(), rest);
 }
 
 /** Failures that are not caused by the request or the agent's settings, so another provider may succeed. */
-const OUTAGE_REASONS = new Set<Reason>([
+const OUTAGE_REASONS: Reason[] = [
   'ModelUnreachable',
   'ModelUnavailable',
   'ModelTimeout',
   'RateLimited',
   'StreamCut',
   'InvalidReply',
-]);
+];
 
 /** An agent in a fallback chain. Its client is loaded only when it is needed. */
 interface LazyModel {
@@ -80,13 +73,11 @@ class FallbackModel implements Model {
   async call(request: ModelRequest, attempt: Attempt): Promise<ModelReply> {
     for (;;) {
       try {
-        const reply = await this.#model.call(
-          { ...request, messages: adaptHistory(this.#agent, request.messages) },
-          attempt,
-        );
+        const messages = adaptHistory(this.#agent, request.messages);
+        const reply = await this.#model.call({ ...request, messages }, attempt);
         return { ...reply, parts: tagWithAgent(reply.parts, this.#agent) };
       } catch (error) {
-        if (!(error instanceof StepFailure && OUTAGE_REASONS.has(error.failure.reason))) throw error;
+        if (!hasFailureReason(error, OUTAGE_REASONS)) throw error;
         const next = this.#rest.shift();
         if (!next) throw error;
         attempt.warn(`Agent "${next.agent}" took over as the fallback. ${error.message}`);
@@ -113,10 +104,8 @@ function adaptHistory(agent: string | undefined, messages: readonly TranscriptMe
       return isOwn ? message : { ...message, parts: message.parts.flatMap(toPortablePart) };
     }
     if (message.role !== 'tool' || isOwn) return message;
-    return {
-      ...message,
-      results: message.results.map((result) => ({ ...result, callId: toPortableId(result.callId) })),
-    };
+    const results = message.results.map((result) => ({ ...result, callId: toPortableId(result.callId) }));
+    return { ...message, results };
   });
 }
 

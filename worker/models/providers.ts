@@ -1,7 +1,7 @@
 // The model providers, and how an agent's settings and the environment resolve to an endpoint.
 //
-// To add a provider, add its agent type in core/catalog/agent.ts and a row to PROVIDERS. If it needs a new wire
-// protocol, also add a ModelApiName, and a client for it to MODEL_APIS in open.ts. anthropic.ts is a short example.
+// To add a provider, add its name to `agentTypes` (core/catalog/agent.ts) and a row to PROVIDERS. For a new wire
+// protocol, also add a ModelApiName and a client, such as anthropic.ts. The compiler lists the tables that lack a row.
 import type { Agent as Connections } from 'node:http';
 import { isIPv6 } from 'node:net';
 import { resolveModelName, resolveProvider, type Agent, type AgentType } from '../../core/catalog/agent.ts';
@@ -36,14 +36,15 @@ interface Provider {
   api: ModelApiName;
   /** Replaces `api` at the default URL. Other servers that agents of this type point to rarely have it. */
   apiAtDefaultUrl?: ModelApiName;
-  /** Whose conventions a base URL follows. */
-  urlStyle: UrlStyle;
+  /** Whose conventions a base URL follows. The default is `chat`. */
+  urlStyle?: UrlStyle;
   /** The variables that set the URL if the agent has no `baseUrl`, in order of precedence. */
   urlVariables: string[];
   defaultUrl?: string;
   /** The variables that hold the key if the agent has no `apiKeyEnv`, in order of precedence. */
   keyVariables: string[];
-  needsKey: 'always' | 'at the default URL' | 'never';
+  /** When a missing key is an error. By default it never is. */
+  needsKey?: 'always' | 'at the default URL';
 }
 
 type UrlStyle = 'chat' | 'anthropic' | 'ollama';
@@ -54,7 +55,6 @@ const PROVIDERS: Readonly<Record<ProviderType, Provider>> = {
   openai: {
     api: 'chat',
     apiAtDefaultUrl: 'responses',
-    urlStyle: 'chat',
     urlVariables: ['OPENAI_BASE_URL', 'OPENAI_API_BASE'],
     defaultUrl: 'https://api.openai.com',
     keyVariables: ['OPENAI_API_KEY'],
@@ -68,42 +68,20 @@ const PROVIDERS: Readonly<Record<ProviderType, Provider>> = {
     keyVariables: ['ANTHROPIC_API_KEY'],
     needsKey: 'always',
   },
-  ollama: {
-    api: 'chat',
-    urlStyle: 'ollama',
-    urlVariables: ['OLLAMA_HOST'],
-    defaultUrl: '127.0.0.1',
-    keyVariables: [],
-    needsKey: 'never',
-  },
+  ollama: { api: 'chat', urlStyle: 'ollama', urlVariables: ['OLLAMA_HOST'], defaultUrl: '127.0.0.1', keyVariables: [] },
   huggingface: {
     api: 'chat',
-    urlStyle: 'chat',
     urlVariables: ['HUGGINGFACE_API_BASE'],
     defaultUrl: 'https://router.huggingface.co',
     keyVariables: ['HF_TOKEN', 'HUGGINGFACE_API_KEY'],
     needsKey: 'always',
   },
-  vllm: {
-    api: 'chat',
-    urlStyle: 'chat',
-    urlVariables: ['VLLM_BASE_URL'],
-    keyVariables: ['VLLM_API_KEY'],
-    needsKey: 'never',
-  },
-  jetstream: {
-    api: 'chat',
-    urlStyle: 'chat',
-    urlVariables: ['JETSTREAM_BASE_URL'],
-    keyVariables: ['JETSTREAM_API_KEY'],
-    needsKey: 'never',
-  },
+  vllm: { api: 'chat', urlVariables: ['VLLM_BASE_URL'], keyVariables: ['VLLM_API_KEY'] },
+  jetstream: { api: 'chat', urlVariables: ['JETSTREAM_BASE_URL'], keyVariables: ['JETSTREAM_API_KEY'] },
 };
 
 /** The variables that hold an API key for any provider. */
-export const PROVIDER_KEY_VARIABLES: readonly string[] = Object.values(PROVIDERS).flatMap(
-  ({ keyVariables }) => keyVariables,
-);
+export const PROVIDER_KEY_VARIABLES: readonly string[] = Object.values(PROVIDERS).flatMap((row) => row.keyVariables);
 
 export const WHERE_TO_SET = "in the shell for a local run, or in the Secret skillwave-env of the Workflow's namespace";
 
@@ -113,7 +91,8 @@ export function resolveEndpoint(agent: Agent, env: Environment): ModelEndpoint {
   if (type === 'echo' || type === 'command') throw new Error(`An agent of type ${type} has no endpoint.`);
   const provider = PROVIDERS[type];
   const { url, setting, isDefault } = findUrl(agent, provider, env);
-  const needsKey = provider.needsKey === 'always' || (provider.needsKey === 'at the default URL' && isDefault);
+  const providerNeedsKey = provider.needsKey === 'always' || (provider.needsKey === 'at the default URL' && isDefault);
+  const needsKey = Boolean(agent.apiKeyEnv) || providerNeedsKey;
   return {
     agent: agent.id,
     provider: type,
@@ -122,18 +101,12 @@ export function resolveEndpoint(agent: Agent, env: Environment): ModelEndpoint {
     baseUrl: url.origin + url.pathname.replace(/\/$/, ''),
     query: url.search,
     urlSetting: setting,
-    ...(agent.apiKeyEnv
-      ? findKey(agent, [agent.apiKeyEnv], true, env)
-      : findKey(agent, provider.keyVariables, needsKey, env)),
+    ...findKey(agent, agent.apiKeyEnv ? [agent.apiKeyEnv] : provider.keyVariables, needsKey, env),
   };
 }
 
-function findUrl(
-  agent: Agent,
-  provider: Provider,
-  env: Environment,
-): { url: URL; setting: string; isDefault: boolean } {
-  const { urlStyle, urlVariables, defaultUrl } = provider;
+function findUrl(agent: Agent, row: Provider, env: Environment): { url: URL; setting: string; isDefault: boolean } {
+  const { urlStyle = 'chat', urlVariables, defaultUrl } = row;
   const own = urlStyle === 'ollama' && agent.baseUrl === 'workflow' ? undefined : agent.baseUrl?.trim();
   const given = own || getFirstEnv(env, ...urlVariables);
   const variable = urlVariables.find((name) => getFirstEnv(env, name)) ?? urlVariables[0];
@@ -154,12 +127,7 @@ function findUrl(
   return { url, setting, isDefault: given === undefined };
 }
 
-function findKey(
-  agent: Agent,
-  variables: string[],
-  needed: boolean,
-  env: Environment,
-): Pick<ModelEndpoint, 'key' | 'keyVariable'> {
+function findKey(agent: Agent, variables: string[], needed: boolean, env: Environment): Partial<ModelEndpoint> {
   const keyVariable = variables.find((name) => Object.hasOwn(env, name) && getFirstEnv(env, name));
   const key = keyVariable && getFirstEnv(env, keyVariable);
   if (!key) {
@@ -196,8 +164,7 @@ function withScheme(input: string, style: UrlStyle): string {
   if (host === '') return '';
   const hasPort = /:\d+$/.test(host);
   if (style === 'ollama') return [`http://${host}${hasPort ? '' : `:${OLLAMA_PORT}`}`, ...path].join('/');
-  // Default to plain HTTP, which exposes the key, only for what looks like a local server. Ports such as 8443 are
-  // conventionally TLS.
+  // Plain HTTP exposes the key, so assume it only for a local-looking server. Ports such as 8443 usually mean TLS.
   const isLocal = /^(localhost|127\.[\d.]+|\[::1\]|[\w-]+)(:\d+)?$/.test(host) || (hasPort && !host.endsWith('443'));
   return [`${isLocal ? 'http' : 'https'}://${host}`, ...path].join('/');
 }

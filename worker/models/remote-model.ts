@@ -9,7 +9,7 @@ import {
   isUnbilled,
   ModelRequestError,
   withSchemaInPrompt,
-  type ModelErrorDiagnosis,
+  type ModelDiagnosis,
   type ServerError,
 } from './errors.ts';
 import { defaultRetryPolicy, MAX_RETRY_AFTER_MS, parseRetryAfterMs, retryDelayMs, type RetryPolicy } from './http.ts';
@@ -29,10 +29,7 @@ import type { ModelEndpoint } from './providers.ts';
 import { acceptReply, restoreReasoning } from './reply.ts';
 import { UsageMeter } from './usage.ts';
 
-/** A failed request and its diagnosis. */
-interface FailedRequest extends ModelErrorDiagnosis {
-  error: ServerError;
-}
+type FailedRequest = ModelDiagnosis & { error: ServerError };
 
 /** A model behind an HTTP API. It handles permits, retries and usage accounting for every provider. */
 export class RemoteModel implements Model {
@@ -45,46 +42,37 @@ export class RemoteModel implements Model {
   readonly #window: ContextWindowGuard;
   readonly #refused = new Set<OptionalFeature>();
 
-  constructor(
-    agent: Agent,
-    endpoint: ModelEndpoint,
-    createApi: ModelApiFactory,
-    retryPolicy: Partial<RetryPolicy> = {},
-  ) {
+  constructor(agent: Agent, endpoint: ModelEndpoint, createApi: ModelApiFactory, retries: Partial<RetryPolicy> = {}) {
     this.name = endpoint.model;
     this.#agent = agent;
     this.#endpoint = endpoint;
     this.#api = createApi(endpoint);
-    this.#retryPolicy = { ...defaultRetryPolicy, ...retryPolicy };
+    this.#retryPolicy = { ...defaultRetryPolicy, ...retries };
     this.#meter = new UsageMeter(agent, endpoint);
     this.#window = new ContextWindowGuard(endpoint);
   }
 
   async call(request: ModelRequest, attempt: Attempt): Promise<ModelReply> {
-    // A model with a fallback times out before its step would count as stalled. Any other waits for the stall detector
-    // to interrupt it.
-    const idleTimeout = new IdleTimeout(this.#agent.fallback ? attempt.assignment.step.stallTimeoutMs / 2 : Infinity);
+    // With a fallback, time out before the step counts as stalled. Without one, the stall watchdog interrupts the call.
+    const timeout = new IdleTimeout(this.#agent.fallback ? attempt.assignment.step.stallTimeoutMs / 2 : Infinity);
     await this.#window.checkRequest(request, attempt.signal);
     const reasons: string[] = [];
     for (;;) {
-      const outcome = await this.#requestOnce(request, attempt, idleTimeout);
+      const outcome = await this.#tryOnce(request, attempt, timeout);
       if ('parts' in outcome) return outcome;
-      const feature = findRefusedFeatures(outcome.error, outcome, request).find((one) => !this.#refused.has(one));
+      const suspects = findRefusedFeatures(outcome.error, outcome.reason, request);
+      const feature = suspects.find((one) => !this.#refused.has(one));
       if (feature) {
         this.#refused.add(feature);
         continue;
       }
       reasons.push(outcome.reason);
-      await this.#backOff(outcome, reasons.filter((reason) => reason === outcome.reason).length, attempt, idleTimeout);
+      await this.#backOff(outcome, reasons.filter((reason) => reason === outcome.reason).length, attempt, timeout);
     }
   }
 
   /** Makes one request, with its own permit. */
-  async #requestOnce(
-    request: ModelRequest,
-    attempt: Attempt,
-    idleTimeout: IdleTimeout,
-  ): Promise<ModelReply | FailedRequest> {
+  async #tryOnce(request: ModelRequest, attempt: Attempt, timeout: IdleTimeout): Promise<ModelReply | FailedRequest> {
     const unenforced = request.jsonSchema !== undefined && this.#refused.has('schema');
     const apiRequest: ApiRequest = {
       ...(unenforced ? withSchemaInPrompt(request) : request),
@@ -101,13 +89,10 @@ export class RemoteModel implements Model {
 
     const recordTiming = this.#startTimer(attempt);
     try {
-      const streamed = await this.#stream(apiRequest, attempt, idleTimeout);
+      const streamed = await this.#stream(apiRequest, attempt, timeout);
       for (const warning of streamed.warnings) attempt.warn(`Model ${this.name}: ${warning}`);
-      if (unenforced) {
-        attempt.warn(
-          `The server of model ${this.name} refused a JSON Schema for the reply, so the prompt asked for it.`,
-        );
-      }
+      const warning = `The server of model ${this.name} refused a JSON Schema for the reply, so the prompt asked for it.`;
+      if (unenforced) attempt.warn(warning);
       const usage = this.#meter.recordUsage(streamed, estimate, attempt);
       const prompt = await this.#window.checkReply(request, streamed, attempt.signal);
       const cap = streamed.cap ?? apiRequest.maxOutputTokens;
@@ -126,13 +111,13 @@ export class RemoteModel implements Model {
   }
 
   /** Streams one reply. The request is aborted if the attempt ends, the step stalls or the idle timeout expires. */
-  async #stream(apiRequest: ApiRequest, attempt: Attempt, idleTimeout: IdleTimeout): Promise<StreamedReply> {
+  async #stream(apiRequest: ApiRequest, attempt: Attempt, timeout: IdleTimeout): Promise<StreamedReply> {
     const activity = `model ${this.name}`;
     const controller = new AbortController();
     const abort = (): void => controller.abort();
     attempt.signal.addEventListener('abort', abort);
     const removeStallListener = attempt.onStall(abort);
-    const idle = idleTimeout.watch(abort);
+    const idle = timeout.watch(abort);
     const seen: { counts: TokenCounts; hasContent: boolean } = { counts: {}, hasContent: false };
     attempt.setActivity(activity);
     try {
@@ -170,7 +155,7 @@ export class RemoteModel implements Model {
   }
 
   /** Waits for the next try, or throws if there will be none. `failed` counts failures with this reason. */
-  async #backOff(failure: FailedRequest, failed: number, attempt: Attempt, idleTimeout: IdleTimeout): Promise<void> {
+  async #backOff(failure: FailedRequest, failed: number, attempt: Attempt, timeout: IdleTimeout): Promise<void> {
     const { error, reason, what, advice, tries } = failure;
     const happened = `Model ${this.name} at ${this.#endpoint.baseUrl} ${what}`;
     if (reason === 'ContextOverflow' && error.kind === 'response') {
@@ -187,12 +172,11 @@ export class RemoteModel implements Model {
     const isStale = error.kind === 'truncated' && error.stale && failed === 1;
     if (isStale && !attempt.assignment.budgeted) return;
     const ms = isStale ? 0 : retryDelayMs(failed, retryAfterMs, this.#retryPolicy.random());
-    const isLast = failed >= tries || !idleTimeout.trySpend(ms);
+    const isLast = failed >= tries || !timeout.trySpend(ms);
     // Honour Retry-After even after the last try, because the next attempt would otherwise call at once.
     if (!isLast || (retryAfterMs !== undefined && !this.#agent.fallback)) {
-      attempt.setActivity(
-        `waiting ${(ms / 1000).toFixed(1)}s for model ${this.name}: ${reason}, try ${failed} of ${tries}`,
-      );
+      const seconds = (ms / 1000).toFixed(1);
+      attempt.setActivity(`waiting ${seconds}s for model ${this.name}: ${reason}, try ${failed} of ${tries}`);
       const wait = this.#retryPolicy.sleep(ms, attempt.signal);
       await (retryAfterMs === undefined ? wait : attempt.withoutStallTimeout(wait));
     }

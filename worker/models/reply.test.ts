@@ -25,7 +25,7 @@ const jsonSchema = {
 describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => {
   const agent = { type };
 
-  it('streams a reply whole, with its usage', async () => {
+  it('streams a complete reply, with its usage', async () => {
     const text = ' Grüße 🌦️ from 東京\n';
     const { ask, requests, attempt } = await scriptedModel([{ text, usage: { input: 31, output: 7 } }], {
       agent: { type, temperature: 0, maxOutputTokens: 99 },
@@ -50,7 +50,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     expect(requests[0]!.path).toBe(`/team/v1/${type === 'openai' ? 'chat/completions' : 'messages'}?api-version=7`);
   });
 
-  it('gives malformed arguments as text, and sends them back as valid JSON', async () => {
+  it('returns malformed arguments as text, and sends them back as valid JSON', async () => {
     const calls = ['{"city": "Ro', '', '[1]'].map((input) => ({ name: 'weather', input }));
     const { ask, requests } = await scriptedModel([{ calls }, 'ok'], { agent });
     const { parts } = await ask({ tools: [weather] });

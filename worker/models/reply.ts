@@ -6,15 +6,8 @@ import type { Cause } from '../../core/run/report.ts';
 import type { MessagePart, ModelUsage, TranscriptMessage } from '../../core/run/transcript.ts';
 import { formatCount } from '../../core/text.ts';
 import { checkpointInBackground, StepFailure, type Attempt } from '../attempt/attempt.ts';
-import {
-  ContextOverflow,
-  getReplyText,
-  isNormalFinish,
-  outputTooLarge,
-  withReplyConcern,
-  type ModelReply,
-  type StreamedReply,
-} from './model.ts';
+import { ContextOverflow, getReplyText, isNormalFinish, outputTooLarge, withReplyConcern } from './model.ts';
+import type { ModelReply, StreamedReply } from './model.ts';
 
 export function exceedsOutputLimit(parts: readonly MessagePart[]): boolean {
   return Buffer.byteLength(getReplyText(parts)) > limits.outputBytes;
@@ -43,9 +36,8 @@ export function acceptReply(streamed: StreamedReply, context: ReplyContext, atte
   if (failure) {
     const recorded = exceedsOutputLimit(parts) ? [] : parts.map(({ attached: _dropped, ...part }) => part);
     const thread = `unused reply (${failure.failure.reason})`;
-    const kept =
-      recorded.length > 0 ? { thread, messages: [{ role: 'assistant' as const, parts: recorded }] } : { messages: [] };
-    checkpointInBackground(attempt, kept, usage);
+    const messages: TranscriptMessage[] = [{ role: 'assistant', parts: recorded }];
+    checkpointInBackground(attempt, recorded.length > 0 ? { thread, messages } : { messages: [] }, usage);
     throw failure;
   }
   const concern = prompt instanceof ContextOverflow ? undefined : (prompt ?? findTruncationConcern(streamed, context));
@@ -74,12 +66,9 @@ function findTruncationConcern({ finish }: StreamedReply, context: ReplyContext)
   return finish ? undefined : concern('gave no finish_reason', 'Check the server, and any proxy before it.');
 }
 
-function findReplyFailure(
-  { parts, finish = { unified: 'stop' } }: StreamedReply,
-  context: ReplyContext,
-): StepFailure | undefined {
-  const { usage } = context;
-  const model = `Model ${usage.model}`;
+function findReplyFailure(reply: StreamedReply, context: ReplyContext): StepFailure | undefined {
+  const { parts, finish = { unified: 'stop' } } = reply;
+  const model = `Model ${context.usage.model}`;
   const last = parts.at(-1);
   const isEmpty = getReplyText(parts).trim() === '' && !parts.some((part) => part.type === 'call');
   const lacksArguments = last?.type === 'call' && (!isRecord(last.input) || Object.keys(last.input).length === 0);
@@ -88,12 +77,8 @@ function findReplyFailure(
     const words = parts.length > 0 ? ' What it said is in the transcript.' : '';
     return StepFailure.permanent('ContentFiltered', `${model} ${what}${words} Reword the task.`);
   }
-  if (
-    finish.unified === 'length' ||
-    (isAtCap(context) && ((isEmpty && last?.type === 'reasoning') || lacksArguments))
-  ) {
-    return buildLimitFailure(finish.raw, context);
-  }
+  const looksTruncated = isAtCap(context) && ((isEmpty && last?.type === 'reasoning') || lacksArguments);
+  if (finish.unified === 'length' || looksTruncated) return buildLimitFailure(finish.raw, context);
   if (!isNormalFinish(finish)) {
     const why = finish.raw?.match(/^[\w-]{1,32}$/)?.[0] ?? 'unknown';
     const what = `broke off its reply, for the reason "${why}". See the server's log.`;
@@ -137,11 +122,8 @@ function separateReasoning(parts: MessagePart[]): MessagePart[] {
   const first = parts.findIndex(({ type }) => type === 'text');
   return parts.flatMap((part, at): MessagePart[] => {
     if (at !== first) return part.type === 'text' ? [] : [part];
-    const thought: MessagePart = {
-      type: 'reasoning',
-      text: reasoning,
-      attached: { ...part.attached, tags: { open, close } },
-    };
+    const attached = { ...part.attached, tags: { open, close } };
+    const thought: MessagePart = { type: 'reasoning', text: reasoning, attached };
     return answer === '' ? [thought] : [thought, { type: 'text', text: answer }];
   });
 }

@@ -4,10 +4,7 @@ import type { ModelApi } from './model.ts';
 import type { ModelEndpoint } from './providers.ts';
 import { createSdkApi } from './sdk.ts';
 
-/**
- * OpenAI's Responses API, the only one that carries its models' reasoning between turns. Requests set `store: false`,
- * so the reasoning arrives encrypted and is kept in the checkpoints.
- */
+/** OpenAI's Responses API. With `store: false`, reasoning arrives encrypted, and checkpoints keep it between turns. */
 export function createResponsesApi(endpoint: ModelEndpoint): ModelApi {
   const { baseUrl: baseURL, key: apiKey = '', model } = endpoint;
   const createClient = (send: typeof fetch): LanguageModelV3 =>

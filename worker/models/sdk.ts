@@ -1,18 +1,6 @@
 // What all clients that use the AI SDK share. Only lazily loaded files may import this one.
-import {
-  APICallError,
-  InvalidResponseDataError,
-  type LanguageModelV3,
-  type LanguageModelV3CallOptions,
-  type LanguageModelV3Message,
-  type LanguageModelV3ReasoningPart,
-  type LanguageModelV3StreamPart,
-  type LanguageModelV3TextPart,
-  type LanguageModelV3ToolCallPart,
-  type SharedV3ProviderMetadata,
-  type SharedV3ProviderOptions,
-  type SharedV3Warning,
-} from '@ai-sdk/provider';
+import { APICallError, InvalidResponseDataError } from '@ai-sdk/provider';
+import type * as sdk from '@ai-sdk/provider';
 import { createParser } from 'eventsource-parser';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import { restoreNumbers } from '../../core/parse/exact-json.ts';
@@ -30,26 +18,22 @@ import {
   parseCallArguments,
   parseFinishReason,
   serializeCallArguments,
-  type ApiRequest,
-  type FinishReason,
-  type ModelApi,
-  type StreamedReply,
-  type StreamListener,
 } from './model.ts';
+import type { ApiRequest, FinishReason, ModelApi, StreamedReply, StreamListener } from './model.ts';
 import type { ModelEndpoint } from './providers.ts';
 
 /** Adapts an AI SDK client to ModelApi. The client is called directly, so the SDK neither retries nor logs. */
 export function createSdkApi(
   endpoint: ModelEndpoint,
-  createClient: (send: typeof fetch) => LanguageModelV3,
-  adapt: (options: LanguageModelV3CallOptions) => LanguageModelV3CallOptions,
+  createClient: (send: typeof fetch) => sdk.LanguageModelV3,
+  adapt: (options: sdk.LanguageModelV3CallOptions) => sdk.LanguageModelV3CallOptions,
 ): ModelApi {
   return async (request, listener) => {
     const raw = new RawEventReader(listener);
     const client = createClient(createFetch(endpoint, raw));
     try {
       const { stream } = await client.doStream({ ...adapt(toSdkCallOptions(request)), abortSignal: listener.signal });
-      return await collectReply(stream, listener, raw);
+      return await collectReply(stream, raw);
     } catch (error) {
       if (raw.failure instanceof StepFailure) throw raw.failure;
       throw error instanceof StepFailure ? error : new ModelRequestError(toServerError(error));
@@ -65,12 +49,8 @@ function createFetch(endpoint: ModelEndpoint, raw: RawEventReader): typeof fetch
     }
     const headers = Object.fromEntries(new Headers(init.headers));
     raw.cap = Number(/^\{"model":"[^"]*","max_tokens":(\d+)/.exec(init.body)?.[1]) || undefined;
-    const response = await sendModelRequest(endpoint, {
-      url,
-      headers,
-      body: restoreNumbers(init.body),
-      signal: init.signal,
-    });
+    const json = restoreNumbers(init.body);
+    const response = await sendModelRequest(endpoint, { url, headers, body: json, signal: init.signal });
     const pieces = readBodyChunks(response);
     // The SDK would read a login page as a stream with no events, and report it as truncated.
     if (/html|json/.test(response.headers['content-type'] ?? '')) {
@@ -89,23 +69,21 @@ function createFetch(endpoint: ModelEndpoint, raw: RawEventReader): typeof fetch
 }
 
 /** Converts a request for the AI SDK. A call's `input` is its arguments' text, which keeps their numbers exact. */
-export function toSdkCallOptions(request: ApiRequest): LanguageModelV3CallOptions {
+export function toSdkCallOptions(request: ApiRequest): sdk.LanguageModelV3CallOptions {
   const { system, messages, tools = [], jsonSchema, temperature, maxOutputTokens } = request;
   const prompt = messages.flatMap((message) => (message.role === 'log' ? [] : toSdkMessage(message)));
   if (system.trim() !== '') prompt.unshift({ role: 'system', content: system });
+  const functions = tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema }));
   return {
     prompt,
-    tools:
-      tools.length > 0
-        ? tools.map(({ name, description, inputSchema }) => ({ type: 'function', name, description, inputSchema }))
-        : undefined,
+    tools: functions.length > 0 ? functions.map((tool) => ({ type: 'function', ...tool })) : undefined,
     responseFormat: jsonSchema && { type: 'json', schema: jsonSchema },
     temperature,
     maxOutputTokens,
   };
 }
 
-function toSdkMessage(message: Exclude<TranscriptMessage, { role: 'log' }>): LanguageModelV3Message {
+function toSdkMessage(message: Exclude<TranscriptMessage, { role: 'log' }>): sdk.LanguageModelV3Message {
   switch (message.role) {
     case 'user':
       return { role: 'user', content: [{ type: 'text', text: message.text }] };
@@ -124,27 +102,22 @@ function toSdkMessage(message: Exclude<TranscriptMessage, { role: 'log' }>): Lan
   }
 }
 
-function toSdkPart(
-  part: MessagePart,
-): LanguageModelV3TextPart | LanguageModelV3ReasoningPart | LanguageModelV3ToolCallPart {
+function toSdkPart(part: MessagePart): Extract<sdk.LanguageModelV3Message, { role: 'assistant' }>['content'][number] {
   // The SDK produced this as JSON.
-  const providerOptions = part.attached as SharedV3ProviderOptions | undefined;
+  const providerOptions = part.attached as sdk.SharedV3ProviderOptions | undefined;
   if (part.type !== 'call') return { type: part.type, text: part.text, providerOptions };
   const input = serializeCallArguments(part);
   return { type: 'tool-call', toolCallId: part.id, toolName: part.name, input, providerOptions };
 }
 
-type FinishEvent = Extract<LanguageModelV3StreamPart, { type: 'finish' }>;
+type StreamEvent = sdk.LanguageModelV3StreamPart;
+type TextEvent = { type: string; id: string; delta?: string; providerMetadata?: sdk.SharedV3ProviderMetadata };
 type TextPart = Extract<MessagePart, { type: 'text' | 'reasoning' }>;
 
-async function collectReply(
-  stream: ReadableStream<LanguageModelV3StreamPart>,
-  listener: StreamListener,
-  raw: RawEventReader,
-): Promise<StreamedReply> {
-  const collector = new PartCollector(listener, raw.argumentTexts);
+async function collectReply(stream: ReadableStream<StreamEvent>, raw: RawEventReader): Promise<StreamedReply> {
+  const collector = new PartCollector(raw.listener, raw.argumentTexts);
   let warnings: string[] = [];
-  let finish: FinishEvent | undefined;
+  let finish: Extract<StreamEvent, { type: 'finish' }> | undefined;
   for await (const event of stream) {
     if (event.type === 'error') throw new ModelRequestError(toServerError(event.error));
     if (event.type === 'stream-start') warnings = event.warnings.map(describeWarning);
@@ -163,12 +136,11 @@ async function collectReply(
   return raw.correct({ parts, warnings, finish: ending, counts });
 }
 
-function describeWarning(warning: SharedV3Warning): string {
+function describeWarning(warning: sdk.SharedV3Warning): string {
   if (warning.type === 'other') return warning.message;
   return warning.details ?? `${warning.feature} is not supported as it was given.`;
 }
 
-/** Accumulates the parts of a reply. */
 class PartCollector {
   readonly parts: MessagePart[] = [];
   readonly #open = new Map<string, TextPart>();
@@ -180,7 +152,7 @@ class PartCollector {
     this.#watch = createContentWatcher(listener);
   }
 
-  add(event: LanguageModelV3StreamPart): void {
+  add(event: StreamEvent): void {
     switch (event.type) {
       case 'text-start':
       case 'text-delta':
@@ -204,14 +176,10 @@ class PartCollector {
         return;
       }
       default:
-        return;
     }
   }
 
-  #write(
-    type: TextPart['type'],
-    event: { type: string; id: string; delta?: string; providerMetadata?: SharedV3ProviderMetadata },
-  ): void {
+  #write(type: TextPart['type'], event: TextEvent): void {
     const key = `${type} ${event.id}`;
     let part = this.#open.get(key);
     if (!part) {
@@ -226,7 +194,7 @@ class PartCollector {
   }
 }
 
-function attach(part: MessagePart, metadata: SharedV3ProviderMetadata = {}): void {
+function attach(part: MessagePart, metadata: sdk.SharedV3ProviderMetadata = {}): void {
   for (const [provider, fields] of Object.entries(metadata)) {
     part.attached = { ...part.attached, [provider]: { ...part.attached?.[provider], ...fields } };
   }
@@ -244,7 +212,7 @@ class RawEventReader {
   failure?: unknown;
   /** The source text of each call's arguments, by call id. */
   readonly argumentTexts = new Map<string, string>();
-  readonly #listener: StreamListener;
+  readonly listener: StreamListener;
   readonly #watch = createSizeLimiter();
   readonly #parser = createParser({
     maxBufferSize: MAX_DOCUMENT_CHARS,
@@ -258,7 +226,7 @@ class RawEventReader {
   #explanation?: string;
 
   constructor(listener: StreamListener) {
-    this.#listener = listener;
+    this.listener = listener;
   }
 
   feed(piece: string): void {
@@ -315,13 +283,11 @@ class RawEventReader {
     const tokens = (name: string): number => Number(getField(usage, name)) || 0;
     const [cacheRead, cacheWrite] = [tokens('cache_read_input_tokens'), tokens('cache_creation_input_tokens')];
     const input = tokens('input_tokens') + cacheRead + cacheWrite;
-    this.#listener.onCounts?.({ input, output: tokens('output_tokens'), cacheRead, cacheWrite });
+    this.listener.onCounts?.({ input, output: tokens('output_tokens'), cacheRead, cacheWrite });
   }
 }
 
-function isText(value: unknown): value is string {
-  return typeof value === 'string';
-}
+const isText = (value: unknown): value is string => typeof value === 'string';
 
 /** Converts an error that the AI SDK threw or put in its stream. */
 function toServerError(thrown: unknown): ServerError {
@@ -332,15 +298,13 @@ function toServerError(thrown: unknown): ServerError {
   // An event that the SDK could not parse may still be an error from the server.
   if (/^AI_(JSONParse|TypeValidation)Error$/.test(String(getField(thrown, 'name')))) {
     const value = getField(thrown, 'value') ?? getField(thrown, 'text');
-    return getField(value, 'error')
-      ? toStreamError(value)
-      : { kind: 'malformed', message: JSON.stringify(value) ?? '' };
+    if (getField(value, 'error')) return toStreamError(value);
+    return { kind: 'malformed', message: JSON.stringify(value) ?? '' };
   }
   // The SDK synthesizes a response for an error in a stream's first event.
   const event = APICallError.isInstance(thrown) && tryParseJson(thrown.responseBody ?? '');
   if (event) return toServerError(event);
   if (!(thrown instanceof Error)) return toStreamError(thrown);
-  return thrown.cause instanceof Error
-    ? toServerError(thrown.cause)
-    : { kind: 'malformed', message: getErrorMessage(thrown) };
+  if (thrown.cause instanceof Error) return toServerError(thrown.cause);
+  return { kind: 'malformed', message: getErrorMessage(thrown) };
 }

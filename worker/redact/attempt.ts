@@ -4,7 +4,7 @@ import { tryParseJson } from '../../core/parse/json.ts';
 import type { Assignment, DependencyOutput } from '../../core/run/assignment.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { Checkpoint, MessagePart, Prompt, TranscriptMessage } from '../../core/run/transcript.ts';
-import { StepFailure, StepPause, type Attempt, type StepResult } from '../attempt/attempt.ts';
+import { StepFailure, StepPause, type Attempt, type ExecuteAttempt, type StepResult } from '../attempt/attempt.ts';
 import { MASKED, type Mask } from './mask.ts';
 
 /** Marks a checkpoint in which `[masked]` is literal text, as in a file about masking. */
@@ -14,11 +14,7 @@ const NO_MASK = 'no mask';
  * Runs `work` with an attempt that masks everything leaving the worker: checkpoints, activities, warnings, the result,
  * a question and the failure. File changes are never masked: `screenChanges` rejects those that contain a secret.
  */
-export async function withMask(
-  attempt: Attempt,
-  given: Mask,
-  work: (masked: Attempt) => Promise<StepResult>,
-): Promise<StepResult> {
+export async function withMask(attempt: Attempt, given: Mask, work: ExecuteAttempt): Promise<StepResult> {
   given.isInUse ||= inheritsMask(attempt.assignment);
   const mask = given.forRecording();
   try {
@@ -31,7 +27,7 @@ export async function withMask(
       },
       progress: (activity) => attempt.progress(mask.text(activity)),
       setActivity: (activity) => attempt.setActivity(mask.text(activity)),
-      setHealth: (trouble) => attempt.setHealth(trouble && maskCause(trouble, mask)),
+      setHealth: (problem) => attempt.setHealth(problem && maskCause(problem, mask)),
       recordCall: (call) => attempt.recordCall({ ...call, name: mask.text(call.name) }),
       warn: (message) => attempt.warn(mask.text(message)),
     });
@@ -77,10 +73,9 @@ function maskResult(attempt: Attempt, result: StepResult, mask: Mask): StepResul
   const concern = result.concern && { concern: maskCause(result.concern, mask) };
   if (!isMasked) return { ...result, ...concern };
   if (secretInOutput === 'fail') {
-    throw StepFailure.permanent(
-      'OutputHoldsSecret',
-      'The plan holds a secret value, so its steps would be given a mask in its place. Take the secret out of the goal.',
-    );
+    const message =
+      'The plan holds a secret value, so its steps would be given a mask in its place. Take the secret out of the goal.';
+    throw StepFailure.permanent('OutputHoldsSecret', message);
   }
   attempt.warn(
     `The output of step "${step.spec.id}" has ${MASKED} in place of a secret. An expression or a script that reads it fails, and later agents get the mask. Leave the secret out of the output.`,
@@ -144,10 +139,9 @@ function maskJsonOutput(json: string, mask: Mask): string {
     return !inString && token.includes(MASKED) ? `"${MASKED}"` : token;
   });
   if (tryParseJson(repaired) !== undefined) return repaired;
-  throw StepFailure.permanent(
-    'OutputHoldsSecret',
-    'The output holds a secret value, and is no longer JSON once that is masked. Leave the secret out of the output.',
-  );
+  const message =
+    'The output holds a secret value, and is no longer JSON once that is masked. Leave the secret out of the output.';
+  throw StepFailure.permanent('OutputHoldsSecret', message);
 }
 
 /** Masks strings that contain escapes by their decoded values, because JSON can encode one value in many ways. */

@@ -1,6 +1,7 @@
 // Decides which values are secret. A Secret also holds plain settings, which must reach outputs and files unmasked.
 import { isUtf8 } from 'node:buffer';
 import { existsSync } from 'node:fs';
+import { tryParseJson } from '../../core/parse/json.ts';
 
 /** Where a value comes from. In a shell, a secret-sounding name often holds a placeholder or a setting. */
 type SecretOrigin = 'step secret' | 'worker secret' | 'shell';
@@ -111,9 +112,8 @@ export function isPlaceholderKey(value: string): boolean {
 }
 
 function findEmbeddedSecrets(name: string, text: string, origin: SecretOrigin): string[] {
-  const fields = PROSE_NAME.test(splitWords(name))
-    ? []
-    : [...findSecretFields(text, origin), ...findOtherPasswords(text)];
+  const isProse = PROSE_NAME.test(splitWords(name));
+  const fields = isProse ? [] : [...findSecretFields(text, origin), ...findOtherPasswords(text)];
   return [...findUrlPasswords(text), ...fields, ...(text.match(ISSUED_TOKEN) ?? [])];
 }
 
@@ -265,11 +265,7 @@ function isPath(value: string, kind: NameKind): boolean {
 
 function unquote(text: string): string {
   if (!/^["']/.test(text)) return text;
-  try {
-    return JSON.parse(text) as string;
-  } catch {
-    return text.slice(1, -1);
-  }
+  return (tryParseJson(text) as string | undefined) ?? text.slice(1, -1);
 }
 
 function findOtherPasswords(text: string): string[] {

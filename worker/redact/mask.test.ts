@@ -59,7 +59,7 @@ it('buffers only text that may start a secret', () => {
   expect(new Mask(['sk-0123456789']).stream().write(Buffer.from('ready. sk-01'))).toBe('ready. ');
 });
 
-it('tells secrets from the settings beside them', () => {
+it('distinguishes secrets from the settings beside them', () => {
   const folder = scratch({
     'skillwave-env/OPENAI_API_KEY': 'sk-model-key',
     'skillwave-env/OPENAI_BASE_URL': 'http://models.test:8000/v1',

@@ -31,10 +31,7 @@ export class Mask {
     return this.#encodings;
   }
 
-  /**
-   * Returns a mask that shares these secrets, including later additions, but not `isInUse`. Use it for text that is
-   * recorded and never given to the step.
-   */
+  /** A mask for text that the step is never given. It shares the secrets, even later ones, but not `isInUse`. */
   forRecording(): Mask {
     const mask = new Mask();
     mask.#encodings = this.#encodings;

@@ -63,7 +63,7 @@ it('passes a stream without a secret unchanged, wherever it is cut', () => {
   fc.assert(property, { numRuns: 500 });
 });
 
-it('lets no secret pass in text, changes nothing around it, and says that it masked', async () => {
+it('masks every secret in a text, changes nothing else, and reports that it masked', async () => {
   const spell = fc.constantFrom(String, encodeURIComponent, (value: string) => Buffer.from(value).toString('base64'));
   const property = fc.asyncProperty(text, text, secret, spell, async (before, after, password, spelt) => {
     const { result, stored } = await recorded(`${before}<${spelt(password)}>${after}`, password);

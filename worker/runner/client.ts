@@ -7,28 +7,19 @@ import { z } from 'zod';
 import { backoff, sleep, systemClock } from '../../core/clock.ts';
 import type { Environment } from '../../core/environment.ts';
 import { getErrorCode, getErrorMessage } from '../../core/parse/diagnostics.ts';
+import { tryParseJson } from '../../core/parse/json.ts';
 import { StepFailure, type Attempt } from '../attempt/attempt.ts';
-import {
-  MAX_RUNNER_ERROR_CHARS,
-  MAX_RUNNER_RESPONSE_BYTES,
-  readBoundedLines,
-  type OperationStatus,
-  type OutputChannel,
-  type RunnerOperation,
-  type RunnerRequest,
-  type RunnerResponse,
-} from './protocol.ts';
+import { MAX_RUNNER_ERROR_CHARS, MAX_RUNNER_RESPONSE_BYTES, readBoundedLines } from './protocol.ts';
+import type { OperationStatus, OutputChannel, RunnerOperation, RunnerRequest, RunnerResponse } from './protocol.ts';
 
+const endingSchema = z.object({
+  status: z.int().optional(),
+  signal: z.string().max(16).optional(),
+  error: z.string().max(MAX_RUNNER_ERROR_CHARS).optional(),
+});
 const responseSchema: z.ZodType<RunnerResponse> = z.union([
   z.object({ id: z.int(), channel: z.enum(['stdout', 'stderr']), data: z.string() }),
-  z.object({
-    id: z.int(),
-    ending: z.object({
-      status: z.int().optional(),
-      signal: z.string().max(16).optional(),
-      error: z.string().max(MAX_RUNNER_ERROR_CHARS).optional(),
-    }),
-  }),
+  z.object({ id: z.int(), ending: endingSchema }),
 ]);
 
 /** How long the runner has to end an operation after a stop request. */
@@ -85,22 +76,16 @@ export class RunnerClient {
       this.#send({ id, stop: true });
       deadline = setTimeout(() => this.#disconnect('it no longer answers'), this.#stopMs);
     };
-    const ended = new Promise<OperationStatus>((resolve, reject) =>
-      this.#pending.set(id, { sink, stop, resolve, reject }),
-    );
+    const pending = this.#pending;
+    const ended = new Promise<OperationStatus>((resolve, reject) => pending.set(id, { sink, stop, resolve, reject }));
     this.#send({ id, start: operation });
     return { ended: ended.finally(() => clearTimeout(deadline)), write: (input) => this.#send({ id, input }), stop };
   }
 
   /** Runs one operation until it ends, times out or is aborted. */
-  async run(
-    operation: RunnerOperation,
-    sink: OutputSink,
-    signal: AbortSignal,
-    timeoutMs?: number,
-  ): Promise<OperationResult> {
+  async run(op: RunnerOperation, sink: OutputSink, signal: AbortSignal, timeoutMs?: number): Promise<OperationResult> {
     signal.throwIfAborted();
-    const running = this.start(operation, sink);
+    const running = this.start(op, sink);
     const stop = (): void => running.stop();
     let timedOut = false;
     const expire = (): void => {
@@ -125,7 +110,8 @@ export class RunnerClient {
 
   async #listen(): Promise<void> {
     for await (const line of readBoundedLines(this.#input, MAX_RUNNER_RESPONSE_BYTES)) {
-      const response = parseResponse(line);
+      const response = responseSchema.safeParse(tryParseJson(line)).data;
+      if (!response) throw new Error('it sent a malformed message');
       const pending = this.#pending.get(response.id);
       if (!pending) throw new Error('it answered an unknown request');
       if ('ending' in response) {
@@ -143,22 +129,12 @@ export class RunnerClient {
   }
 
   #disconnect(why: string): void {
-    this.#lost ??= StepFailure.retryable(
-      'ToolRunnerLost',
-      `The program that runs the step's commands is lost: ${why}.`,
-    );
+    const message = `The program that runs the step's commands is lost: ${why}.`;
+    this.#lost ??= StepFailure.retryable('ToolRunnerLost', message);
     this.#input.destroy();
     this.#output.destroy();
     for (const pending of this.#pending.values()) pending.reject(this.#lost);
     this.#pending.clear();
-  }
-}
-
-function parseResponse(line: string): RunnerResponse {
-  try {
-    return responseSchema.parse(JSON.parse(line));
-  } catch {
-    throw new Error('it sent a malformed message');
   }
 }
 

@@ -8,14 +8,8 @@ import { notFoundError, resolveSandboxPath, type ResolvedPath } from './paths.ts
 import type { EditOperation, FileEdit } from './protocol.ts';
 import { MAX_WHOLE_FILE_BYTES } from './read.ts';
 
-interface EditResult {
-  summary: string;
-  /** The file that was written, with symlinks resolved. */
-  written?: string;
-}
-
-/** An existing file keeps its mode, encoding and line ends, and a symlink remains a symlink. */
-export function editFile({ roots, path, change }: EditOperation): EditResult {
+/** Keeps a file's mode, encoding and line ends, and writes through a symlink. `written` has symlinks resolved. */
+export function editFile({ roots, path, change }: EditOperation): { summary: string; written?: string } {
   const target = resolveSandboxPath(roots, path, change.action === 'delete' ? 'unlink' : 'write');
   const found = lstatSync(target.real, { throwIfNoEntry: false });
   if (!found && change.action !== 'create') throw notFoundError(target);
@@ -25,20 +19,12 @@ export function editFile({ roots, path, change }: EditOperation): EditResult {
     const most = `the most to edit is ${formatBytes(MAX_WHOLE_FILE_BYTES)}`;
     throw new Error(`${target.shown} has ${formatBytes(found.size)}; ${most}. To write it anew, delete it first.`);
   }
-  if (
-    ![path, ...(change.action === 'create' ? [change.content] : [change.old, change.new])].every((text) =>
-      text.isWellFormed(),
-    )
-  ) {
+  const texts = change.action === 'create' ? [change.content] : [change.old, change.new];
+  if (![path, ...texts].every((text) => text.isWellFormed())) {
     throw new Error('The text holds half of a surrogate pair, which is no character. Nothing was changed.');
   }
-  const summary =
-    change.action === 'replace'
-      ? replace(target, change)
-      : found
-        ? overwrite(target, change.content)
-        : create(target, change.content);
-  return { summary, written: target.shown };
+  if (change.action === 'replace') return { summary: replace(target, change), written: target.shown };
+  return { summary: found ? overwrite(target, change.content) : create(target, change.content), written: target.shown };
 }
 
 function remove({ real, shown }: ResolvedPath, isFolder: boolean): string {
@@ -165,15 +151,10 @@ function restoreLineEnds(old: string, text: string, dominant: LineEnd): string {
   if (dominant === '\n' && !old.includes('\r\n')) return text;
   const [before, after] = [splitLines(old, dominant), splitLines(text, dominant)];
   const isMixed = before.some(({ end }) => end !== '' && end !== dominant);
-  const places = isMixed
-    ? alignLines(
-        before.map((line) => line.text),
-        after.map((line) => line.text),
-      )
-    : [];
-  return after
-    .map((line, at) => line.text + (line.end === '\n' ? before[places[at] ?? -1]?.end || dominant : line.end))
-    .join('');
+  const getTexts = (lines: typeof before): string[] => lines.map((line) => line.text);
+  const places = isMixed ? alignLines(getTexts(before), getTexts(after)) : [];
+  const getEnd = (at: number): string => before[places[at] ?? -1]?.end || dominant;
+  return after.map((line, at) => line.text + (line.end === '\n' ? getEnd(at) : line.end)).join('');
 }
 
 /** For each line of `after`, returns the index of the line of `before` that it equals or replaces. */

@@ -1,12 +1,8 @@
-// A model reads and writes Unicode text, whatever a file's encoding. Decoding and then encoding restores the same
-// bytes.
+// A model reads and writes Unicode, whatever a file's encoding. Decoding and then encoding restores the same bytes.
 import { isUtf8 } from 'node:buffer';
 
 export interface FileEncoding {
-  /**
-   * `Latin-1` includes the characters that Windows-1252 adds. In `damaged UTF-8`, a stray byte N decodes to the lone
-   * surrogate U+DC00 + N.
-   */
+  /** `Latin-1` includes Windows-1252. In `damaged UTF-8`, a stray byte N decodes to the surrogate U+DC00 + N. */
   name: 'UTF-8' | 'UTF-16LE' | 'UTF-16BE' | 'Latin-1' | 'damaged UTF-8';
   hasBom: boolean;
 }
@@ -55,17 +51,16 @@ function decodeAll(bytes: Buffer, name: FileEncoding['name']): string {
     case 'UTF-16BE':
       return Buffer.from(bytes).swap16().toString('utf16le');
     case 'Latin-1':
-      return bytes
-        .toString('latin1')
-        .replaceAll(/[\x80-\x9f]/g, (byte) => WINDOWS_LETTERS.charAt(byte.charCodeAt(0) - 0x80));
+      return bytes.toString('latin1').replaceAll(/[\x80-\x9f]/g, toWindowsLetter);
     case 'damaged UTF-8':
-      return bytes
-        .toString('latin1')
-        .replaceAll(SEQUENCE_OR_STRAY, (found, sequence?: string) =>
-          sequence ? Buffer.from(found, 'latin1').toString() : String.fromCharCode(0xdc00 + found.charCodeAt(0)),
-        );
+      return bytes.toString('latin1').replaceAll(SEQUENCE_OR_STRAY, decodeSequence);
   }
 }
+
+const toWindowsLetter = (byte: string): string => WINDOWS_LETTERS.charAt(byte.charCodeAt(0) - 0x80);
+const toWindowsByte = (letter: string): string => String.fromCharCode(0x80 + WINDOWS_LETTERS.indexOf(letter));
+const decodeSequence = (found: string, sequence?: string): string =>
+  sequence ? Buffer.from(found, 'latin1').toString() : String.fromCharCode(0xdc00 + found.charCodeAt(0));
 
 /** Returns the first character that the encoding can't represent. */
 export function findUnencodable(text: string, { name }: FileEncoding): string | undefined {
@@ -84,15 +79,11 @@ export function encodeFile(content: string, { name, hasBom }: FileEncoding): Buf
     case 'UTF-16BE':
       return Buffer.from(text, 'utf16le').swap16();
     case 'Latin-1':
-      return Buffer.from(
-        text.replaceAll(/[\u0100-\uffff]/g, (letter) => String.fromCharCode(0x80 + WINDOWS_LETTERS.indexOf(letter))),
-        'latin1',
-      );
-    case 'damaged UTF-8':
-      return Buffer.concat(
-        text
-          .split(/(\p{Surrogate})/u)
-          .map((part, at) => (at % 2 ? Buffer.of(part.charCodeAt(0) - 0xdc00) : Buffer.from(part))),
-      );
+      return Buffer.from(text.replaceAll(/[\u0100-\uffff]/g, toWindowsByte), 'latin1');
+    case 'damaged UTF-8': {
+      const toBytes = (part: string, at: number): Buffer =>
+        at % 2 ? Buffer.of(part.charCodeAt(0) - 0xdc00) : Buffer.from(part);
+      return Buffer.concat(text.split(/(\p{Surrogate})/u).map(toBytes));
+    }
   }
 }

@@ -14,20 +14,12 @@ export interface ResolvedPath {
   shown: string;
 }
 
-/**
- * Resolves a model's path, which must be in the workspace or, for reading, in the skills folder. `unlink` does not
- * follow the last component, so deleting a symlink deletes the link itself.
- */
-export function resolveSandboxPath(
-  roots: SandboxRoots,
-  path: string,
-  purpose: 'read' | 'write' | 'unlink',
-): ResolvedPath {
+/** Confines a path to the workspace or, for reading, the skills folder. `unlink` does not follow a final symlink. */
+export function resolveSandboxPath(roots: SandboxRoots, path: string, mode: 'read' | 'write' | 'unlink'): ResolvedPath {
   if (path.includes('\0')) throw new Error('The path holds a NUL character.');
   const expanded = path.replace(SKILLS, () => roots.skills);
   const absolute = isAbsolute(expanded) ? expanded : `${roots.workspace}/${expanded}`;
-  const real =
-    purpose === 'unlink' ? join(resolveLinks(dirname(absolute)), basename(absolute)) : resolveLinks(absolute);
+  const real = mode === 'unlink' ? join(resolveLinks(dirname(absolute)), basename(absolute)) : resolveLinks(absolute);
 
   const inWorkspace = relativeInside(resolveLinks(roots.workspace), real);
   if (inWorkspace !== undefined) return { real, shown: inWorkspace || '.' };
@@ -35,7 +27,7 @@ export function resolveSandboxPath(
   if (inSkills === undefined) {
     throw new Error(`${path} is outside the workspace, or is a link that leads out of it. Give a path inside it.`);
   }
-  if (purpose !== 'read') throw new Error(`${path} is a skill's file, and those are read-only.`);
+  if (mode !== 'read') throw new Error(`${path} is a skill's file, and those are read-only.`);
   return { real, shown: join('$SKILLWAVE_SKILLS', inSkills) };
 }
 

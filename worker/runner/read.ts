@@ -39,14 +39,12 @@ export async function* readPath({ roots, path, glob, search }: ReadOperation): A
 }
 
 async function* readContent({ real, shown }: ResolvedPath, size: number): AsyncGenerator<FileOutput> {
-  const binary = new Error(
-    `${shown} is binary, or UTF-16 without a byte-order mark, and can't be shown. It has ${formatBytes(size)}.`,
-  );
+  const binaryMessage = `${shown} is binary, or UTF-16 without a byte-order mark, and can't be shown. It has ${formatBytes(size)}.`;
   if (size > MAX_WHOLE_FILE_BYTES) {
     let isFirst = true;
     yield { note: `It has ${formatBytes(size)}, and is read as UTF-8. Any other byte is shown as \ufffd.` };
     for await (const chunk of createReadStream(real) as AsyncIterable<Buffer>) {
-      if (isFirst && hasNul(chunk)) throw binary;
+      if (isFirst && hasNul(chunk)) throw new Error(binaryMessage);
       isFirst = false;
       yield chunk;
     }
@@ -54,7 +52,7 @@ async function* readContent({ real, shown }: ResolvedPath, size: number): AsyncG
   }
   const bytes = await readFile(real);
   const encoding = detectEncoding(bytes);
-  if (!encoding) throw binary;
+  if (!encoding) throw new Error(binaryMessage);
   const text = decodeFile(bytes, encoding);
   yield { note: describeEncoding(encoding, text) };
   const utf8 = Buffer.from(text);

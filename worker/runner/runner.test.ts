@@ -25,7 +25,7 @@ async function run(runner: RunnerClient, operation: ScriptOperation, timeoutMs?:
   return { ...printed, ...outcome };
 }
 
-/** Starts a script that prints a process id, and gives that id. */
+/** Starts a script that prints a process id, and returns that id. */
 function startPrintingPid(runner: RunnerClient, text: string) {
   return new Promise<number>((resolve) => {
     runner.start(script(text), (data) => resolve(Number(data.toString()))).ended.catch(() => {});
@@ -55,7 +55,7 @@ it('keeps the order of merged streams', async () => {
   expect(stdout).toBe('1\n2\n3\n4\n');
 });
 
-it('takes a script, an input and an output that are too large for a command line or a pipe', async () => {
+it('accepts a script, an input and an output that are too large for a command line or a pipe', async () => {
   const stdin = 'x'.repeat(8 * MiB);
   const { stdout } = await run(sandboxWith().runner, script(`# ${'y'.repeat(MiB)}\ncat`, { stdin }));
   expect(stdout.length).toBe(stdin.length);

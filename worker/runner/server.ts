@@ -3,17 +3,14 @@ import type { Environment } from '../../core/environment.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import { startProcess, startScript } from './command.ts';
 import { editFile } from './edit.ts';
-import {
-  MAX_RUNNER_ERROR_CHARS,
-  readBoundedLines,
-  RUNNER_CHUNK_BYTES,
-  type EditOperation,
-  type EmitOutput,
-  type OperationStatus,
-  type RunnerOperation,
-  type RunnerRequest,
-  type RunnerResponse,
-  type RunningOperation,
+import { MAX_RUNNER_ERROR_CHARS, readBoundedLines, RUNNER_CHUNK_BYTES } from './protocol.ts';
+import type {
+  EmitOutput,
+  OperationStatus,
+  RunnerOperation,
+  RunnerRequest,
+  RunnerResponse,
+  RunningOperation,
 } from './protocol.ts';
 import { readPath, type FileOutput } from './read.ts';
 
@@ -79,15 +76,12 @@ export class RunnerServer {
         return startProcess(operation, this.#env, emit);
       case 'read':
         return streamOutput(readPath(operation), emit);
-      case 'edit':
-        return streamOutput(applyEdit(operation), emit);
+      case 'edit': {
+        const { summary, written = '' } = editFile(operation);
+        return streamOutput([summary, { note: written }], emit);
+      }
     }
   }
-}
-
-function applyEdit(operation: EditOperation): FileOutput[] {
-  const { summary, written = '' } = editFile(operation);
-  return [summary, { note: written }];
 }
 
 function streamOutput(pieces: AsyncIterable<FileOutput> | FileOutput[], emit: EmitOutput): RunningOperation {

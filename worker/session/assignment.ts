@@ -1,10 +1,6 @@
 import { gunzipSync } from 'node:zlib';
-import {
-  listAssignmentTexts,
-  mapAssignmentTexts,
-  type Assignment,
-  type PreparedAssignment,
-} from '../../core/run/assignment.ts';
+import { listAssignmentTexts, mapAssignmentTexts } from '../../core/run/assignment.ts';
+import type { Assignment, DependencyOutput, PreparedAssignment } from '../../core/run/assignment.ts';
 import { computeBlobName, maxPackedBytes } from '../../core/run/payload.ts';
 import { checkpointSchema } from '../../core/run/transcript.ts';
 import type { AssignedText } from '../../proto/assignment.ts';
@@ -13,17 +9,14 @@ import { BlobUnavailable } from '../../proto/transport.ts';
 /** Enough concurrency to hide latency, while holding little compressed data in memory. */
 const MAX_CONCURRENT_DOWNLOADS = 4;
 
+type DownloadedDependency = PreparedAssignment<string | Buffer>['dependencies'][number];
 type FetchBlob = (name: string, maxPackedBytes: number) => Promise<Buffer>;
 
 /** Downloads an assignment's blobs and puts their texts in place. Rejects if a blob or a checkpoint is damaged. */
-export async function loadAssignment(
-  prepared: PreparedAssignment<AssignedText>,
-  fetch: FetchBlob,
-): Promise<Assignment> {
-  const blobs = await downloadBlobs(listAssignmentTexts(prepared), fetch);
-  const { dependencies, checkpoints, workspace, ...assignment } = mapAssignmentTexts(prepared, (text) =>
-    'text' in text ? text.text : (blobs.get(text.blob) ?? ''),
-  );
+export async function loadAssignment(sent: PreparedAssignment<AssignedText>, fetch: FetchBlob): Promise<Assignment> {
+  const blobs = await downloadBlobs(listAssignmentTexts(sent), fetch);
+  const resolve = (text: AssignedText): string | Buffer => ('text' in text ? text.text : (blobs.get(text.blob) ?? ''));
+  const { dependencies, checkpoints, workspace, ...assignment } = mapAssignmentTexts(sent, resolve);
   return {
     ...assignment,
     dependencies: dependencies.map(withLazyOutput),
@@ -39,14 +32,8 @@ export async function loadAssignment(
   };
 }
 
-/**
- * A downloaded output stays in UTF-8, and is decoded on each use. As strings, the outputs of one step's dependencies
- * could take twice their size limit, which is more than a worker's heap.
- */
-function withLazyOutput({
-  output,
-  ...dependency
-}: PreparedAssignment<string | Buffer>['dependencies'][number]): Assignment['dependencies'][number] {
+/** Keeps an output in UTF-8 and decodes it on each use. As strings, a step's inputs could exceed the worker's heap. */
+function withLazyOutput({ output, ...dependency }: DownloadedDependency): DependencyOutput {
   return {
     ...dependency,
     get output() {

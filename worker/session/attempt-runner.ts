@@ -4,22 +4,15 @@ import type { Environment } from '../../core/environment.ts';
 import { formatBytes, KiB } from '../../core/limits.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import type { Assignment } from '../../core/run/assignment.ts';
-import {
-  buildTimeoutCause,
-  type Cause,
-  type PlannedCall,
-  type StepProblem,
-  type StepStats,
-  type TimedCall,
-} from '../../core/run/report.ts';
+import { buildTimeoutCause } from '../../core/run/report.ts';
+import type { Cause, PlannedCall, StepProblem, StepStats, TimedCall } from '../../core/run/report.ts';
 import type { Checkpoint, ModelUsage } from '../../core/run/transcript.ts';
 import type { Note, Report } from '../../proto/generated/skillwave/v1/worker.ts';
 import { MAX_REPORT_BYTES } from '../../proto/transport.ts';
-import { StepFailure, StepPause, type Attempt, type ModelCallPermit, type StepResult } from '../attempt/attempt.ts';
+import { StepFailure, StepPause } from '../attempt/attempt.ts';
+import type { Attempt, ExecuteAttempt, ModelCallPermit, StepResult } from '../attempt/attempt.ts';
 import { ReportOutbox } from './outbox.ts';
 import { StallWatchdog } from './watchdog.ts';
-
-export type ExecuteAttempt = (attempt: Attempt) => Promise<StepResult>;
 
 interface AttemptRunnerOptions {
   assignment: Assignment;
@@ -90,10 +83,8 @@ export class AttemptRunner {
 
   /** Resolves once the outcome is acknowledged. Never resolves if the runner is stopped first. */
   async run(execute: ExecuteAttempt): Promise<void> {
-    const outcome = await Promise.race([execute(this.#createAttempt()), this.#aborted])
-      .then(toResultBody)
-      .catch(toErrorBody);
-    const acknowledged = this.#report(outcome);
+    const ended = Promise.race([execute(this.#createAttempt()), this.#aborted]);
+    const acknowledged = this.#report(await ended.then(toResultBody).catch(toErrorBody));
     this.stop();
     await acknowledged;
   }
@@ -211,10 +202,8 @@ export class AttemptRunner {
 function toResultBody(result: StepResult): Body {
   checkSize(result.output, result.changes);
   checkSize(result.snapshot ?? '');
-  return {
-    $case: 'result',
-    value: { skills: undefined, concern: undefined, ...result, services: result.services ?? {} },
-  };
+  const { skills, concern, services = {} } = result;
+  return { $case: 'result', value: { ...result, skills, concern, services } };
 }
 
 function toErrorBody(error: unknown): Body {
@@ -228,10 +217,8 @@ function toErrorBody(error: unknown): Body {
 function checkSize(text: string, changes = ''): void {
   const bytes = Buffer.byteLength(text) + Buffer.byteLength(changes);
   if (bytes <= MAX_TEXT_BYTES) return;
-  throw StepFailure.permanent(
-    'TurnTooLarge',
-    `one turn holds ${formatBytes(bytes)}, and the limit is ${formatBytes(MAX_TEXT_BYTES)}. Give the step fewer or shorter dependencies, or have it change fewer files.`,
-  );
+  const message = `one turn holds ${formatBytes(bytes)}, and the limit is ${formatBytes(MAX_TEXT_BYTES)}. Give the step fewer or shorter dependencies, or have it change fewer files.`;
+  throw StepFailure.permanent('TurnTooLarge', message);
 }
 
 /**

@@ -43,6 +43,40 @@ it('reports a broken connection as retryable, not as a normal end or an auth err
   expect(isAuthError(await ended)).toBe(false);
 });
 
+it('ignores the proxy variables, which are meant for model calls', async () => {
+  let proxied = 0;
+  const proxy = createServer((socket) => (proxied++, socket.destroy()));
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  const assigner = await startAssigner();
+  onTestFinished(() => (vi.unstubAllEnvs(), proxy.close(), assigner.close()));
+  for (const name of ['grpc_proxy', 'https_proxy', 'http_proxy']) {
+    vi.stubEnv(name, `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`);
+  }
+  for (const name of ['no_grpc_proxy', 'no_proxy']) vi.stubEnv(name, '');
+
+  const stream = await connectToController(assigner.settings, assigner.settings.controller.address);
+  stream.close();
+  expect(proxied).toBe(0);
+});
+
+it('delivers every report once and in order, however they are split into batches', async () => {
+  const assigner = await startAssigner();
+  const stream = await connectToController(assigner.settings, assigner.settings.controller.address);
+  onTestFinished(() => (stream.close(), assigner.close()));
+  const sequences = Array.from({ length: 50 }, (_, at) => at + 1);
+  for (const sequence of sequences) {
+    stream.send({ $case: 'report', value: { step: 'a', attempt: 1, sequence, warnings: [], calls: [] } });
+    if (sequence === 20) stream.send({ $case: 'progress', value: { step: 'a', activity: 'tool shell' } });
+  }
+
+  const acknowledged: number[] = [];
+  for await (const { message } of stream.messages) {
+    if (message?.$case === 'acknowledgement') acknowledged.push(message.value.sequence);
+    if (acknowledged.length === sequences.length) break;
+  }
+  expect(acknowledged).toEqual(sequences);
+});
+
 it('gives up on an address that never answers, such as a Service whose pod is gone', async () => {
   // Two connections fill the backlog of a listener that never accepts, so the kernel ignores further ones.
   const script = `const server = require('net').createServer().listen({ host: '127.0.0.1', port: 0, backlog: 1 }, () => {

@@ -37,14 +37,9 @@ const CHANNEL_OPTIONS: ChannelOptions = {
   'grpc.enable_channelz': 0,
 };
 
-/**
- * Opens a stream on a new channel. A reused channel would cache its DNS answer for 30 s, and back off for up to 120 s
- * between reconnects.
- */
-export async function connectToController(
-  { controller, token }: WorkerSettings,
-  address: string,
-): Promise<ControllerStream> {
+/** Opens a stream on a new channel. A reused one would cache DNS for 30 s, and back off for up to 120 s. */
+export async function connectToController(settings: WorkerSettings, address: string): Promise<ControllerStream> {
+  const { controller, token } = settings;
   const metadata = new Metadata();
   metadata.set('authorization', `Bearer ${'file' in token ? readFileSync(token.file, 'utf8').trim() : token.value}`);
   const client = new Client(`dns:${address}`, credentials.createSsl(Buffer.from(controller.ca)), {
@@ -78,9 +73,8 @@ export function isAuthError(error: unknown): boolean {
 function waitUntilConnected(client: Client, call: Call): Promise<void> {
   return new Promise((resolve, reject) => {
     call.once('error', reject);
-    client.waitForReady(Date.now() + CONNECT_TIMEOUT_MS, (error) =>
-      error ? reject(new Error('no answer')) : resolve(),
-    );
+    const deadline = Date.now() + CONNECT_TIMEOUT_MS;
+    client.waitForReady(deadline, (error) => (error ? reject(new Error('no answer')) : resolve()));
   });
 }
 
@@ -95,10 +89,7 @@ function readMessages(call: Call): AsyncIterable<ControllerMessage> {
   })();
 }
 
-/**
- * Sends the reports of one event loop turn as one message, because grpc-js writes each message separately. A step's
- * last checkpoint and its result then share one write to the store.
- */
+/** Batches the reports of one event loop turn, so that a step's last checkpoint and its result share one commit. */
 function createSender(call: Call): ControllerStream['send'] {
   const reports: Report[] = [];
   const write = (message: WorkerMessage['message']): void => {

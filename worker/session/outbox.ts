@@ -27,9 +27,7 @@ export class ReportOutbox {
     });
   }
 
-  /**
-   * Resends all pending reports on a new stream, and sends later ones there too. Without a stream, reports are queued.
-   */
+  /** Resends all pending reports on a new stream, and sends later ones there too. Without one, reports are queued. */
   useStream(send: ((report: Report) => void) | undefined): void {
     this.#send = send;
     this.#sent = 0;
@@ -56,10 +54,7 @@ export class ReportOutbox {
   }
 }
 
-/**
- * Moves a report's long texts into blobs, in place. The controller requests each one when it has memory for it, and stores it
- * still compressed.
- */
+/** Moves a report's long texts into gzipped blobs, in place. The controller requests each when it has the memory. */
 function extractBlobs({ body }: Report): Map<string, Buffer> {
   const packed = new Map<string, Buffer>();
   const extract = (text = ''): SentBlob | undefined => {

@@ -7,9 +7,9 @@ import { fromAssignmentMessage, UnreadableAssignmentError } from '../../proto/as
 import type { Assignment as AssignmentMessage } from '../../proto/generated/skillwave/v1/assignment.ts';
 import type { AttemptId, ControllerMessage } from '../../proto/generated/skillwave/v1/worker.ts';
 import { BlobDownloads, buildErrorChunk, PROTOCOL_VERSION, splitIntoChunks } from '../../proto/transport.ts';
-import { StepFailure } from '../attempt/attempt.ts';
+import { StepFailure, type ExecuteAttempt } from '../attempt/attempt.ts';
 import { loadAssignment } from './assignment.ts';
-import { AttemptRunner, type ExecuteAttempt } from './attempt-runner.ts';
+import { AttemptRunner } from './attempt-runner.ts';
 import { isAuthError, type ControllerStream } from './connection.ts';
 
 interface WorkerSessionOptions {
@@ -26,15 +26,9 @@ interface WorkerSessionOptions {
   signal: AbortSignal;
 }
 
-interface Connection {
-  stream: ControllerStream;
-  downloads: BlobDownloads;
-}
+type Connection = { stream: ControllerStream; downloads: BlobDownloads };
 
-/**
- * A worker's session with the controller. It reconnects until it is dismissed, and attempts keep running across
- * reconnects.
- */
+/** A worker's session with the controller. It reconnects until dismissed, and attempts keep running meanwhile. */
 export class WorkerSession {
   readonly #options: WorkerSessionOptions;
   readonly #running = new Map<string, { id: AttemptId; runner: AttemptRunner }>();
@@ -81,10 +75,8 @@ export class WorkerSession {
     const { settings, connect } = this.#options;
     const stream = (this.#stream = await connect(address));
     const closing = new AbortController();
-    const downloads = new BlobDownloads(
-      (name) => stream.send({ $case: 'blobRequest', value: { name } }),
-      closing.signal,
-    );
+    const requestBlob = (name: string): void => stream.send({ $case: 'blobRequest', value: { name } });
+    const downloads = new BlobDownloads(requestBlob, closing.signal);
     try {
       if (this.#ending.signal.aborted) return undefined;
       const { run, worker } = settings;
@@ -131,10 +123,7 @@ export class WorkerSession {
     }
   }
 
-  /**
-   * The attempt is not listed in a Hello until its inputs are downloaded, so it is assigned again if the stream breaks
-   * first.
-   */
+  /** A Hello lists the attempt only after its inputs are downloaded, so it is reassigned if the stream breaks first. */
   #onAssignment(message: AssignmentMessage, { stream, downloads }: Connection): void {
     const prepared = fromAssignmentMessage(message);
     void loadAssignment(prepared, (name, maxBytes) => downloads.fetch(name, maxBytes)).then(

@@ -56,9 +56,7 @@ function isRootPart(path: string): boolean {
   }
 }
 
-/**
- * Skips fallbacks, which are rarely called. An agent with an invalid endpoint fails later, in the step that uses it.
- */
+/** Skips fallbacks, which are rarely called, and invalid endpoints, which fail in the step that uses them. */
 function listEndpoints({ agents }: Catalog, env: Environment): ModelEndpoint[] {
   const fallbacks = new Set([...agents.values()].map(({ fallback }) => fallback));
   return [...agents.values()].flatMap((agent) => {
@@ -124,14 +122,7 @@ const WARM_UP_ASSIGNMENT: PreparedAssignment = {
   failures: [],
   step: {
     spec: { id: 'warm-up', catalog: '', agent: 'echo', skills: [], skillsOnDemand: [], mcpProviders: [], tools: [] },
-    work: {
-      kind: 'agent',
-      description: 'Say ok.',
-      acceptance: [],
-      maxTurns: 1,
-      dependencyOutputs: 'Whole',
-      routed: [],
-    },
+    work: { kind: 'agent', description: 'Say ok', acceptance: [], maxTurns: 1, dependencyOutputs: 'Whole', routed: [] },
     dependsOn: ['before'],
     wave: 2,
     retries: 0,
@@ -147,13 +138,8 @@ export async function warmUpStep(real: Catalog, env: Environment, signal: AbortS
   const value = toAssignmentMessage(WARM_UP_ASSIGNMENT);
   WORK_METHOD.responseDeserialize(WORK_METHOD.responseSerialize({ message: { $case: 'assignment', value } }));
   const assignment = await loadAssignment(fromAssignmentMessage(value), () => Promise.resolve(Buffer.of()));
-  const runner = new AttemptRunner({
-    assignment,
-    env,
-    clock: systemClock,
-    isSuspended: () => signal.aborted,
-    progress() {},
-  });
+  const isSuspended = (): boolean => signal.aborted;
+  const runner = new AttemptRunner({ assignment, env, clock: systemClock, isSuspended, progress() {} });
   let last: Report | undefined;
   runner.outbox.useStream((report) => {
     last = report;

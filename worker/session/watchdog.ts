@@ -17,10 +17,7 @@ interface StallWatchdogOptions {
   onTimeout: (stall: Cause) => void;
 }
 
-/**
- * Detects stalled attempts. It runs in the worker, because only the worker can tell a stall from a wait for the
- * controller.
- */
+/** Detects stalled attempts. Only the worker can tell a stall from a wait for the controller. */
 export class StallWatchdog {
   readonly #options: StallWatchdogOptions;
   #stall?: Cause;

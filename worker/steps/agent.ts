@@ -1,4 +1,3 @@
-import type { Skill } from '../../core/catalog/catalog.ts';
 import { buildSkillUse } from '../../core/catalog/fingerprint.ts';
 import { composeFollowUp } from '../../core/prompt/follow-up.ts';
 import { resolveAgentTask, type PromptInput } from '../../core/prompt/input.ts';
@@ -6,13 +5,13 @@ import { formatTaskSummary } from '../../core/prompt/sections.ts';
 import type { TranscriptMessage } from '../../core/run/transcript.ts';
 import { openBaseTools, type BaseTools } from '../agent/base-tools.ts';
 import { createAskTool, deliverNewReplies, formatRepliesSincePrompt } from '../agent/human-input.ts';
-import { createTurnBudget, type AgentLoopConfig } from '../agent/loop-config.ts';
+import { createTurnBudget, type LoopConfig } from '../agent/loop-config.ts';
 import { findAnswerConcern, finishInterruptedTurn, runAgentLoop } from '../agent/loop.ts';
 import { buildPromptInput, buildRetryGuidance, composeStepPrompt, openMainThread } from '../agent/prompt.ts';
 import type { StepTools } from '../agent/step-tools.ts';
 import { findFinalReply, findSucceededCalls, type Thread } from '../agent/thread.ts';
 import { reportLostChanges } from '../agent/turn.ts';
-import { StepFailure, type Attempt, type StepResult } from '../attempt/attempt.ts';
+import { StepFailure, type StepResult } from '../attempt/attempt.ts';
 import { addConcern, createAnswerChecker } from '../checks/answer.ts';
 import type { StepContext } from '../context/step-context.ts';
 import type { Model } from '../models/model.ts';
@@ -32,22 +31,20 @@ export async function runAgentStep(context: StepContext, model: Model): Promise<
   const stepTools = await openToolsIfNeeded(context, input);
   try {
     const thread = openMainThread(context, composed);
-    const baseTools = await openBaseTools(context, { input, composed, thread, stepTools });
-    const loop = await buildLoop(context, { input, model, thread, baseTools, stepTools });
+    const baseTools = await openBaseTools(thread, input, composed, stepTools);
+    const loop = await buildLoop(context, thread, { input, model, baseTools, stepTools });
 
     // If an earlier attempt was interrupted or failed, tell the model what happened since its last turn.
-    const lostFiles = checkForLostFiles(attempt, thread);
-    await finishInterruptedTurn(attempt, thread, loop);
-    reportLostChanges(attempt, thread);
+    const lostFiles = checkForLostFiles(thread);
+    await finishInterruptedTurn(thread, loop);
+    reportLostChanges(thread);
     deliverNewReplies(attempt.assignment, thread);
-    const guidance = findFinalReply(thread.messages)
-      ? []
-      : buildFailureFeedback(attempt, input, baseTools.usedSkills, thread, lostFiles);
+    const guidance = findFinalReply(thread.messages) ? [] : buildFeedback(thread, input, baseTools, lostFiles);
     if (guidance.length > 0) thread.commitInBackground({ messages: guidance });
 
     // Run the loop until its answer passes the step's checks.
     for (let repairs = 0; ; repairs++) {
-      const verdict = await checkAnswer(await runAgentLoop(attempt, thread, loop), stepTools?.environment, thread);
+      const verdict = await checkAnswer(await runAgentLoop(thread, loop), stepTools?.environment, thread);
       if ('output' in verdict) {
         const use = buildSkillUse([...baseTools.usedSkills], spec.mcpProviders);
         const skills = withUnreadSkills(use, spec, thread.prompt.loaded, findSucceededCalls(thread.history));
@@ -57,15 +54,15 @@ export async function runAgentStep(context: StepContext, model: Model): Promise<
       const isInvalid = verdict.failure.reason === 'OutputInvalid';
       const canRepair = (isInvalid || verdict.canUndo) && repairs < MAX_REPAIRS;
       if (canRepair && isInvalid) attempt.recordStats({ repairs: repairs + 1 });
-      await thread.commit({
-        messages: buildFailureFeedback(attempt, failed, baseTools.usedSkills, thread, verdict.feedback),
-      });
+      await thread.commit({ messages: buildFeedback(thread, failed, baseTools, verdict.feedback) });
       if (!canRepair) throw new StepFailure(verdict.failure);
     }
   } finally {
     await stepTools?.close();
   }
 }
+
+type LoopParts = { input: PromptInput; model: Model; baseTools: BaseTools; stepTools?: StepTools };
 
 async function openToolsIfNeeded(context: StepContext, input: PromptInput): Promise<StepTools | undefined> {
   const { work, agent } = resolveAgentTask(input);
@@ -74,23 +71,12 @@ async function openToolsIfNeeded(context: StepContext, input: PromptInput): Prom
   return (await import('../agent/step-tools.ts')).openStepTools(context, agent.contextWindow);
 }
 
-async function buildLoop(
-  context: StepContext,
-  {
-    input,
-    model,
-    thread,
-    baseTools,
-    stepTools,
-  }: { input: PromptInput; model: Model; thread: Thread; baseTools: BaseTools; stepTools?: StepTools },
-): Promise<AgentLoopConfig> {
+async function buildLoop(context: StepContext, thread: Thread, parts: LoopParts): Promise<LoopConfig> {
+  const { input, model, baseTools, stepTools } = parts;
   const { assignment } = context.attempt;
   const { work, agent } = resolveAgentTask(input);
-  const shared = {
-    tools: baseTools.tools,
-    turns: createTurnBudget(assignment, work.maxTurns),
-    workspace: stepTools?.environment?.workspace,
-  };
+  const turns = createTurnBudget(assignment, work.maxTurns);
+  const shared = { tools: baseTools.tools, turns, workspace: stepTools?.environment?.workspace };
   const ownTools: Tool[] = [];
   if (input.step.spec.tools.includes('ask')) ownTools.push(createAskTool(context, thread));
   if (input.step.spec.tools.includes('delegate') && stepTools) {
@@ -115,10 +101,8 @@ function withKnownWindow(input: PromptInput, { gauge }: Thread): PromptInput {
   return gauge.window === undefined ? input : { ...input, contextWindow: Math.floor(gauge.window / gauge.scale) };
 }
 
-/**
- * Only workspace files are checkpointed. Without a workspace, a resumed agent must be told that its directory is empty.
- */
-function checkForLostFiles(attempt: Attempt, { history }: Thread): string | undefined {
+/** Only workspace files are checkpointed, so without a workspace a resumed agent's directory is empty. */
+function checkForLostFiles({ attempt, history }: Thread): string | undefined {
   const mayHaveWritten = findSucceededCalls(history).some(({ name }) => name === 'edit' || name === 'shell');
   if (attempt.assignment.workspace || !mayHaveWritten) return undefined;
   attempt.warn(
@@ -128,15 +112,9 @@ function checkForLostFiles(attempt: Attempt, { history }: Thread): string | unde
 }
 
 /** Returns a check's feedback, plus the error playbook if the conversation does not have it yet. */
-function buildFailureFeedback(
-  attempt: Attempt,
-  input: PromptInput,
-  skills: ReadonlySet<Skill>,
-  thread: Thread,
-  feedback?: string,
-): TranscriptMessage[] {
-  const guidance = buildRetryGuidance(withKnownWindow(input, thread), [...skills], thread);
-  for (const warning of guidance?.warnings ?? []) attempt.warn(warning);
+function buildFeedback(thread: Thread, input: PromptInput, tools: BaseTools, feedback?: string): TranscriptMessage[] {
+  const guidance = buildRetryGuidance(withKnownWindow(input, thread), [...tools.usedSkills], thread);
+  for (const warning of guidance?.warnings ?? []) thread.attempt.warn(warning);
   const text = [feedback, guidance?.text].filter(Boolean).join('\n\n---\n');
   return text ? [{ role: 'user', text }] : [];
 }

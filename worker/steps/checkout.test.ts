@@ -51,7 +51,7 @@ describe('refs', () => {
     },
   );
 
-  it('takes the branch where a tag has its name, and says so', async () => {
+  it('prefers a branch to a tag of the same name, and warns', async () => {
     const server = await serveGit({ files: {} });
     server.git('tag', 'main');
     const commit = server.commit();
@@ -108,7 +108,7 @@ describe('access', () => {
     expect((await refusal({ git: { url } }, { HOME, ...inPod })).reason).toBe('GitAuthenticationFailed');
   });
 
-  it("gives ssh the Secret's key and known hosts, and nothing of the worker's environment", async () => {
+  it("passes ssh the Secret's key and known hosts, and none of the worker's environment", async () => {
     const { dir, git } = await serveGit({ files: {} });
     const bin = scratch();
     const ssh = `#!/bin/sh\n{ echo "$@"; env; cat "$SKILLWAVE_GIT_KEYS"/*; } > ${bin}/seen\nexec git upload-pack ${dir}\n`;
@@ -203,7 +203,7 @@ describe('workspace.skills', () => {
     );
   });
 
-  it('takes no agent from a repository', async () => {
+  it('loads no agent from a repository', async () => {
     const { url } = await serveGit({
       files: {
         'catalog/agent_skills/style/SKILL.md': skill('style'),

@@ -36,22 +36,15 @@ export async function runCodingAgent(context: StepContext, command: string): Pro
   try {
     const earlier = getMainThreadMessages(attempt.assignment.checkpoints);
     const committed = hasNewNotes(attempt.assignment) ? undefined : findFinalReply(earlier);
-    const answer = committed
-      ? getReplyText(committed)
-      : await invokeCodingAgent(attempt, environment, command, withFeedback(prompt, earlier));
-    let verdict = await checkAnswer(answer, environment);
+    const invoke = (messages: TranscriptMessage[]): Promise<string> =>
+      runAgent(attempt, environment, command, withFeedback(prompt, messages));
+    let verdict = await checkAnswer(committed ? getReplyText(committed) : await invoke(earlier), environment);
     if ('failure' in verdict && verdict.canUndo) {
-      const promptWithFeedback = withFeedback(prompt, [{ role: 'user', text: verdict.feedback }]);
-      verdict = await checkAnswer(
-        await invokeCodingAgent(attempt, environment, command, promptWithFeedback),
-        environment,
-      );
+      verdict = await checkAnswer(await invoke([{ role: 'user', text: verdict.feedback }]), environment);
     }
+    const { spec } = attempt.assignment.step;
     if ('output' in verdict)
-      return {
-        ...verdict,
-        skills: withUnreadSkills(buildSkillUse(skills), attempt.assignment.step.spec, prompt.loaded),
-      };
+      return { ...verdict, skills: withUnreadSkills(buildSkillUse(skills), spec, prompt.loaded) };
     await attempt.checkpoint({ messages: [{ role: 'user', text: verdict.feedback }] });
     throw new StepFailure(verdict.failure);
   } finally {
@@ -59,9 +52,7 @@ export async function runCodingAgent(context: StepContext, command: string): Pro
   }
 }
 
-/**
- * Whether a person has written a note since the latest prompt. An answer to that prompt can't have followed the note.
- */
+/** Whether a person has written a note since the latest prompt. An answer to that prompt did not follow the note. */
 function hasNewNotes({ checkpoints, replies = [] }: Assignment): boolean {
   return formatNotesSection(replies.slice(restoreConversation(checkpoints)?.prompt.replies ?? 0)) !== '';
 }
@@ -72,28 +63,20 @@ function withFeedback(prompt: Prompt, earlier: readonly TranscriptMessage[]): Pr
   return { ...prompt, user: `${prompt.user}\n\n---\n## Your last attempt at this task\n${last.text}` };
 }
 
-async function invokeCodingAgent(
-  attempt: Attempt,
-  environment: StepEnvironment,
-  script: string,
-  prompt: Prompt,
-): Promise<string> {
+async function runAgent(attempt: Attempt, sandbox: StepEnvironment, script: string, prompt: Prompt): Promise<string> {
   const { id, agent = '' } = attempt.assignment.step.spec;
   // A coding agent makes its own model calls, so from here on the step's cost is unknown.
-  checkpointInBackground(
-    attempt,
-    { prompt, messages: [] },
-    { model: agent, inputTokens: 0, outputTokens: 0, unknown: true },
-  );
+  const usage = { model: agent, inputTokens: 0, outputTokens: 0, unknown: true };
+  checkpointInBackground(attempt, { prompt, messages: [] }, usage);
   const stdin = `${[prompt.system, prompt.user].filter(Boolean).join('\n\n---\n')}\n`;
   const command = { script, stdin, name: 'coding agent', reason: 'CodingAgentFailed', logsOutput: true } as const;
-  const { stdout, failure } = await runStepCommand(attempt, environment, command);
+  const { stdout, failure } = await runStepCommand(attempt, sandbox, command);
   // Strip the newline from a one-line answer, so that a condition can compare it.
   const text = stdout.replace(/^([^\r\n]*)\r?\n$/, '$1');
   // Fail even if it changed files before the error, because that work is unfinished.
   if (isProviderError(text)) throw failure('The coding agent exited with status 0, but printed only an error.');
-  const changes = await environment.workspace?.delta();
-  const notices = environment.workspace?.takeNotices() ?? [];
+  const changes = await sandbox.workspace?.delta();
+  const notices = sandbox.workspace?.takeNotices() ?? [];
   if (text.trim() === '') {
     const hasWorked = changes !== undefined || notices.length > 0;
     if (!hasWorked) throw failure('The coding agent exited with status 0, but gave no answer and changed no file.');

@@ -22,7 +22,7 @@ interface StepCommand {
   logsOutput: boolean;
 }
 
-interface StepCommandResult {
+interface CommandResult {
   /** Exactly as the command printed it. */
   stdout: string;
   /** Both streams, masked and truncated to one page, for steps that run after this one fails. */
@@ -32,11 +32,7 @@ interface StepCommandResult {
 }
 
 /** Runs a script or a coding agent. Standard error is logged to the transcript, and a failure includes both streams. */
-export async function runStepCommand(
-  attempt: Attempt,
-  sandbox: Sandbox,
-  command: StepCommand,
-): Promise<StepCommandResult> {
+export async function runStepCommand(attempt: Attempt, sandbox: Sandbox, command: StepCommand): Promise<CommandResult> {
   const { script, stdin, name, logsOutput } = command;
   const log = new CommandLog(attempt);
   const mask = sandbox.mask.forRecording();
@@ -75,12 +71,18 @@ export async function runStepCommand(
 
   try {
     const outcome = await sandbox.runner.run({ ...toScriptOperation(sandbox, script), stdin }, sink, attempt.signal);
-    if (bytes > limits.outputBytes) throw outputTooLarge(name, printed.text());
+    if (bytes > limits.outputBytes) {
+      const message = `The ${name} passes the limit of ${formatBytes(limits.outputBytes)} for a step's output. Print less, or send the rest to standard error or a file.`;
+      throw new StepFailure({ reason: 'OutputTooLarge', message, retryable: false, output: printed.text() });
+    }
     record('stdout', streams.stdout.end());
     record('stderr', streams.stderr.end());
     const stdout = output.subarray(0, bytes);
     if (outcome.status === 0) {
-      if (!isUtf8(stdout)) throw outputNotText(name, printed.text());
+      if (!isUtf8(stdout)) {
+        const message = `The ${name}'s standard output is not UTF-8 text. Pass it through base64 or iconv, or write it to a file.`;
+        throw new StepFailure({ reason: 'OutputNotText', message, retryable: false, output: printed.text() });
+      }
       // `decodeText` would change the line endings of an output such as a diff.
       return { stdout: stdout.toString(), printed: printed.text(), failure };
     }
@@ -96,21 +98,7 @@ export async function runStepCommand(
   }
 }
 
-function outputTooLarge(name: string, output: string): StepFailure {
-  const limit = formatBytes(limits.outputBytes);
-  const message = `The ${name} passes the limit of ${limit} for a step's output. Print less, or send the rest to standard error or a file.`;
-  return new StepFailure({ reason: 'OutputTooLarge', message, retryable: false, output });
-}
-
-function outputNotText(name: string, output: string): StepFailure {
-  const message = `The ${name}'s standard output is not UTF-8 text. Pass it through base64 or iconv, or write it to a file.`;
-  return new StepFailure({ reason: 'OutputNotText', message, retryable: false, output });
-}
-
-/**
- * Streams a command's output to the transcript. Each flush is a write to the store, so flushes become less frequent
- * over time. After the first MiB, only the end is kept.
- */
+/** Streams output to the transcript, ever less often, as each flush is a write. Past 1 MiB only the end is kept. */
 class CommandLog {
   readonly #attempt: Attempt;
   readonly #overflow = new HeadAndTail(0, LAST_CHARS);

@@ -9,10 +9,7 @@ import { AgentKeys, getAttemptSecrets } from '../redact/known-secrets.ts';
 import { Mask } from '../redact/mask.ts';
 import { runAgentStep } from './agent.ts';
 
-/**
- * Executes one attempt at a step. Rejects with a StepFailure, a StepPause or the signal's reason. Any other error is a
- * crash.
- */
+/** Executes one attempt. Rejects with a StepFailure, a StepPause or the signal's reason. Anything else is a crash. */
 export async function executeStep(unmasked: Attempt, openCatalog = openMountedCatalog): Promise<StepResult> {
   const mask = new Mask(getAttemptSecrets(unmasked));
   const services: StepContext['services'] = {};

@@ -18,12 +18,8 @@ export async function runPatchStep(attempt: Attempt): Promise<StepResult> {
   });
 }
 
-/** Removes new notes from the tree. A tracked file that was moved into the notes is kept, or the patch would only delete it. */
-async function withoutNotes(
-  { repository, commit }: BaseCommit,
-  tree: string,
-  project: readonly RawPath[],
-): Promise<string> {
+/** Removes new notes from the tree. A tracked file moved into the notes is kept, or the patch would only delete it. */
+async function withoutNotes({ repository, commit }: BaseCommit, tree: string, project: RawPath[]): Promise<string> {
   if ((await repository.line(['ls-tree', tree, '--', NOTES_DIR])) === '') return tree;
   const added = await repository.changedPaths(commit, tree, '--find-renames', '--diff-filter=A');
   const absent = `0 ${'0'.repeat(commit.length)}`;

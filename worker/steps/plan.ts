@@ -32,7 +32,7 @@ async function writePlan(
   resumed?: Conversation,
 ): Promise<StepResult> {
   const offer = buildPlannerOffer(planning);
-  const request = buildPlanRequest(planning, offer, attempt.assignment.trackRecord);
+  const { jsonSchema, ...request } = buildPlanRequest(planning, offer, attempt.assignment.trackRecord);
   for (const warning of [...offer.warnings, ...request.warnings]) attempt.warn(warning);
 
   const prompt = resumed?.prompt ?? request.prompt;
@@ -43,10 +43,7 @@ async function writePlan(
     const last = messages.at(-1);
     if (last?.role !== 'assistant') {
       const history: TranscriptMessage[] = [{ role: 'user', text: prompt.user }, ...messages];
-      const reply = await model.call(
-        { system: prompt.system, messages: history, jsonSchema: request.jsonSchema },
-        attempt,
-      );
+      const reply = await model.call({ system: prompt.system, messages: history, jsonSchema }, attempt);
       messages.push({ role: 'assistant', parts: reply.parts });
       // Until its usage is reported, a call counts against the budget at its maximum cost.
       await attempt.checkpoint({ messages: messages.slice(-1) }, reply.usage);
@@ -58,12 +55,13 @@ async function writePlan(
       return addConcern(attempt, { output: JSON.stringify(outcome.plan, undefined, 2) }, findReplyConcern(last.parts));
     }
     const errors = outcome.errors.map((error) => `- ${error}`).join('\n');
-    messages.push({
-      role: 'user',
-      text: `That plan can't run:\n${errors}\n\nSend the whole plan again, mended, as one JSON object.`,
-    });
+    const text = `That plan can't run:\n${errors}\n\nSend the whole plan again, mended, as one JSON object.`;
+    messages.push({ role: 'user', text });
     await attempt.checkpoint({ messages: messages.slice(-1) });
-    if (isOutOfReplies(messages)) throw invalidPlanFailure(model, errors);
+    if (isOutOfReplies(messages)) {
+      const message = `The model ${model.name} wrote no valid plan in ${MAX_REPLIES} replies. The last had these faults:\n${errors}\n`;
+      throw StepFailure.permanent('InvalidPlan', `${message}Plan with a stronger model, or write the steps yourself.`);
+    }
   }
 }
 
@@ -72,9 +70,7 @@ async function writePlan(
  * used. The choice depends only on the conversation, so a resumed attempt makes the same one.
  */
 function choosePlan(messages: readonly TranscriptMessage[], review: (reply: string) => PlanReview): PlanReview {
-  const reviews = messages.flatMap((message) =>
-    message.role === 'assistant' ? review(getReplyText(message.parts)) : [],
-  );
+  const reviews = messages.filter((one) => one.role === 'assistant').map(({ parts }) => review(getReplyText(parts)));
   const [first, second] = reviews.filter((each) => 'plan' in each);
   const last = reviews.at(-1) ?? { errors: [] };
   if (!first) return last;
@@ -91,19 +87,15 @@ function buildStepPlanning({ assignment: { step, inputs }, env }: Attempt, catal
   if (work.kind !== 'plan' || !planner)
     throw new Error(`Step "${spec.id}" is not a plan step, or its agent is not in the catalog.`);
   if (planner.type === 'echo') {
-    throw StepFailure.permanent(
-      'PlannerNeedsModel',
+    const message =
       `Planning needs a model, and the agent "${planner.id}" is of type echo, which has none. ` +
-        'Name one with --model TYPE/NAME, such as openai/gpt-4o-mini, or set spec.planner to an agent that has one.',
-    );
+      'Name one with --model TYPE/NAME, such as openai/gpt-4o-mini, or set spec.planner to an agent that has one.';
+    throw StepFailure.permanent('PlannerNeedsModel', message);
   }
   return createPlanningContext(work, { inputs, catalog, env, planner });
 }
 
-/**
- * Returns the conversation of earlier attempts, unless it ran out of replies. In that case this is a manual retry,
- * which starts over.
- */
+/** Returns the conversation of earlier attempts. If it ran out of replies, this is a manual retry and starts over. */
 function findResumableConversation(checkpoints: readonly Checkpoint[]): Conversation | undefined {
   const stored = restoreConversation(checkpoints);
   return stored && !isOutOfReplies(stored.messages) ? stored : undefined;
@@ -112,12 +104,4 @@ function findResumableConversation(checkpoints: readonly Checkpoint[]): Conversa
 /** Each user message rejects one reply. */
 function isOutOfReplies(messages: readonly TranscriptMessage[]): boolean {
   return messages.filter(({ role }) => role === 'user').length >= MAX_REPLIES;
-}
-
-function invalidPlanFailure(model: Model, errors: string): StepFailure {
-  return StepFailure.permanent(
-    'InvalidPlan',
-    `The model ${model.name} wrote no valid plan in ${MAX_REPLIES} replies. The last had these faults:\n${errors}\n` +
-      'Plan with a stronger model, or write the steps yourself.',
-  );
 }

@@ -7,15 +7,12 @@ import { openStepEnvironment } from '../tools/step-environment.ts';
 import { runStepCommand } from './command.ts';
 
 /** Runs a `run` step. Its changes are not checkpointed, so every attempt starts from the same files. */
-export async function runScriptStep(
-  context: StepContext,
-  { run, verify }: { run: string; verify?: string },
-): Promise<StepResult> {
-  if (`${run} ${verify}`.includes('SKILLWAVE_CONTEXT')) rejectMaskedInput(context.attempt.assignment);
+export async function runScriptStep(context: StepContext, work: { run: string; verify?: string }): Promise<StepResult> {
+  if (`${work.run} ${work.verify}`.includes('SKILLWAVE_CONTEXT')) rejectMaskedInput(context.attempt.assignment);
   const checkOutput = await createAnswerChecker(context);
   const environment = await openStepEnvironment(context);
   try {
-    const command = { script: run, name: 'script', reason: 'ScriptFailed', logsOutput: false } as const;
+    const command = { script: work.run, name: 'script', reason: 'ScriptFailed', logsOutput: false } as const;
     const { stdout, printed } = await runStepCommand(context.attempt, environment, command);
     const verdict = await checkOutput(stdout, environment);
     if ('failure' in verdict) throw new StepFailure({ output: printed, ...verdict.failure });
@@ -29,8 +26,6 @@ export async function runScriptStep(
 function rejectMaskedInput({ step, dependencies }: Assignment): void {
   const source = dependencies.find(({ masked }) => masked);
   if (!source) return;
-  throw StepFailure.permanent(
-    'InputMasked',
-    `Step "${step.spec.id}" reads $SKILLWAVE_CONTEXT, but a secret was masked in the output of step "${source.id}", so that is not what the step wrote. Keep the secret out of that output. A step that needs the value must name its Secret in "secrets".`,
-  );
+  const message = `Step "${step.spec.id}" reads $SKILLWAVE_CONTEXT, but a secret was masked in the output of step "${source.id}", so that is not what the step wrote. Keep the secret out of that output. A step that needs the value must name its Secret in "secrets".`;
+  throw StepFailure.permanent('InputMasked', message);
 }

@@ -65,7 +65,7 @@ describe('read', () => {
     expect(await toolsOn(files).read(input)).toEqual(refusal(part));
   });
 
-  it('gives a long file in pages that lead to each other', async () => {
+  it('returns a long file in pages that link to each other', async () => {
     const content = `short\n${'é😀'.repeat(100)}\nlast`;
     const { read } = toolsOn({ 'workspace/long': content }, { chars: 101 });
     const pages: string[] = [];
@@ -77,7 +77,7 @@ describe('read', () => {
     expect(joined.join('')).toBe(content);
   });
 
-  it('gives the column of a match that a cut line hides', async () => {
+  it('reports the column of a match that a truncated line hides', async () => {
     const { text } = await toolsOn({ 'workspace/min.js': `${'x'.repeat(90_000)}needle` }).read({ search: 'needle' });
     expect(text).toMatch(/^min\.js:1:90001: x{400,500} \[line cut\]\n$/);
   });

@@ -8,11 +8,7 @@ import { HeadAndTail, pageChars } from './page.ts';
 /** How many times per stall timeout a silent command's files are checked for changes. */
 const POLLS_PER_STALL_TIMEOUT = 4;
 
-interface CommandActivity {
-  /** Call this when the command prints something. */
-  onOutput(): void;
-  stop(): void;
-}
+type CommandActivity = { onOutput(): void; stop(): void };
 
 /**
  * Reports progress when a command starts, prints, or changes a file in `folder`. CPU use does not count, because an

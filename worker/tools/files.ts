@@ -8,7 +8,7 @@ import type { Sandbox } from './shell.ts';
 import type { StepEnvironment } from './step-environment.ts';
 import { defineTool, positiveIntegerInput, type Tool } from './tool.ts';
 
-const FILE_OPERATION_TIMEOUT_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 const MATCH_CHARS = 500;
 
 export function createReadTool({ runner, roots, mask }: Sandbox, pageChars: number): Tool {
@@ -40,20 +40,13 @@ export function createReadTool({ runner, roots, mask }: Sandbox, pageChars: numb
         page.add(stream.write(data));
         return page.next && 'enough';
       };
-      const { error, timedOut } = await runner.run(
-        { kind: 'read', roots, ...query },
-        take,
-        signal,
-        FILE_OPERATION_TIMEOUT_MS,
-      );
+      const { error, timedOut } = await runner.run({ kind: 'read', roots, ...query }, take, signal, TIMEOUT_MS);
       if (error === undefined && !timedOut) page.add(stream.end());
-      if (page.next)
-        return {
-          text: `${note}${page.text.replace(/\n$/, '')}\n${formatContinuation({ ...query, lines }, page.next)}`,
-        };
+      const continuation = page.next && formatContinuation({ ...query, lines }, page.next);
+      if (continuation) return { text: `${note}${page.text.replace(/\n$/, '')}\n${continuation}` };
       if (error !== undefined) return { text: mask.text(error), isError: true };
       if (timedOut) {
-        const text = `${page.text}\n[Stopped after ${formatDuration(FILE_OPERATION_TIMEOUT_MS)}. Give a narrower path or glob.]`;
+        const text = `${page.text}\n[Stopped after ${formatDuration(TIMEOUT_MS)}. Give a narrower path or glob.]`;
         return { text, isError: true };
       }
       if (page.text !== '') return { text: note + page.text };
@@ -80,10 +73,8 @@ const editInput = {
 
 const PATH_CHARS = 4096;
 
-export function createEditTool(
-  { runner, roots, mask, workspace }: Omit<StepEnvironment, 'skills'>,
-  attempt?: Attempt,
-): Tool {
+export function createEditTool(environment: Omit<StepEnvironment, 'skills'>, attempt?: Attempt): Tool {
+  const { runner, roots, mask, workspace } = environment;
   /** Returns notices for the agent about a written file that will not be kept. */
   async function listNotices(path: string): Promise<string[]> {
     if (workspace) return workspace.afterWrite(path);
@@ -111,12 +102,9 @@ export function createEditTool(
         if (channel === 'stderr') written = data.toString().slice(0, PATH_CHARS);
         else summary.add(mask.text(data.toString()));
       };
-      const { error } = await runner.run(operation, take, signal, FILE_OPERATION_TIMEOUT_MS);
+      const { error } = await runner.run(operation, take, signal, TIMEOUT_MS);
       const notices = written === '' ? [] : await listNotices(written);
-      return {
-        text: mask.text([error ?? summary.text(), ...notices].join('\n')),
-        isError: error !== undefined,
-      };
+      return { text: mask.text([error ?? summary.text(), ...notices].join('\n')), isError: error !== undefined };
     },
   });
 }

@@ -21,10 +21,8 @@ export function createReadOutputTool(outputs: readonly { id: string; output: str
       if (text === undefined) {
         const [ids, asked] = [outputs.map(({ id }) => id), truncate(step, 100)];
         const known = truncate(ids.join(', '), 1000);
-        return {
-          text: `There is no output of "${asked}".${didYouMean(asked, ids)} The steps are: ${known}.`,
-          isError: true,
-        };
+        const message = `There is no output of "${asked}".${didYouMean(asked, ids)} The steps are: ${known}.`;
+        return { text: message, isError: true };
       }
       if (from > text.length) return { text: `It has only ${formatCount(text.length, 'character')}.`, isError: true };
       const { page, end } = search ? findMatches(search, text, from - 1, chars) : slicePage(text, from - 1, chars);

@@ -18,28 +18,17 @@ import { formatFileList } from '../../core/prompt/resources.ts';
 import { renderSkillBody } from '../../core/prompt/skills.ts';
 import type { ToolCall } from '../../core/run/transcript.ts';
 import { didYouMean, formatCount, truncate } from '../../core/text.ts';
-import type { Tool, ToolOutput } from './tool.ts';
+import { positiveIntegerInput, type Tool, type ToolOutput } from './tool.ts';
 
 // Models send null for omitted fields, and numbers in quotes.
-const requestSchema = z.strictObject({
-  id: z.string(),
-  path: z.string().nullish(),
-  page: z.coerce.number().int().positive().nullish(),
-});
+const pageInput = positiveIntegerInput.nullish();
+const requestSchema = z.strictObject({ id: z.string(), path: z.string().nullish(), page: pageInput });
 
 const LIST_CHARS = 2000;
 
-/** The text that a request resolved to, and the skill that it belongs to. */
-interface SkillText {
-  skill: Skill;
-  text: string;
-}
+type SkillText = { skill: Skill; text: string };
 
-interface ReadableSkills {
-  catalog: Catalog;
-  readable: readonly Skill[];
-  env: Environment;
-}
+type ReadableSkills = { catalog: Catalog; readable: readonly Skill[]; env: Environment };
 
 /**
  * Creates the tool that reads the offered skills from the catalog. A model's path never reaches a file system. `onRead`
@@ -99,9 +88,7 @@ export function getRequestedSkill({ name, input }: ToolCall): string | undefined
 
 const meansBody = (path: string): boolean => path.trim() === '' || path.toLowerCase() === 'skill.md';
 
-function toolError(text: string): ToolOutput {
-  return { text, isError: true };
-}
+const toolError = (text: string): ToolOutput => ({ text, isError: true });
 
 function describeReadable(readable: readonly Skill[]): string {
   return `You can read these skills: ${readable.map(({ id }) => id).join(', ')}.`;
@@ -128,9 +115,7 @@ function readSkillPath(skills: ReadableSkills, id: string, path: string): SkillT
     return `The skill "${id}" has no ${quote(path)}.${didYouMean(truncate(path, 200), names)}\n${files}`;
   }
   if (more.length > 0) {
-    const names = matches.map((found) =>
-      toSkillRelativePath(skill, found.kind === 'file' ? found.file.path : found.path),
-    );
+    const names = matches.map((one) => toSkillRelativePath(skill, one.kind === 'file' ? one.file.path : one.path));
     return `${quote(path)} could mean several things. Ask for one of: ${truncate(names.join(', '), LIST_CHARS)}`;
   }
   return readMatch(skills, skill, match);
@@ -181,6 +166,4 @@ function describeFiles(catalog: Catalog, skill: Skill): string {
   return ['Its files, by folder. Give read_skill a file or a folder as path:', ...lines].join('\n');
 }
 
-function quote(text: string): string {
-  return JSON.stringify(truncate(text, 200));
-}
+const quote = (text: string): string => JSON.stringify(truncate(text, 200));

@@ -35,12 +35,9 @@ export async function runMergedScript(
 }
 
 const DEFAULT_TIMEOUT_SECONDS = 120;
-const MAX_TIMEOUT_SECONDS = 3600;
+const timeoutInput = positiveIntegerInput.max(3600);
 
-/**
- * `skills` are the folder names in `$SKILLWAVE_SKILLS`. A command does not count as stalled while it prints, changes
- * files or is within an explicit timeout.
- */
+/** `skills` are the folders in `$SKILLWAVE_SKILLS`. Output, file changes or an explicit timeout prevent a stall. */
 export function createShellTool(sandbox: Sandbox, results: LongResults, skills: string[], attempt: Attempt): Tool {
   const named = skills.length > 20 ? '' : ` (${skills.join(', ')})`;
   const where = skills.length > 0 ? ` Each skill's files and scripts are in $SKILLWAVE_SKILLS/<skill>${named}.` : '';
@@ -52,18 +49,15 @@ export function createShellTool(sandbox: Sandbox, results: LongResults, skills: 
     effects: 'outside',
     input: {
       command: z.string().min(1),
-      timeout: positiveIntegerInput
-        .max(MAX_TIMEOUT_SECONDS)
-        .optional()
-        .describe(`In seconds. The default is ${DEFAULT_TIMEOUT_SECONDS}`),
+      timeout: timeoutInput.optional().describe(`In seconds. The default is ${DEFAULT_TIMEOUT_SECONDS}`),
     },
     async call({ command, timeout: own }, signal) {
       const timeout = own ?? DEFAULT_TIMEOUT_SECONDS;
       const result = results.createBuilder();
-      const life = watchCommandActivity(attempt, sandbox.roots.workspace, 'tool shell');
+      const activity = watchCommandActivity(attempt, sandbox.roots.workspace, 'tool shell');
       const onText = (text: string): void => {
         result.add(text);
-        life.onOutput();
+        activity.onOutput();
       };
       const failed = (ending: string): ToolOutput => ({
         text: `${result.finish().replace(/(?<=[^\n])$/, '\n')}[The command ${ending}.]`,
@@ -78,11 +72,10 @@ export function createShellTool(sandbox: Sandbox, results: LongResults, skills: 
         return { text: result.finish() || '[It succeeded, and printed nothing.]' };
       } catch (error) {
         if (!(error instanceof ToolInterrupted)) throw error;
-        return failed(
-          `was interrupted, as ${error.message}. It may have done a part of its work. If it needs longer, give a timeout`,
-        );
+        const advice = 'It may have done a part of its work. If it needs longer, give a timeout';
+        return failed(`was interrupted, as ${error.message}. ${advice}`);
       } finally {
-        life.stop();
+        activity.stop();
       }
     },
   });

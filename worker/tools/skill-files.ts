@@ -75,7 +75,8 @@ export function buildSkillVariables(
     [...buildLayout('.', catalog, skill)].some(
       ([path, file]) => isWanted(path) && readCatalogText(catalog, file).includes(name),
     );
-  const variable = (name: string, users: readonly Skill[], getFolder: (skill: Skill) => string): [string, string][] => {
+  const variable = (name: string, among: readonly Skill[], getFolder: (skill: Skill) => string): [string, string][] => {
+    const users = among.filter((skill) => mentions(skill, name));
     const [folder, other] = new Set(users.map(getFolder));
     if (folder !== undefined && other === undefined) return [[name, join(root, folder)]];
     for (const { id } of users.filter((skill) => mentions(skill, name, (path) => !/\.md$/i.test(path)))) {
@@ -88,25 +89,12 @@ export function buildSkillVariables(
   const inPlugins = skills.filter((skill) => skill.pluginRoot !== undefined);
   const pluginFolder = (skill: Skill): string =>
     posix.join(libraryDirName(inPlugins.find((other) => inSamePlugin(skill, other)) ?? skill), skill.pluginRoot ?? '');
-  for (const { id } of skills.filter(
-    (skill) => !inPlugins.includes(skill) && readCatalogText(catalog, skill.body).includes(PLUGIN_ROOT_VARIABLE),
-  )) {
-    warn(
-      `the skill "${id}" uses $${PLUGIN_ROOT_VARIABLE}, and was packed without its plugin's files. Push the catalog again.`,
-    );
+  for (const { id, body } of skills.filter((skill) => !inPlugins.includes(skill))) {
+    const warning = `the skill "${id}" uses $${PLUGIN_ROOT_VARIABLE}, and was packed without its plugin's files. Push the catalog again.`;
+    if (readCatalogText(catalog, body).includes(PLUGIN_ROOT_VARIABLE)) warn(warning);
   }
-  return Object.fromEntries([
-    ...variable(
-      PLUGIN_ROOT_VARIABLE,
-      inPlugins.filter((skill) => mentions(skill, PLUGIN_ROOT_VARIABLE)),
-      pluginFolder,
-    ),
-    ...variable(
-      SKILL_DIR_VARIABLE,
-      skills.filter((skill) => mentions(skill, SKILL_DIR_VARIABLE)),
-      skillDirName,
-    ),
-  ]);
+  const pluginRoot = variable(PLUGIN_ROOT_VARIABLE, inPlugins, pluginFolder);
+  return Object.fromEntries([...pluginRoot, ...variable(SKILL_DIR_VARIABLE, skills, skillDirName)]);
 }
 
 function buildLayout(home: string, catalog: Catalog, skill: Skill): Layout {

@@ -31,21 +31,14 @@ const TOOL_ALIASES: Readonly<Record<string, readonly string[]>> = {
   shell: ['shell', 'bash'],
 };
 
-/**
- * Returns a warning if a skill lists `allowed-tools` that the step lacks. The list never grants a tool. `has` holds the
- * step's built-in tools, its MCP servers' ids, and those servers' tool names.
- */
-export function checkAllowedTools(
-  step: string,
-  { id, allowedTools }: Skill,
-  has: ReadonlySet<string>,
-): string | undefined {
-  const names = new Set(allowedTools.map((item) => item.replace(/\(.*/s, '').trim()));
+/** Warns of a skill's `allowed-tools` that the step lacks; the list grants nothing. `has` is `StepTools.names`. */
+export function checkAllowedTools(step: string, skill: Skill, has: ReadonlySet<string>): string | undefined {
+  const names = new Set(skill.allowedTools.map((item) => item.replace(/\(.*/s, '').trim()));
   const missing = [...names].filter((name) => !isMet(name, has));
   if (missing.length === 0) return undefined;
   const builtIn = [...new Set(missing.flatMap((name) => findBuiltInTool(name) ?? []))];
   const advice = builtIn.length > 0 ? `Add ${builtIn.join(', ')} to its tools.` : 'An MCP server may supply them.';
-  return `Skill "${id}" lists allowed-tools that step "${step}" lacks: ${missing.join(', ')}. ${advice}`;
+  return `Skill "${skill.id}" lists allowed-tools that step "${step}" lacks: ${missing.join(', ')}. ${advice}`;
 }
 
 function findBuiltInTool(name: string): string | undefined {

@@ -26,7 +26,7 @@ function variablesFrom(secrets: string[]) {
   };
 }
 
-it("gives the keys of the step's Secrets, and warns of one that is not a valid variable name", () => {
+it("sets the keys of the step's Secrets, and warns of one that is not a valid variable name", () => {
   expect(variablesFrom(['a', 'b'])).toEqual({
     variables: { A: '1', B: '2' },
     warnings: [expect.stringContaining('The key tls.crt of the Secret a is left out')],

@@ -8,9 +8,8 @@ import { tryParseJson } from '../../core/parse/json.ts';
 import { toInputVariable } from '../../core/parse/placeholders.ts';
 import type { Assignment, DependencyOutput } from '../../core/run/assignment.ts';
 import { StepFailure, type Attempt } from '../attempt/attempt.ts';
-import { readSecret } from '../attempt/secrets.ts';
 import type { StepContext } from '../context/step-context.ts';
-import { withoutWorkerVariables, WORKER_SECRET } from '../redact/known-secrets.ts';
+import { readSecret, withoutWorkerVariables, WORKER_SECRET } from '../redact/known-secrets.ts';
 import { dialRunner, spawnRunner } from '../runner/client.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Sandbox } from './shell.ts';
@@ -77,10 +76,8 @@ export function buildSecretVariables({ attempt, keys }: Pick<StepContext, 'attem
     const secret = readSecret(attempt.env, name);
     if (!secret) {
       const advice = `Create it in the Workflow's namespace, or for a local run give --secrets a folder with ${name}/KEY files.`;
-      throw StepFailure.permanent(
-        'SecretMissing',
-        `Step "${spec.id}" names the Secret ${name}, which is missing or empty. ${advice}`,
-      );
+      const message = `Step "${spec.id}" names the Secret ${name}, which is missing or empty. ${advice}`;
+      throw StepFailure.permanent('SecretMissing', message);
     }
     for (const [key, value] of secret) {
       const held = keys.findKeyIn(value ?? '');
@@ -118,17 +115,12 @@ function validateVariable(name: string, value: string): string | undefined {
   return fits ? undefined : `a variable holds at most ${formatBytes(MAX_VARIABLE_BYTES)}`;
 }
 
-/**
- * Writes the `$SKILLWAVE_CONTEXT` file, one output at a time. JSON outputs are embedded as JSON, as conditions see
- * them. They are copied as text, because parsing would round large numbers.
- */
+/** Writes `$SKILLWAVE_CONTEXT`, one output at a time. JSON outputs are embedded unparsed, to keep numbers exact. */
 export function writeContextFile(path: string, { step, inputs, dependencies, item, replies }: Assignment): void {
   writeFileSync(path, `{"inputs":${JSON.stringify(inputs)},"steps":{`);
   for (const [at, dependency] of dependencies.entries()) {
-    appendFileSync(
-      path,
-      `${at > 0 ? ',' : ''}${JSON.stringify(dependency.id)}:${formatDependency(dependency, getKindInfo(step).runsScript)}`,
-    );
+    const json = formatDependency(dependency, getKindInfo(step).runsScript);
+    appendFileSync(path, `${at > 0 ? ',' : ''}${JSON.stringify(dependency.id)}:${json}`);
   }
   const rest = [item && `,"item":${item}`, replies?.length && `,"replies":${JSON.stringify(replies)}`];
   appendFileSync(path, `}${rest.filter(Boolean).join('')}}`);
@@ -137,15 +129,8 @@ export function writeContextFile(path: string, { step, inputs, dependencies, ite
 function formatDependency({ output, json, phase, message, masked }: DependencyOutput, isForScript: boolean): string {
   // Masking a secret can leave an output that is no longer JSON.
   const isJson = json === true && tryParseJson(output) !== undefined;
-  return formatObject([
-    // Omitted for a script, so that no program it starts mistakes the mask for the value.
-    ['output', masked && isForScript ? undefined : isJson ? output : JSON.stringify(output)],
-    ['phase', JSON.stringify(phase ?? 'Succeeded')],
-    ['message', message === undefined ? undefined : JSON.stringify(message)],
-    ['masked', masked ? 'true' : undefined],
-  ]);
-}
-
-function formatObject(fields: readonly (readonly [name: string, json: string | undefined])[]): string {
-  return `{${fields.flatMap(([name, json]) => (json === undefined ? [] : `${JSON.stringify(name)}:${json}`)).join(',')}}`;
+  const rest = JSON.stringify({ phase: phase ?? 'Succeeded', message, masked: masked || undefined });
+  // A script gets no masked output, so that no program it starts mistakes the mask for the value.
+  if (masked && isForScript) return rest;
+  return `{"output":${isJson ? output : JSON.stringify(output)},${rest.slice(1)}`;
 }

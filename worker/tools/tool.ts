@@ -17,12 +17,8 @@ export interface CallPosition {
 /** The abort reason for a call that made no progress for the step's `stallTimeout`. The step continues. */
 export class ToolInterrupted extends Error {}
 
-/** A tool that a model may call. */
 export interface Tool extends ToolDefinition {
-  /**
-   * What a call can change; absent if it only reads. A crash discards workspace changes, so such a call can be
-   * repeated. A call with effects outside the workspace can't.
-   */
+  /** What a call can change; absent if it only reads. A crash undoes workspace changes, but not outside ones. */
   effects?: 'workspace' | 'outside';
   /**
    * The call keeps its state in the step's checkpoints, so it is simply repeated after a pause or a crash. Earlier

@@ -53,15 +53,12 @@ export async function createStepGitDirectory(
   const origin = url && `[remote "origin"]\n\turl = ${quoted(url)}\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n`;
   initGitDirectory(dir, `\tbare = false\n${user}${origin ?? ''}`, commit);
   const files = ['index', 'shallow'].filter((name) => existsSync(join(repository.dir, name)));
+  const excludes = [...buildNoteIgnoreRules(project), ...ignored.map(toRawPath), ''];
   await Promise.all([
     cp(join(repository.dir, 'objects'), join(dir, 'objects'), { recursive: true, mode: constants.COPYFILE_FICLONE }),
     ...files.map((name) => copyFile(join(repository.dir, name), join(dir, name))),
     writeFile(join(dir, 'refs/heads/skillwave'), `${commit}\n`),
     // Make the step's `git add` exclude the same files as the run's patch.
-    writeFile(
-      join(dir, 'info/exclude'),
-      [...buildNoteIgnoreRules(project), ...ignored.map(toRawPath), ''].join('\n'),
-      'latin1',
-    ),
+    writeFile(join(dir, 'info/exclude'), excludes.join('\n'), 'latin1'),
   ]);
 }

@@ -10,10 +10,7 @@ import { StepFailure } from '../attempt/attempt.ts';
 const LINK_MODE = '120000';
 const PATCH = ['diff-tree', '-r', '-p', '--binary', '--full-index', '--ignore-submodules=none'];
 
-/**
- * Returns the changes between two trees as a git patch, or '' if there are none. The patch is exact and valid UTF-8:
- * names are quoted, and a text file in another encoding is written as binary.
- */
+/** Returns an exact git patch in valid UTF-8, or ''. Names are quoted, and other encodings are written as binary. */
 export async function diffTrees(repository: GitRepository, from: string, to: string): Promise<string> {
   const patch = await diffTreesWithin(limits.changesBytes, repository, from, to);
   if (patch !== undefined) return patch;
@@ -54,11 +51,7 @@ async function renamesLink(repository: GitRepository, from: string, to: string):
 }
 
 /** Applies patches to a tree in order, and returns the resulting tree. */
-export async function applyPatches(
-  repository: GitRepository,
-  start: string,
-  patches: readonly string[],
-): Promise<string> {
+export async function applyPatches(repository: GitRepository, start: string, patches: string[]): Promise<string> {
   const index = 'applying';
   await repository.run(['read-tree', start], { index });
   const files: string[] = [];
@@ -82,15 +75,11 @@ export function changesTooLarge(what: string, sizes: Iterable<readonly [RawPath,
   }
   const largest = [...totals].sort(([, a], [, b]) => b - a).slice(0, 3);
   const shown = largest.map(([path, bytes]) => `${formatRawPath(path)} (${formatBytes(bytes)})`).join(', ');
-  return StepFailure.permanent(
-    'ChangesTooLarge',
-    `${what} The largest: ${shown}. List what is built or downloaded in .gitignore.`,
-  );
+  const message = `${what} The largest: ${shown}. List what is built or downloaded in .gitignore.`;
+  return StepFailure.permanent('ChangesTooLarge', message);
 }
 
-function isText(bytes: Buffer): boolean {
-  return isUtf8(bytes) && !bytes.includes(0);
-}
+const isText = (bytes: Buffer): boolean => isUtf8(bytes) && !bytes.includes(0);
 
 /** Takes each file's diff from `plain` if it is valid text, and otherwise from the all-binary patch. */
 function mixPatches(plain: Buffer, binary: Buffer): Buffer {

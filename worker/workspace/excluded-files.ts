@@ -59,10 +59,8 @@ export class ExcludedFiles {
       this.#stagedIgnored(),
       this.#submodulesAtStart(),
     ]);
-    return this.#reportIgnored([
-      ...this.#written,
-      ...[...sources, ...staged].filter((path) => !this.#reported.has(path) && !isNote(path, project)),
-    ]);
+    const found = [...sources, ...staged].filter((path) => !this.#reported.has(path) && !isNote(path, project));
+    return this.#reportIgnored([...this.#written, ...found]);
   }
 
   /** Reports the paths that an ignore rule matches. */
@@ -85,19 +83,16 @@ export class ExcludedFiles {
       const path = listed.slice('./'.length);
       this.#written.delete(path);
       this.#reported.add(path);
-      const where = posix.isAbsolute(source)
-        ? 'from outside the workspace'
-        : `in line ${line} of ${formatRawPath(source)}`;
-      const rule = `the rule ${formatRawPath(pattern)} ${where}`;
+      const inFile = `in line ${line} of ${formatRawPath(source)}`;
+      const rule = `the rule ${formatRawPath(pattern)} ${posix.isAbsolute(source) ? 'from outside the workspace' : inFile}`;
       const message = `The step wrote ${formatRawPath(path)}, which is ignored by ${rule}. Ignored files ${NOT_KEPT}. To keep it, put it elsewhere or make an exception in .gitignore.`;
       if (!this.#warnedRules.has(rule)) warn(message);
       this.#warnedRules.add(rule);
       messages.push(message);
     }
     const more = messages.length - MAX_FILES_REPORTED;
-    return more > 0
-      ? [...messages.slice(0, MAX_FILES_REPORTED), `So it is with ${formatCount(more, 'more file')}.`]
-      : messages;
+    if (more <= 0) return messages;
+    return [...messages.slice(0, MAX_FILES_REPORTED), `So it is with ${formatCount(more, 'more file')}.`];
   }
 
   /** Returns a warning for each changed submodule. A patch includes neither a submodule's files nor its commit. */
@@ -116,10 +111,8 @@ export class ExcludedFiles {
 
   #submodulesAtStart(): Promise<Map<RawPath, string>> {
     const { repository, start } = this.#options;
-    this.#submodules ??= repository
-      .run(['read-tree', start], { index: START_INDEX })
-      .then(() => this.#submodulesIn(START_INDEX));
-    return this.#submodules;
+    const index = START_INDEX;
+    return (this.#submodules ??= repository.run(['read-tree', start], { index }).then(() => this.#submodulesIn(index)));
   }
 
   /** The index in the step's own `.git` is untrusted. Its copy is used only for warnings. */
@@ -144,9 +137,7 @@ export class ExcludedFiles {
 
   async #submodulesIn(index: string): Promise<Map<RawPath, string>> {
     const entries = await this.#options.repository.fields(['ls-files', '-z', '--stage'], { index });
-    const links = entries.flatMap((entry) =>
-      entry.startsWith('160000 ') ? [/ (\w+) \d\t(.*)/s.exec(entry) ?? []] : [],
-    );
+    const links = entries.filter((one) => one.startsWith('160000 ')).map((one) => / (\w+) \d\t(.*)/s.exec(one) ?? []);
     return new Map(links.map(([, commit = '', path = '']) => [path, commit]));
   }
 }
@@ -160,10 +151,7 @@ const SOURCE = /\.([cm]?[jt]sx?|vue|svelte|py|rb|php|go|rs|java|kt|scala|swift|c
 
 const MAX_FOLDERS = 100;
 
-/**
- * Finds ignored files that a command probably wrote on purpose: those with the extension of source code or of a tracked
- * file, outside any generated folder. The index must be up to date.
- */
+/** Finds ignored files that look like source or tracked files, outside generated folders. The index must be current. */
 async function findIgnoredSources({ repository, root }: WorkTreeOptions): Promise<RawPath[]> {
   const list = (...options: string[]): Promise<RawPath[]> =>
     repository.fields(['ls-files', '-z', ...options], { workTree: root });

@@ -31,8 +31,8 @@ export function createPrivateFolder(env: Environment, purpose: string): string {
   return mkdtempSync(join(ensureLauncherFolder(env, 'SKILLWAVE_PRIVATE_DIR'), `${purpose}-`));
 }
 
-export function createPrivateRepository({ env, signal }: Attempt, like?: string): GitRepository {
-  return new GitRepository(createPrivateFolder(env, 'git'), { env, signal, sampleObjectId: like });
+export function createPrivateRepository({ env, signal }: Attempt, sampleObjectId?: string): GitRepository {
+  return new GitRepository(createPrivateFolder(env, 'git'), { env, signal, sampleObjectId });
 }
 
 /** Runs work that needs git. A missing git is a permanent failure. */

@@ -104,7 +104,7 @@ it('runs git no more often after a long chain than after a short one', async () 
   expect(await callsAfter('30')).toBe(await callsAfter('2'));
 });
 
-it('follows a chain in which a link comes and goes, and a folder takes its place', async () => {
+it('replays a chain in which a symlink is added, removed and replaced by a folder', async () => {
   const run = new WorkspaceRun({});
   await run.step('a', 'ln -s elsewhere spot');
   await run.step('b', 'rm spot', { dependsOn: ['a'] });

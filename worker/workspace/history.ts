@@ -1,16 +1,8 @@
 import { GitError } from '../../core/git/git.ts';
 import { listPatchPaths } from '../../core/git/patch-text.ts';
 import { formatRawPath, isUnderPrefix, splitNulFields, type RawPath } from '../../core/git/paths.ts';
-import {
-  formatStoredSnapshot,
-  listPatchSources,
-  parseStoredSnapshot,
-  planReplay,
-  type MergeOperation,
-  type PatchSource,
-  type ReplayOperation,
-  type StoredSnapshot,
-} from '../../core/git/replay-plan.ts';
+import { formatStoredSnapshot, listPatchSources, parseStoredSnapshot, planReplay } from '../../core/git/replay-plan.ts';
+import type { MergeOperation, PatchSource, ReplayOperation, StoredSnapshot } from '../../core/git/replay-plan.ts';
 import { KiB, limits } from '../../core/limits.ts';
 import { StepFailure } from '../attempt/attempt.ts';
 import type { BaseCommit } from './base.ts';
@@ -29,10 +21,7 @@ const SNAPSHOT_AFTER_BYTES = 128 * KiB;
 /** A file restored to its pinned content can still conflict. A snapshot keeps the authors of this many. */
 const RESTORED_PATHS_KEPT = 100;
 
-/**
- * Replays the changes of a step's ancestors on the pinned commit. Every worker makes the same merges, so a step's patch
- * is always applied to exactly the tree that it was made from.
- */
+/** Replays ancestors' changes. Every worker merges alike, so a patch is applied to the tree that it was made from. */
 export class AncestorHistory {
   readonly #base: BaseCommit;
   readonly #ancestors: readonly AssignedAncestor[];
@@ -51,11 +40,9 @@ export class AncestorHistory {
     const states = [commit];
     const at = (state: number): string => states[state] ?? commit;
     for (const operation of this.#plan) {
-      states.push(
-        operation.kind === 'apply'
-          ? await applyPatches(repository, at(operation.to), operation.sources.map(getPatch).filter(Boolean))
-          : await this.#merge(operation, at, isRelevant),
-      );
+      if (operation.kind === 'merge') states.push(await this.#merge(operation, at, isRelevant));
+      else
+        states.push(await applyPatches(repository, at(operation.to), operation.sources.map(getPatch).filter(Boolean)));
     }
     return at(states.length - 1);
   }
@@ -91,11 +78,8 @@ export class AncestorHistory {
       .sort(([, a], [, b]) => (order.get(a) ?? -1) - (order.get(b) ?? -1));
   }
 
-  async #merge(
-    { base, ours, theirs, sides }: MergeOperation,
-    at: (state: number) => string,
-    isRelevant: PathFilter,
-  ): Promise<string> {
+  async #merge(merge: MergeOperation, at: (state: number) => string, isRelevant: PathFilter): Promise<string> {
+    const { base, ours, theirs, sides } = merge;
     const { repository } = this.#base;
     // Before version 2.40, git takes a merge base only from the history of the two sides.
     const commitState = (state: number, parents: string[]): Promise<string> =>
@@ -120,10 +104,8 @@ export class AncestorHistory {
     const version = await this.#base.repository.line(['version']);
     const [major = 0, minor = 0] = version.match(/\d+/g)?.map(Number) ?? [];
     if (major > 2 || minor >= 38) return new GitError('merge-tree', stderr);
-    return StepFailure.permanent(
-      'GitMissing',
-      `Merging steps' changes needs git 2.38 or later, and this is ${version}.`,
-    );
+    const message = `Merging steps' changes needs git 2.38 or later, and this is ${version}.`;
+    return StepFailure.permanent('GitMissing', message);
   }
 
   /** `suspects` are the steps whose changes are on only one side. */
@@ -131,10 +113,8 @@ export class AncestorHistory {
     const authors = this.#authors();
     const shown = paths.slice(0, CONFLICTS_SHOWN).map((raw) => {
       const path = Buffer.from(raw, 'latin1').toString();
-      const touching = new Set(
-        authors.filter(([at]) => isUnderPrefix(at, path) || isUnderPrefix(path, at)).map(([, id]) => id),
-      );
-      const named = suspects.filter((id) => touching.has(id));
+      const touching = authors.filter(([at]) => isUnderPrefix(at, path) || isUnderPrefix(path, at));
+      const named = suspects.filter((id) => touching.some(([, author]) => author === id));
       // After a rename, one side knows the file by another name.
       const ids = (named.length > 1 ? named : suspects).map((id) => `"${id}"`);
       const listed =
@@ -142,11 +122,10 @@ export class AncestorHistory {
       return `${formatRawPath(raw)} (steps ${new Intl.ListFormat('en-GB').format(listed)})`;
     });
     const more = paths.length > shown.length ? `, and ${paths.length - shown.length} more` : '';
-    return StepFailure.permanent(
-      'MergeConflict',
+    const message =
       `Steps that ran in parallel made changes that conflict, in ${shown.join(', ')}${more}. ` +
-        'Give them separate scopes, or make one depend on the other.',
-    );
+      'Give them separate scopes, or make one depend on the other.';
+    return StepFailure.permanent('MergeConflict', message);
   }
 }
 

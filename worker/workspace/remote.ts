@@ -6,8 +6,7 @@ import type { GitRepository } from '../../core/git/repository.ts';
 import { detectGitTransport, validateGitRef, validateGitUrl } from '../../core/git/url.ts';
 import { truncate } from '../../core/text.ts';
 import { StepFailure, type Attempt } from '../attempt/attempt.ts';
-import { readSecret, type MountedSecret } from '../attempt/secrets.ts';
-import { AgentKeys, withoutWorkerVariables } from '../redact/known-secrets.ts';
+import { AgentKeys, readSecret, withoutWorkerVariables, type MountedSecret } from '../redact/known-secrets.ts';
 import { createPrivateFolder, isLocalWorker, type AssignedGitSource } from './folders.ts';
 
 /** The only variables that git gets in a pod, whose environment also holds the model keys. */
@@ -45,20 +44,19 @@ export class GitRemote {
 
   /** Returns every ref's object id by full name. An annotated tag's commit is under `NAME^{}`. */
   async refs(repository: GitRepository): Promise<Map<string, string>> {
-    const listing = await this.#withDiagnosis(this.#run(repository, ['ls-remote', '--', this.url]));
+    const listing = await this.#run(repository, ['ls-remote', '--', this.url]).catch((error) => this.#fail(error));
     return new Map([...listing.matchAll(/^(\w+)\t(.+)$/gm)].map(([, id = '', name = '']) => [name, id]));
   }
 
   /** Fetches a commit, without its history if the server allows that, and returns its full id. */
   async fetch(repository: GitRepository, id: string): Promise<string> {
-    await this.#withDiagnosis(this.#transfer(repository, id));
+    await this.#transfer(repository, id).catch((error) => this.#fail(error));
     const commit = await repository.line(['rev-parse', '--verify', '--quiet', `${id}^{commit}`], { accept: [1, 128] });
     if (commit) return commit;
-    throw StepFailure.permanent(
-      'RefNotFound',
+    const message =
       `${this.#source.url} has no branch, tag or single commit "${id}". Check workspace.git.ref. ` +
-        'If the run had pinned that commit, a forced push has removed it: start a new run.',
-    );
+      'If the run had pinned that commit, a forced push has removed it: start a new run.';
+    throw StepFailure.permanent('RefNotFound', message);
   }
 
   async #transfer(repository: GitRepository, id: string): Promise<void> {
@@ -68,7 +66,7 @@ export class GitRemote {
         return;
       }
     } catch (error) {
-      if (!(error instanceof GitError && refusesShallowFetch(error.detail))) throw error;
+      if (!(error instanceof GitError && REFUSES_SHALLOW_FETCH.test(error.detail))) throw error;
     }
     const { ref } = this.#source;
     const named = ref?.startsWith('refs/') ? [`+${ref}:refs/fetched/named`] : [];
@@ -76,12 +74,8 @@ export class GitRemote {
     await this.#run(repository, [...FETCH, '--', this.url, ...everything]);
   }
 
-  async #withDiagnosis<T>(command: Promise<T>): Promise<T> {
-    try {
-      return await command;
-    } catch (error) {
-      throw error instanceof GitError ? diagnoseGitError(this.#source, error.detail) : error;
-    }
+  #fail(error: unknown): never {
+    throw error instanceof GitError ? diagnoseGitError(this.#source, error.detail) : error;
   }
 
   async #run(repository: GitRepository, args: string[]): Promise<string> {
@@ -141,19 +135,12 @@ function loadCredentials({ url, secret: name }: AssignedGitSource, env: Environm
     const advice = isLocalWorker(env)
       ? `Make a folder DIR/${name} with a file for each key, and run with --secrets DIR.`
       : "Create it in the Workflow's namespace.";
-    throw StepFailure.permanent(
-      'SecretMissing',
-      `workspace.git.secret names the Secret "${name}", which is missing. ${advice}`,
-    );
+    const message = `workspace.git.secret names the Secret "${name}", which is missing. ${advice}`;
+    throw StepFailure.permanent('SecretMissing', message);
   }
-  switch (detectGitTransport(url)) {
-    case 'http':
-      return loadHttpCredentials(url, name, secret, folder);
-    case 'ssh':
-      return loadSshCredentials(name, secret, folder);
-    default:
-      return { env: {}, config: [] };
-  }
+  const transport = detectGitTransport(url);
+  if (transport === 'http') return loadHttpCredentials(url, name, secret, folder);
+  return transport === 'ssh' ? loadSshCredentials(name, secret, folder) : { env: {}, config: [] };
 }
 
 function loadHttpCredentials(url: string, name: string, secret: MountedSecret, folder: string): GitCredentials {
@@ -164,15 +151,12 @@ function loadHttpCredentials(url: string, name: string, secret: MountedSecret, f
   const username = readOptionalKey(secret, name, 'username') ?? 'git';
   const password = readRequiredKey(secret, name, 'password', 'an HTTP');
   if (/[\n\0]/.test(`${username}${password}`)) {
-    throw StepFailure.permanent(
-      'SecretInvalid',
-      `The username and password in the Secret "${name}" must be one line each.`,
-    );
+    const message = `The username and password in the Secret "${name}" must be one line each.`;
+    throw StepFailure.permanent('SecretInvalid', message);
   }
   return {
     env: { ...trust, SKILLWAVE_GIT_USERNAME: username, SKILLWAVE_GIT_PASSWORD: password },
-    // The empty helper disables the user's own helpers, which would store this password. Ours answers only for this
-    // server.
+    // The empty helper disables the user's own, which would store this password. Ours answers only for this server.
     config: ['credential.helper=', `credential.${new URL(url).origin}.helper=${PASSWORD_HELPER}`],
   };
 }
@@ -193,10 +177,8 @@ function readOptionalKey(secret: MountedSecret, name: string, key: string): stri
 function readRequiredKey(secret: MountedSecret, name: string, key: string, kind: string): string {
   const value = readOptionalKey(secret, name, key);
   if (value?.trim()) return value;
-  throw StepFailure.permanent(
-    'SecretInvalid',
-    `The Secret "${name}" has no value for "${key}", which ${kind} repository needs. Its keys are ${[...secret.keys()].join(', ')}.`,
-  );
+  const message = `The Secret "${name}" has no value for "${key}", which ${kind} repository needs. Its keys are ${[...secret.keys()].join(', ')}.`;
+  throw StepFailure.permanent('SecretInvalid', message);
 }
 
 const REFUSED =
@@ -213,10 +195,8 @@ function diagnoseGitError(source: AssignedGitSource, stderr: string): StepFailur
   const keys = isSsh ? 'ssh-privatekey and known_hosts' : 'username and password';
   if (UNTRUSTED.test(stderr)) {
     const advice = `Put ${isSsh ? 'its host key in known_hosts' : "its authority's certificate in ca.crt"}`;
-    return StepFailure.permanent(
-      'GitServerUntrusted',
-      `The server of ${url} is not trusted. ${advice}, in the Secret that workspace.git.secret names. ${detail}`,
-    );
+    const message = `The server of ${url} is not trusted. ${advice}, in the Secret that workspace.git.secret names. ${detail}`;
+    return StepFailure.permanent('GitServerUntrusted', message);
   }
   if (REFUSED.test(stderr)) {
     const message =
@@ -226,15 +206,12 @@ function diagnoseGitError(source: AssignedGitSource, stderr: string): StepFailur
     return StepFailure.permanent('GitAuthenticationFailed', `${message} ${detail}`);
   }
   if (ABSENT.test(stderr)) {
-    return StepFailure.permanent(
-      'RepositoryNotFound',
-      `There is no repository at ${url}, or the credentials may not see it. Check workspace.git.url. ${detail}`,
-    );
+    const message = `There is no repository at ${url}, or the credentials may not see it. Check workspace.git.url. ${detail}`;
+    return StepFailure.permanent('RepositoryNotFound', message);
   }
   return StepFailure.retryable('GitUnavailable', `The repository at ${url} could not be read. ${detail}`);
 }
 
-/** Whether the server refused to send a single commit. It may still send its whole history. */
-function refusesShallowFetch(stderr: string): boolean {
-  return /not our ref|unadvertised object|does not support shallow|couldn't find remote ref|bad object/i.test(stderr);
-}
+/** The server refused to send a single commit. It may still send its whole history. */
+const REFUSES_SHALLOW_FETCH =
+  /not our ref|unadvertised object|does not support shallow|couldn't find remote ref|bad object/i;

@@ -6,11 +6,8 @@ import { formatBytes, limits } from '../../core/limits.ts';
 import { StepFailure } from '../attempt/attempt.ts';
 import { MASKED, type Mask } from '../redact/mask.ts';
 
-interface ScreenedChanges {
-  /** The tree with the rejected files reverted. */
-  tree: string;
-  refusal?: StepFailure;
-}
+/** `tree` has the rejected files reverted. */
+type Outcome = { tree: string; refusal?: StepFailure };
 
 type Violation = 'adds secret' | 'shows secret' | 'adds mask';
 
@@ -30,12 +27,7 @@ const ADVICE: Record<Violation, (paths: string) => string> = {
 };
 
 /** Compares two trees, and reverts each file whose patch would contain a secret or add a mask. */
-export async function screenChanges(
-  repository: GitRepository,
-  from: string,
-  to: string,
-  mask: Mask,
-): Promise<ScreenedChanges> {
+export async function screenChanges(repository: GitRepository, from: string, to: string, mask: Mask): Promise<Outcome> {
   if (from === to || (mask.encodings.size === 0 && !mask.isInUse)) return { tree: to };
   const secrets = toByteStrings(mask);
   const patch = await diffAsText(repository, from, to);
@@ -84,10 +76,7 @@ function longestLine(text: string): string {
   return text.split('\n').reduce((longest, line) => (line.length > longest.length ? line : longest));
 }
 
-/**
- * Returns each encoding of a secret as UTF-8 and UTF-16 bytes, one character per byte. Without its trailing zero, the
- * UTF-16 form matches both byte orders.
- */
+/** Each encoding as UTF-8 and UTF-16 bytes. Without its trailing zero, the UTF-16 form matches both byte orders. */
 function toByteStrings(mask: Mask): string[] {
   return [...mask.encodings].flatMap((encoding) => [
     Buffer.from(encoding).toString('latin1'),
@@ -108,9 +97,7 @@ function findViolation(hunks: string, secrets: readonly string[], mask: Mask): V
   return mask.isInUse && isAdded(MASKED) ? 'adds mask' : undefined;
 }
 
-function countOccurrences(text: string, part: string): number {
-  return text.split(part).length - 1;
-}
+const countOccurrences = (text: string, part: string): number => text.split(part).length - 1;
 
 async function listChangedFiles(repository: GitRepository, from: string, to: string): Promise<ChangedFile[]> {
   const fields = await repository.fields(['diff-tree', '-r', '-z', '--find-renames', from, to]);
@@ -131,20 +118,16 @@ async function revert(repository: GitRepository, tree: string, entries: readonly
     ...entries.map(({ before }) => `${before.mode} ${before.id}\t${before.path}`),
   ];
   await repository.run(['read-tree', tree], { index });
-  await repository.run(['update-index', '--add', '--replace', '-z', '--index-info'], {
-    index,
-    input: joinNulFields(lines),
-  });
+  const input = joinNulFields(lines);
+  await repository.run(['update-index', '--add', '--replace', '-z', '--index-info'], { index, input });
   return repository.line(['write-tree'], { index });
 }
 
 function buildRefusal(refused: readonly (ChangedFile & { violation: Violation })[], mask: Mask): StepFailure {
   const violations = [...new Set(refused.map(({ violation }) => violation))];
-  const message = violations.map((violation) =>
-    ADVICE[violation](
-      formatRawPaths(refused.filter((entry) => entry.violation === violation).map(({ after }) => after.path)),
-    ),
-  );
+  const listPaths = (kind: Violation): RawPath[] =>
+    refused.flatMap(({ violation, after }) => (violation === kind ? after.path : []));
+  const message = violations.map((violation) => ADVICE[violation](formatRawPaths(listPaths(violation))));
   const reason = violations.every((violation) => violation === 'adds mask') ? 'ChangesHoldMask' : 'ChangesHoldSecret';
   return StepFailure.permanent(reason, mask.text(message.join('\n')));
 }

@@ -1,15 +1,8 @@
 import { constants, lstatSync, readlinkSync, type Stats } from 'node:fs';
 import { open, type FileHandle } from 'node:fs/promises';
 import { GitError, parseGitMessages } from '../../core/git/git.ts';
-import {
-  formatRawPath,
-  isNote,
-  joinNulFields,
-  NOTES_DIR,
-  splitNulFields,
-  toDiskPath,
-  type RawPath,
-} from '../../core/git/paths.ts';
+import { formatRawPath, isNote, joinNulFields, NOTES_DIR, splitNulFields, toDiskPath } from '../../core/git/paths.ts';
+import type { RawPath } from '../../core/git/paths.ts';
 import type { GitRepository } from '../../core/git/repository.ts';
 import { formatBytes, limits } from '../../core/limits.ts';
 import { getErrorCode } from '../../core/parse/diagnostics.ts';
@@ -63,9 +56,8 @@ export class WorkTree {
   }
 
   async #tracked(): Promise<{ changed: RawPath[]; removed: RawPath[] }> {
-    const fields = await this.#git(['diff-files', '-z', '--raw', '--ignore-submodules=dirty']).catch(
-      throwWithoutGitOutput,
-    );
+    const args = ['diff-files', '-z', '--raw', '--ignore-submodules=dirty'];
+    const fields = await this.#git(args).catch(throwWithoutGitOutput);
     const [changed, removed]: [RawPath[], RawPath[]] = [[], []];
     for (let at = 0; at < fields.length; at += 2) {
       const [was, is] = fields[at]?.slice(1).split(' ') ?? [];
@@ -76,6 +68,7 @@ export class WorkTree {
   }
 
   async #untracked(): Promise<RawPath[]> {
+    const { repository, warn } = this.#options;
     const probes = new Set<RawPath>();
     for (;;) {
       const listed = await this.#others();
@@ -84,13 +77,11 @@ export class WorkTree {
         await this.#remove([...probes]);
         return listed.filter((path) => !path.endsWith('/'));
       }
-      const empty = await this.#options.repository.line(['hash-object', '-w', '--stdin']);
+      const empty = await repository.line(['hash-object', '-w', '--stdin']);
       await this.#addToIndex(nested.map((folder) => `100644 ${empty}\t${folder}${PROBE}`));
       for (const folder of nested) {
         probes.add(folder + PROBE);
-        this.#options.warn(
-          `${formatRawPath(folder)} is a repository of its own. Its files are kept, and its .git is not.`,
-        );
+        warn(`${formatRawPath(folder)} is a repository of its own. Its files are kept, and its .git is not.`);
       }
     }
   }
@@ -107,17 +98,11 @@ export class WorkTree {
 
   /** Drops files that an earlier turn added and a later turn ignored. */
   async #forgetIgnored(): Promise<void> {
+    const { project, start } = this.#options;
     const ignored = await this.#git(['ls-files', '-z', '--cached', '--ignored', '--exclude-standard']);
-    const candidates = new Set(ignored.filter((path) => !isNote(path, this.#options.project)));
+    const candidates = new Set(ignored.filter((path) => !isNote(path, project)));
     if (candidates.size === 0) return;
-    const added = await this.#git([
-      'diff-index',
-      '-z',
-      '--cached',
-      '--name-only',
-      '--diff-filter=A',
-      this.#options.start,
-    ]);
+    const added = await this.#git(['diff-index', '-z', '--cached', '--name-only', '--diff-filter=A', start]);
     await this.#remove(added.filter((path) => candidates.has(path)));
   }
 
@@ -144,27 +129,21 @@ export class WorkTree {
  */
 function throwWithoutGitOutput(error: unknown): never {
   if (!(error instanceof GitError)) throw error;
-  throw StepFailure.permanent(
-    'FileUnreadable',
-    "Git can't compare the workspace's files. A damaged repository inside it is the likely cause: have the step remove its .git.",
-  );
+  const message =
+    "Git can't compare the workspace's files. A damaged repository inside it is the likely cause: have the step remove its .git.";
+  throw StepFailure.permanent('FileUnreadable', message);
 }
 
-interface StoredFile {
-  mode: string;
-  id: string;
-}
+/** Git's mode and blob id, by path. */
+type StoredFiles = Map<RawPath, { mode: string; id: string }>;
+type FileContent = { mode: string; content: Buffer };
 
 /**
  * Stores a work tree's files and symlinks as blobs. Other paths, and missing ones, are omitted from the result. The
  * worker opens them itself, because git would follow a symlink that a step's process swapped in, which could lead to
  * the worker's Secrets.
  */
-async function storeFiles(
-  repository: GitRepository,
-  root: string,
-  paths: readonly RawPath[],
-): Promise<Map<RawPath, StoredFile>> {
+async function storeFiles(repository: GitRepository, root: string, paths: readonly RawPath[]): Promise<StoredFiles> {
   const sizes = paths.map((path) => [path, statInWorkTree(root, path)?.size ?? 0] as const);
   if (sizes.reduce((sum, [, bytes]) => sum + bytes, 0) > limits.changedFileBytes) {
     const limit = formatBytes(limits.changedFileBytes);
@@ -197,10 +176,7 @@ export function statInWorkTree(root: string, path: RawPath): Stats | undefined {
 }
 
 /** Reads a file or a symlink without following symlinks. Returns undefined for any other or a missing path. */
-export async function readWorkTreeFile(
-  root: string,
-  path: RawPath,
-): Promise<{ mode: string; content: Buffer } | undefined> {
+export async function readWorkTreeFile(root: string, path: RawPath): Promise<FileContent | undefined> {
   const file = toDiskPath(root, path);
   const seen = statInWorkTree(root, path);
   let handle: FileHandle | undefined;
@@ -225,9 +201,8 @@ function isOpenAt(handle: FileHandle, file: Buffer): boolean {
 }
 
 function unreadable(path: RawPath, error: unknown): StepFailure {
-  return StepFailure.permanent(
-    'FileUnreadable',
+  const message =
     `${formatRawPath(path)} in the workspace can't be read (${String(getErrorCode(error))}). ` +
-      'Have the step make it readable, or list it in .gitignore.',
-  );
+    'Have the step make it readable, or list it in .gitignore.';
+  return StepFailure.permanent('FileUnreadable', message);
 }

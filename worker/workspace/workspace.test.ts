@@ -105,7 +105,7 @@ it('rebuilds any sequence of trees from its deltas and from its whole changes', 
     expect(filesIn((await run.open('b', { dependsOn: ['a'], deltas })).dir)).toEqual(filesIn(b.dir));
     expect(await run.filesAfter('b')).toEqual(filesIn(b.dir));
   });
-  // A link moves, and a folder takes its place.
+  // A symlink moves, and a folder replaces it.
   const moved = [
     [['b', '', 'link']],
     [

@@ -31,10 +31,7 @@ export interface Workspace {
   takeNotices(): string[];
 }
 
-/**
- * Checks out the pinned commit, then applies the ancestors' changes and this step's checkpoints. Returns undefined if
- * the run has no workspace.
- */
+/** Checks out the pinned commit plus the ancestors' changes and this step's checkpoints, if the run has a workspace. */
 export async function openWorkspace(attempt: Attempt, mask = new Mask()): Promise<Workspace | undefined> {
   const assigned = attempt.assignment.workspace;
   return assigned && requireGit(() => open(attempt, assigned, mask));
@@ -50,7 +47,7 @@ async function open(attempt: Attempt, assigned: AssignedWorkspace, mask: Mask): 
   const history = new AncestorHistory(base, assigned.ancestors);
   const [start, rules, project] = await Promise.all([
     history.replay(),
-    readCopyMetadata(base).then((surroundings) => surroundings?.rules),
+    readCopyMetadata(base).then((metadata) => metadata?.rules),
     listProjectAgentPaths(repository, base.commit),
     repository.run(['read-tree', '--reset', '-u', base.commit], { workTree: root }),
   ]);
@@ -97,8 +94,7 @@ async function open(attempt: Attempt, assigned: AssignedWorkspace, mask: Mask): 
       saved = tree;
       return patch || undefined;
     } catch (error) {
-      // The step may still remove or ignore the large files. The next delta that fits includes everything since the
-      // last saved one.
+      // The step may still remove or ignore the large files. The next delta that fits includes these changes.
       if (!(error instanceof StepFailure && error.failure.reason === 'ChangesTooLarge')) throw error;
       hasUnsaved = true;
       notify(`A turn's files were not checkpointed, so a lost pod would lose them. ${error.message}`);
@@ -136,8 +132,6 @@ function checkScope(id: string, scope: readonly string[], changed: readonly RawP
     scope.length === 0
       ? 'though its scope is [], which is read-only'
       : `outside its scope (${scope.map((prefix) => JSON.stringify(prefix)).join(', ')})`;
-  throw StepFailure.permanent(
-    'OutOfScope',
-    `Step "${id}" changed ${formatRawPaths(outside)}, ${rule}. Widen the scope, or list what is built in .gitignore.`,
-  );
+  const message = `Step "${id}" changed ${formatRawPaths(outside)}, ${rule}. Widen the scope, or list what is built in .gitignore.`;
+  throw StepFailure.permanent('OutOfScope', message);
 }

@@ -2,7 +2,7 @@ import { mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { scratch } from '../../tests/support/scratch.ts';
-import { readSecret } from './secrets.ts';
+import { readSecret } from './known-secrets.ts';
 
 it('reads a Secret as the kubelet mounts it, and treats an empty mount as a missing Secret', () => {
   const root = scratch({ 'present/..data/TOKEN': 'value' });
