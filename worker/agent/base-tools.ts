@@ -57,8 +57,8 @@ export async function openBaseTools(
     return tools;
   };
 
-  // Reads have no side effects, so replaying earlier ones is the most reliable way to find which skills they opened.
   const { agent } = resolveAgentTask(input);
+  // Reads have no side effects, so replaying earlier ones is the most reliable way to find which skills they opened.
   const readSkill = createReadSkillTool(catalog, composed.readable, input.env, use, agent.contextWindow);
   const earlier = findSucceededCalls(attempt.assignment.checkpoints.flatMap(({ messages }) => messages));
   for (const call of [...findSucceededCalls(thread.history), ...earlier]) {

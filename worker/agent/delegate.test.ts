@@ -7,7 +7,7 @@ import { executeStep } from '../steps/execute.ts';
 const team = { others: [{ id: 'expert', role: 'Domain expert' }, { id: 'stranger' }], delegates: ['expert'] };
 const delegate = (task: string, agent?: string): [string, object] => ['delegate', { task, agent }];
 const isSubagent = ({ prompt }: SeenRequest) => prompt.includes('## Your report');
-const toolsOf = ({ body }: SeenRequest) =>
+const listTools = ({ body }: SeenRequest) =>
   (body.tools as { function: { name: string } }[]).map((tool) => tool.function.name);
 
 const building = () =>
@@ -37,7 +37,7 @@ it("gives a subagent a fresh context and the step's tools, and returns only its 
     'own',
     'own',
   ]);
-  expect([toolsOf(requests[0]!), toolsOf(requests[1]!)]).toEqual([['edit', 'ask', 'delegate'], ['edit']]);
+  expect([listTools(requests[0]!), listTools(requests[1]!)]).toEqual([['edit', 'ask', 'delegate'], ['edit']]);
   expect(requests[1]!.system).toBe('Your role: Domain expert');
   expect(requests[1]!.text).not.toContain('Say hello.');
   expect(JSON.stringify(requests[5]!.body.messages)).not.toContain('DETAIL');

@@ -13,14 +13,14 @@ import { executeStep } from '../steps/execute.ts';
 const ask = (question: string): [string, object] => ['ask', { question }];
 const times = (text: string, part: string) => text.split(part).length - 1;
 
-async function questionOf(attempt: FakeAttempt) {
+async function runUntilQuestion(attempt: FakeAttempt) {
   const pause = await executeStep(attempt).catch((error: unknown) => error);
   expect(pause).toBeInstanceOf(StepPause);
   expect(pause).toMatchObject({ reason: 'AwaitingAnswer' });
   return (pause as StepPause).message;
 }
 
-function told(attempt: FakeAttempt, ...replies: UserReply[]) {
+function withReplies(attempt: FakeAttempt, ...replies: UserReply[]) {
   attempt.assignment.replies = replies;
   return attempt;
 }
@@ -46,15 +46,15 @@ it('pairs each answer with its call, and runs every other call of the turn once,
     ],
   });
   const replies = [approval];
-  let attempt = told(attemptOf(), ...replies);
+  let attempt = withReplies(attemptOf(), ...replies);
   for (const [question, note] of [
     ['Colour?', 'Red.'],
     ['Size?', 'Large.'],
     ['Colour?', 'Still red.'],
   ] as const) {
-    expect(await questionOf(attempt)).toBe(question);
+    expect(await runUntilQuestion(attempt)).toBe(question);
     replies.push(answer(question, note));
-    attempt = told(after(attempt), ...replies);
+    attempt = withReplies(after(attempt), ...replies);
   }
   expect((await executeStep(attempt)).changes).toContain('+a\n+b\n+c\n');
   expect(readFileSync(trace, 'utf8')).toBe('a\nb\nc\n');
@@ -72,8 +72,8 @@ it('pairs each answer with its call, and runs every other call of the turn once,
 it('asks again without calling the model if an attempt starts without the answer', async () => {
   const { attemptOf, after, requests } = await stepInPod({ tools: ['ask'], replies: [calling(ask('Colour?'))] });
   const first = attemptOf();
-  await questionOf(first);
-  expect(await questionOf(after(first))).toBe('Colour?');
+  await runUntilQuestion(first);
+  expect(await runUntilQuestion(after(first))).toBe('Colour?');
   expect([requests.length, first.usages.length]).toEqual([1, 1]);
 });
 
@@ -83,7 +83,7 @@ it('rejects a blank question, and masks secrets in a question', async () => {
     env: { DEPLOY_TOKEN: 'tok-0123456789' },
     replies: [calling(ask(' ')), calling(ask('Is tok-0123456789 right?'))],
   });
-  expect(await questionOf(attemptOf())).toBe('Is [masked] right?');
+  expect(await runUntilQuestion(attemptOf())).toBe('Is [masked] right?');
   expect(requests[1]!.text).toContain('The fields of ask are: question.');
 });
 
@@ -98,8 +98,8 @@ it('delivers a note to a running conversation once, and keeps it across a hand-o
   });
   const decision: UserReply = { to: 'AwaitingDecision', question: 'It failed.', note: 'Use the mirror.' };
   const first = attemptOf();
-  const second = told(after(first, await failureOf(executeStep(first))), decision);
-  await executeStep(told(after(second, await failureOf(executeStep(second))), decision));
+  const second = withReplies(after(first, await failureOf(executeStep(first))), decision);
+  await executeStep(withReplies(after(second, await failureOf(executeStep(second))), decision));
   const own = requests.filter((request) => !isHandOff(request));
   expect(own.map(({ text }) => times(text, 'Use the mirror.'))).toEqual([0, 0, 1, 1, 1, 1, 1]);
   expect(own.at(-1)!.text).toContain('## Hand-off');

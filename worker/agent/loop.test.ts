@@ -12,9 +12,10 @@ import { Thread } from './thread.ts';
 
 const prompt = { system: 'Be brief.', user: 'What is the weather?', loaded: [] };
 const asks = (...cities: string[]) => ({ calls: cities.map((city) => ({ name: 'weather', input: { city } })) });
-const messagesOf = (...attempts: FakeAttempt[]) =>
+const listMessages = (...attempts: FakeAttempt[]) =>
   attempts.flatMap((one) => one.checkpoints.flatMap((c) => c.messages));
-const resultsOf = (attempt: FakeAttempt) => messagesOf(attempt).flatMap((m) => (m.role === 'tool' ? m.results : []));
+const listResults = (attempt: FakeAttempt) =>
+  listMessages(attempt).flatMap((m) => (m.role === 'tool' ? m.results : []));
 
 async function loopOn(script: Script, { maxTurns = 50, ...loop }: Partial<LoopConfig> & { maxTurns?: number } = {}) {
   const { url, requests } = await scriptedServer(script);
@@ -68,7 +69,7 @@ it("runs a turn's calls concurrently, and keeps their order", async () => {
   const { run } = await loopOn([asks('Rome', 'Oslo'), 'Sunny.'], { tools: () => [{ ...weather, call }] });
   const attempt = fakeAttempt();
   await run(attempt);
-  expect(resultsOf(attempt)).toEqual([
+  expect(listResults(attempt)).toEqual([
     { callId: 'call_1_0', name: 'weather', text: 'Sunny in Rome', isError: false },
     { callId: 'call_1_1', name: 'weather', text: 'Sunny in Oslo', isError: false },
   ]);
@@ -84,7 +85,7 @@ it('reports an unknown tool, malformed arguments and a tool that throws to the m
   const { run, requests } = await loopOn([{ calls }, 'Sorry.'], { tools: () => [weather, broken] });
   const attempt = fakeAttempt();
   expect(await run(attempt)).toBe('Sorry.');
-  expect(resultsOf(attempt).map(({ isError }) => isError)).toEqual([true, true, true]);
+  expect(listResults(attempt).map(({ isError }) => isError)).toEqual([true, true, true]);
   expect(requests[1]!.text).toContain(
     'There is no tool "wether". Did you mean "weather"? The tools are: weather, broken.',
   );
@@ -97,7 +98,7 @@ it("ends on a tool's StepFailure, reporting the usage but no partial turn", asyn
   const { run } = await loopOn([asks('Rome')], { tools: () => [{ ...weather, call }] });
   const attempt = fakeAttempt();
   expect((await failureOf(run(attempt))).reason).toBe('Broken');
-  expect([messagesOf(attempt), attempt.usages.length]).toEqual([[], 1]);
+  expect([listMessages(attempt), attempt.usages.length]).toEqual([[], 1]);
 });
 
 it('does not pass an abort to the model as an error', async () => {
@@ -123,10 +124,10 @@ it('stops at maxTurns, which a manual retry renews and a lost pod does not', asy
     message: expect.stringContaining('Raise maxTurns'),
   });
 
-  expect(await failureOf(run(fakeAttempt(), messagesOf(first)))).toEqual(failure);
+  expect(await failureOf(run(fakeAttempt(), listMessages(first)))).toEqual(failure);
   expect(requests).toHaveLength(3);
 
-  expect((await failureOf(run(fakeAttempt({ failures: [failure] }), messagesOf(first)))).message).toContain(
+  expect((await failureOf(run(fakeAttempt({ failures: [failure] }), listMessages(first)))).message).toContain(
     'after 6 turns',
   );
   expect(requests.map(({ turn }) => turn)).toEqual([1, 2, 3, 4, 5, 6]);

@@ -185,11 +185,11 @@ describe('a 429', () => {
   });
 
   it('is reported if the server asks for a wait of an hour', async () => {
-    const limitOf = (limited: string) => (method: string) =>
+    const limitMethod = (limited: string) => (method: string) =>
       method === limited ? { 'retry-after': '3600' } : undefined;
-    const { call } = await open((await startRawHttpServer({ limit: limitOf('tools/call') })).address);
+    const { call } = await open((await startRawHttpServer({ limit: limitMethod('tools/call') })).address);
     expect((await call('{}')).text).toMatch(/limits its rate for longer than 5m: HTTP 429.*changed nothing/);
-    const opening = open((await startRawHttpServer({ limit: limitOf('initialize') })).address);
+    const opening = open((await startRawHttpServer({ limit: limitMethod('initialize') })).address);
     expect(await failureOf(opening)).toMatchObject({ reason: 'McpUnavailable', retryable: true });
   });
 

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { toPortableSchema, toPortableToolNames } from './schema.ts';
 
-const fieldOf = (field: unknown, root = {}) =>
+const convertField = (field: unknown, root = {}) =>
   (toPortableSchema({ type: 'object', properties: { field }, ...root }).schema.properties as { field: unknown }).field;
 
 it.each([
@@ -34,12 +34,12 @@ it.each([
     { type: 'object', properties: { a: {}, format: {} }, required: ['a', 'format'] },
   ],
 ])('rewrites %j to a form that every provider accepts', (given, wanted) => {
-  expect(fieldOf(given)).toEqual(wanted);
+  expect(convertField(given)).toEqual(wanted);
 });
 
 it('inlines references, and stops at a recursive one', () => {
   const $defs = { node: { type: 'object', properties: { next: { $ref: '#/$defs/node' } } } };
-  expect(fieldOf({ $ref: '#/$defs/node' }, { $defs })).toEqual({
+  expect(convertField({ $ref: '#/$defs/node' }, { $defs })).toEqual({
     type: 'object',
     properties: { next: { type: 'object', properties: {} } },
   });
@@ -50,7 +50,7 @@ it('bounds a schema whose references multiply', () => {
     properties: Object.fromEntries([...'abcdef'].map((key) => [key, { $ref: `#/$defs/${at + 1}` }])),
   });
   const $defs = Object.fromEntries(Array.from({ length: 30 }, (_, at) => [at, level(at)]));
-  expect(JSON.stringify(fieldOf({ $ref: '#/$defs/0' }, { $defs })).length).toBeLessThan(200_000);
+  expect(JSON.stringify(convertField({ $ref: '#/$defs/0' }, { $defs })).length).toBeLessThan(200_000);
 });
 
 it('makes the top level one object, with valid property names', () => {

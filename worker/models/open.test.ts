@@ -13,7 +13,7 @@ it('loads no model library until an agent needs one', async () => {
     metafile: true,
     format: 'esm',
   });
-  const librariesOf = (entry: string) => {
+  const listLibraries = (entry: string) => {
     const loaded = new Set([entry]);
     for (const file of loaded) {
       for (const { path, kind } of metafile.inputs[file]?.imports ?? [])
@@ -21,6 +21,6 @@ it('loads no model library until an agent needs one', async () => {
     }
     return [...loaded].filter((path) => path.startsWith('@ai-sdk/')).sort();
   };
-  expect(librariesOf('worker/steps/execute.ts')).toEqual([]);
-  expect(librariesOf('worker/models/anthropic.ts')).toEqual(['@ai-sdk/anthropic', '@ai-sdk/provider']);
+  expect(listLibraries('worker/steps/execute.ts')).toEqual([]);
+  expect(listLibraries('worker/models/anthropic.ts')).toEqual(['@ai-sdk/anthropic', '@ai-sdk/provider']);
 });

@@ -9,7 +9,7 @@ import { RemoteModel } from './remote-model.ts';
 import { createResponsesApi } from './responses.ts';
 
 /** Only OpenAI's default URL uses this API, so the test overrides the endpoint's API. */
-function clientOf(baseUrl: string) {
+function createClient(baseUrl: string) {
   const agent = { id: 'writer', model: 'gpt-5-mini', baseUrl };
   const endpoint = { ...resolveEndpoint(agent, { OPENAI_API_KEY: KEY }), api: 'responses' as const };
   const model = new RemoteModel(agent, endpoint, createResponsesApi, { sleep: async () => {} });
@@ -23,7 +23,7 @@ it('has OpenAI store nothing, and sends its encrypted reasoning back', async () 
   const mock = new LLMock({ port: 0, host: '127.0.0.1' });
   mock.on({ hasToolResult: true }, { content: 'Sunny.' });
   mock.on({}, { reasoning: 'Ask first.', toolCalls: [{ name: 'weather', arguments: '{"city":"Rome"}' }] });
-  const { ask } = clientOf(await mock.start());
+  const { ask } = createClient(await mock.start());
   const sent = vi.spyOn(ClientRequest.prototype, 'end');
   onTestFinished(() => (sent.mockRestore(), mock.stop()));
 
@@ -70,6 +70,6 @@ it.each([
   ['ContextOverflow', [created, error('context_length_exceeded')]],
   ['RateLimited', [created, error('rate_limit_exceeded')]],
 ])('fails as %s on a stream with that ending', async (reason, events) => {
-  const { ask } = clientOf((await scriptedServer([{ events }])).url);
+  const { ask } = createClient((await scriptedServer([{ events }])).url);
   expect(await failureOf(ask())).toMatchObject({ reason });
 });

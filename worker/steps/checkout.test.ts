@@ -176,7 +176,7 @@ it('warns of submodules and of LFS pointers', async () => {
 describe('workspace.skills', () => {
   const skill = (name: string) => `---\nname: ${name}\ndescription: The skill ${name}.\n---\nBody of ${name}.\n`;
 
-  async function layerOf(run: WorkspaceRun) {
+  async function loadLayer(run: WorkspaceRun) {
     const maps: ConfigMap[] = (await run.checkOut()).skills;
     return readConfigMaps(maps.slice(-1), new Map(maps.map((map) => [map.metadata.name, map])));
   }
@@ -190,7 +190,7 @@ describe('workspace.skills', () => {
     server.commit();
     const git = { url: server.url };
     const run = new WorkspaceRun({ git, skills: 'linked' });
-    const layer = await layerOf(run);
+    const layer = await loadLayer(run);
     expect([...layer.skills.values()].map(({ body }) => readCatalogText(layer, body).trim())).toEqual([
       'Body of style.',
     ]);
@@ -211,7 +211,7 @@ describe('workspace.skills', () => {
       },
     });
     const run = new WorkspaceRun({ git: { url }, skills: 'catalog' });
-    const layer = await layerOf(run);
+    const layer = await loadLayer(run);
     expect([[...layer.skills.keys()], layer.agents.size]).toEqual([['style'], 0]);
     expect(run.warnings).toEqual(['workspace.skills provides only skills, so these are left out: writer.']);
   });

@@ -10,14 +10,14 @@ import { executeStep } from './execute.ts';
 
 const workspace = { ancestors: [] };
 
-async function performed(options: StepOptions) {
+async function runStep(options: StepOptions) {
   const attempt = (await stepInPod(options)).attemptOf();
   return { attempt, result: executeStep(attempt) };
 }
 
 describe('a run step', () => {
   it('outputs its standard output exactly, logs its standard error, and keeps its changes', async () => {
-    const { attempt, result } = await performed({
+    const { attempt, result } = await runStep({
       script: String.raw`printf 'é\r\n'; echo note >&2; echo x > a`,
       workspace,
     });
@@ -26,14 +26,14 @@ describe('a run step', () => {
   });
 
   it('runs under the interpreter that its first line names', async () => {
-    const { result } = await performed({ script: '#!/usr/bin/awk -f\nBEGIN { print 6 * 7 }' });
+    const { result } = await runStep({ script: '#!/usr/bin/awk -f\nBEGIN { print 6 * 7 }' });
     expect((await result).output).toBe('42\n');
   });
 
   it('reads its inputs and dependencies as data', async () => {
     const inputs = { 'my-topic': '$(echo no) "{x}"', big: 'x'.repeat(200 * KiB) };
     const script = 'printf "%s\\n" "$INPUT_MY_TOPIC {my-topic} ${INPUT_BIG-unset}"; cat "$SKILLWAVE_CONTEXT"';
-    const { attempt, result } = await performed({ script, inputs, dependencies: [{ id: 'constructor', output: 'A' }] });
+    const { attempt, result } = await runStep({ script, inputs, dependencies: [{ id: 'constructor', output: 'A' }] });
     const [line, context] = (await result).output.split('\n');
     expect(line).toBe('$(echo no) "{x}" {my-topic} unset');
     expect(context).toBe(JSON.stringify({ inputs, steps: { constructor: { output: 'A', phase: 'Succeeded' } } }));
@@ -41,7 +41,7 @@ describe('a run step', () => {
   });
 
   it.each([0, limits.outputBytes])('outputs all of %i bytes', async (bytes) => {
-    const { result } = await performed({ script: `yes é | tr -d '\\n' | head -c ${bytes}` });
+    const { result } = await runStep({ script: `yes é | tr -d '\\n' | head -c ${bytes}` });
     expect((await result).output === 'é'.repeat(bytes / 2)).toBe(true);
   });
 
@@ -56,7 +56,7 @@ describe('a run step', () => {
     [{ script: 'touch a', scope: [], workspace }, 'OutOfScope', false, 'read-only'],
     [{ script: 'true', secrets: { 's/A': `${KEY}\n` }, env: { HF_TOKEN: KEY } }, 'SecretRefused', false, 'HF_TOKEN'],
   ])('fails: %j', async (options, reason, retryable, part) => {
-    const { result } = await performed(options);
+    const { result } = await runStep(options);
     expect(await failureOf(result)).toMatchObject({ reason, retryable, message: expect.stringContaining(part) });
   });
 
@@ -74,7 +74,7 @@ describe('a run step', () => {
   });
 
   it('limits the size of its log, with a warning', async () => {
-    const { attempt, result } = await performed({ script: `yes | head -c ${3 * MiB} >&2; echo last >&2` });
+    const { attempt, result } = await runStep({ script: `yes | head -c ${3 * MiB} >&2; echo last >&2` });
     await result;
     expect(logOf(attempt).length).toBeLessThan(MiB + 65 * KiB);
     expect(logOf(attempt).slice(MiB)).toMatch(/^\n\[Cut: [\d,]+ characters left out here\.\]\n[y\n]+last\n$/);
@@ -90,7 +90,7 @@ describe('a coding agent', () => {
   };
 
   it('gets the prompt on standard input, the skills on disk, and its own key', async () => {
-    const { result } = await performed({
+    const { result } = await runStep({
       ...coder('cat; ls $SKILLWAVE_SKILLS/mend; test "$OPENAI_API_KEY" = its-own-key-1 && echo x > a'),
       ...skill,
       secrets: { 'coder/OPENAI_API_KEY': 'its-own-key-1', 'skillwave-env/OPENAI_API_KEY': KEY },

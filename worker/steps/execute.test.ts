@@ -38,14 +38,14 @@ function mount(
   ]);
   const { pin, parts } = takeCatalogSnapshot(catalog, 'all');
   const folder = scratch(Object.fromEntries(parts));
-  const attemptOf = ({ env, ...options }: FakeAttemptOptions = {}) =>
+  const createAttempt = ({ env, ...options }: FakeAttemptOptions = {}) =>
     fakeAttempt({
       step: agentStep({ description: 'Greet {name}.' }, { catalog: pin.digest, ...spec }),
       inputs: { name: 'the team' },
       env: { SKILLWAVE_CATALOG_DIR: folder, ANTHROPIC_API_KEY: KEY, ...env },
       ...options,
     });
-  return { attemptOf, catalog, pin, folder };
+  return { createAttempt, catalog, pin, folder };
 }
 
 async function served(script: Script, agent: Partial<Agent> = {}, spec?: Partial<StepSpec>) {
@@ -54,7 +54,7 @@ async function served(script: Script, agent: Partial<Agent> = {}, spec?: Partial
 }
 
 it('with the echo agent, outputs the stored prompt and does not wait for checkpoints', async () => {
-  const attempt = mount({ type: 'echo' }).attemptOf({ commit: () => new Promise(() => {}) });
+  const attempt = mount({ type: 'echo' }).createAttempt({ commit: () => new Promise(() => {}) });
   const { output } = await executeStep(attempt);
   const { system, user } = attempt.checkpoints[0]!.prompt!;
   expect(output).toBe(`${system}\n\n${user}`);
@@ -63,9 +63,9 @@ it('with the echo agent, outputs the stored prompt and does not wait for checkpo
 });
 
 it('records the skills that were injected or read, but not those only offered', async () => {
-  const { attemptOf, catalog, requests } = await served([read('deploy'), 'Done.']);
+  const { createAttempt, catalog, requests } = await served([read('deploy'), 'Done.']);
   const used = ['deploy', 'review'].map((id) => catalog.skills.get(id)!);
-  expect(await executeStep(attemptOf())).toEqual({
+  expect(await executeStep(createAttempt())).toEqual({
     output: 'Done.',
     skills: buildSkillUse(used),
     services: expect.any(Object),
@@ -74,8 +74,8 @@ it('records the skills that were injected or read, but not those only offered', 
 });
 
 it('offers no tool to a step with nothing to read', async () => {
-  const { attemptOf, requests } = await served(['Done.'], {}, {});
-  expect((await executeStep(attemptOf())).skills).toMatchObject({ ids: [], fingerprint: 'none' });
+  const { createAttempt, requests } = await served(['Done.'], {}, {});
+  expect((await executeStep(createAttempt())).skills).toMatchObject({ ids: [], fingerprint: 'none' });
   expect(requests[0]!.body).not.toHaveProperty('tools');
 });
 
@@ -86,8 +86,8 @@ describe.each(['openai', 'anthropic'] as const)('a new attempt on %s', (type) =>
       : { reasoning: `Thought ${turn}`, signature: `sig${turn}`, ...read(turn === 1 ? 'deploy' : 'review') };
 
   it('resumes from any checkpoint with the same requests that the first attempt would have sent', async () => {
-    const { attemptOf, requests } = await served(eightTurns, { type });
-    const whole = attemptOf();
+    const { createAttempt, requests } = await served(eightTurns, { type });
+    const whole = createAttempt();
     const result = await executeStep(whole);
     const bodies = requests.splice(0).map(({ body }) => body);
     expect([bodies.length, whole.checkpoints.length, result.skills?.ids]).toEqual([8, 9, ['deploy', 'review']]);
@@ -96,7 +96,7 @@ describe.each(['openai', 'anthropic'] as const)('a new attempt on %s', (type) =>
     );
 
     for (let kept = 1; kept <= 9; kept++) {
-      const next = attemptOf({ attempt: 2, checkpoints: whole.checkpoints.slice(0, kept) });
+      const next = createAttempt({ attempt: 2, checkpoints: whole.checkpoints.slice(0, kept) });
       expect(await executeStep(next)).toEqual(result);
       expect(requests.splice(0).map(({ body }) => body)).toEqual(bodies.slice(kept - 1));
       expect(next.checkpoints).toEqual(whole.checkpoints.slice(kept));
@@ -105,39 +105,39 @@ describe.each(['openai', 'anthropic'] as const)('a new attempt on %s', (type) =>
 });
 
 it('sends the last stored prompt, and nothing from before it', async () => {
-  const { attemptOf, requests } = await served(['Done.']);
+  const { createAttempt, requests } = await served(['Done.']);
   const checkpoints = [
     { prompt: { system: 'Old.', user: 'Old.', loaded: [] }, messages: [{ role: 'user' as const, text: 'Old.' }] },
     { prompt: { system: 'Stored.', user: 'As it was.', loaded: [] }, messages: [] },
   ];
-  await executeStep(attemptOf({ checkpoints }));
+  await executeStep(createAttempt({ checkpoints }));
   expect(requests[0]!.text).toBe('Stored.\nAs it was.');
 });
 
 describe('the error playbook', () => {
   it('follows the first failed call, once', async () => {
-    const { attemptOf, requests } = await served([read('absent'), read('absent'), 'Done.']);
-    await executeStep(attemptOf());
+    const { createAttempt, requests } = await served([read('absent'), read('absent'), 'Done.']);
+    await executeStep(createAttempt());
     expect(requests.map(({ text }) => times(text, 'PLAYBOOK TEXT'))).toEqual([0, 1, 1]);
   });
 
   it('is in the prompt of a retry that has no turn to keep', async () => {
-    const { attemptOf, requests } = await served([{}, 'Done.']);
-    const first = attemptOf();
-    const retry = attemptOf({ failures: [await failureOf(executeStep(first))], checkpoints: first.checkpoints });
+    const { createAttempt, requests } = await served([{}, 'Done.']);
+    const first = createAttempt();
+    const retry = createAttempt({ failures: [await failureOf(executeStep(first))], checkpoints: first.checkpoints });
     await executeStep(retry);
     expect(requests.map(({ prompt }) => times(prompt, 'PLAYBOOK TEXT'))).toEqual([0, 1]);
     expect(retry.checkpoints[0]!.prompt!.user).toBe(requests[1]!.prompt);
   });
 
   it('is sent once to a retry that resumes under the same prompt', async () => {
-    const { attemptOf, requests } = await served([read('deploy'), {}, {}, 'Done.']);
-    const first = attemptOf();
+    const { createAttempt, requests } = await served([read('deploy'), {}, {}, 'Done.']);
+    const first = createAttempt();
     await failureOf(executeStep(first));
-    const second = attemptOf({ failures: [crash], checkpoints: first.checkpoints });
+    const second = createAttempt({ failures: [crash], checkpoints: first.checkpoints });
     await failureOf(executeStep(second));
     await executeStep(
-      attemptOf({ failures: [crash, crash], checkpoints: [...first.checkpoints, ...second.checkpoints] }),
+      createAttempt({ failures: [crash, crash], checkpoints: [...first.checkpoints, ...second.checkpoints] }),
     );
     expect(requests.map(({ turn }) => turn)).toEqual([1, 2, 2, 2]);
     expect(requests.map(({ text }) => times(text, 'PLAYBOOK TEXT'))).toEqual([0, 0, 1, 1]);
@@ -145,35 +145,40 @@ describe('the error playbook', () => {
   });
 
   it('does not reopen a conversation that already has an answer', async () => {
-    const { attemptOf, requests } = await served(['Done.']);
-    const first = attemptOf();
+    const { createAttempt, requests } = await served(['Done.']);
+    const first = createAttempt();
     await executeStep(first);
-    expect((await executeStep(attemptOf({ failures: [crash], checkpoints: first.checkpoints }))).output).toBe('Done.');
+    expect((await executeStep(createAttempt({ failures: [crash], checkpoints: first.checkpoints }))).output).toBe(
+      'Done.',
+    );
     expect(requests).toHaveLength(1);
   });
 });
 
 describe('a permanent failure', () => {
   it('at the output limit reports its usage, and leaves no answer for a retry to reuse', async () => {
-    const { attemptOf } = await served([{ text: 'Half', finish: 'length', usage: { input: 7, output: 3 } }, 'Whole.']);
-    const first = attemptOf();
+    const { createAttempt } = await served([
+      { text: 'Half', finish: 'length', usage: { input: 7, output: 3 } },
+      'Whole.',
+    ]);
+    const first = createAttempt();
     expect((await failureOf(executeStep(first))).reason).toBe('OutputLimit');
     expect(first.usages).toEqual([{ model: 'gpt-4o-mini', inputTokens: 7, outputTokens: 3 }]);
-    expect((await executeStep(attemptOf({ checkpoints: first.checkpoints }))).output).toBe('Whole.');
+    expect((await executeStep(createAttempt({ checkpoints: first.checkpoints }))).output).toBe('Whole.');
   });
 
   it.each([
     ['MissingKey', 'TEAM_KEY', { apiKeyEnv: 'TEAM_KEY' }, {}],
     ['SkillGated', 'TEAM_TOKEN', {}, { skills: ['gated'] }],
   ])('%s comes before any request, and names %s', async (reason, variable, agent, spec) => {
-    const { attemptOf, requests } = await served(['Done.'], agent, spec);
-    expect(await failureOf(executeStep(attemptOf()))).toEqual({
+    const { createAttempt, requests } = await served(['Done.'], agent, spec);
+    expect(await failureOf(executeStep(createAttempt()))).toEqual({
       reason,
       retryable: false,
       message: expect.stringContaining(variable),
     });
     expect(requests).toEqual([]);
-    expect((await executeStep(attemptOf({ env: { [variable]: 'set' } }))).output).toBe('Done.');
+    expect((await executeStep(createAttempt({ env: { [variable]: 'set' } }))).output).toBe('Done.');
   });
 
   it.each([
@@ -181,9 +186,13 @@ describe('a permanent failure', () => {
     ['absent', (path: string) => rmSync(path), 'is missing'],
   ])('results from an %s catalog part, whether the index or a skill that is read later', async (_, damage, words) => {
     for (const which of ['common', 'bodies'] as const) {
-      const { attemptOf, pin, folder } = await served([read('deploy'), 'Done.'], {}, { skillsOnDemand: ['deploy'] });
+      const { createAttempt, pin, folder } = await served(
+        [read('deploy'), 'Done.'],
+        {},
+        { skillsOnDemand: ['deploy'] },
+      );
       for (const position of pin[which]) damage(join(folder, pin.parts[position]!));
-      const failure = await failureOf(executeStep(attemptOf()));
+      const failure = await failureOf(executeStep(createAttempt()));
       expect(failure).toEqual({ reason: 'CatalogCorrupt', retryable: false, message: expect.stringContaining(words) });
     }
   });
@@ -192,10 +201,10 @@ describe('a permanent failure', () => {
 it.skipIf(!llamaServer)('runs a step on a real llama-server (needs SKILLWAVE_LLAMA_SERVER)', async () => {
   const llama = await startLlama();
   onTestFinished(llama.close);
-  const { attemptOf } = mount({ type: 'openai', baseUrl: llama.url });
+  const { createAttempt } = mount({ type: 'openai', baseUrl: llama.url });
   // The model stops at random, sometimes before its first character. Retry, as a run would.
   for (;;) {
-    const attempt = attemptOf();
+    const attempt = createAttempt();
     const outcome = await executeStep(attempt).catch((error) => error.failure);
     if (outcome.reason === 'EmptyReply') continue;
     expect(outcome).toMatchObject({ output: expect.stringMatching(/\S/), skills: { ids: ['review'] } });

@@ -46,9 +46,11 @@ it('tells the agent at once, and warns, of an ignored file that edit wrote', asy
     expect(await write(path)).toEqual([]);
   expect(run.warnings).toEqual([]);
 
-  const told = await write('src/lib/utíl.js');
-  expect(told).toEqual([expect.stringContaining('"src/lib/utíl.js", which is ignored by the rule "lib/" in line 3')]);
-  expect(run.warnings).toEqual(told);
+  const notices = await write('src/lib/utíl.js');
+  expect(notices).toEqual([
+    expect.stringContaining('"src/lib/utíl.js", which is ignored by the rule "lib/" in line 3'),
+  ]);
+  expect(run.warnings).toEqual(notices);
   expect(await write('.git/hooks/pre-commit')).toEqual([expect.stringContaining("git's own folder")]);
   expect(await write('build/.gitignore', 'a.js')).toEqual([expect.stringContaining('"build/a.js"')]);
   sh(dir, 'echo out >> .gitignore');

@@ -44,13 +44,13 @@ export class GitRemote {
 
   /** Returns every ref's object id by full name. An annotated tag's commit is under `NAME^{}`. */
   async refs(repository: GitRepository): Promise<Map<string, string>> {
-    const listing = await this.#run(repository, ['ls-remote', '--', this.url]).catch((error) => this.#fail(error));
+    const listing = await this.#run(repository, ['ls-remote', '--', this.url]).catch((error) => this.#diagnose(error));
     return new Map([...listing.matchAll(/^(\w+)\t(.+)$/gm)].map(([, id = '', name = '']) => [name, id]));
   }
 
   /** Fetches a commit, without its history if the server allows that, and returns its full id. */
   async fetch(repository: GitRepository, id: string): Promise<string> {
-    await this.#transfer(repository, id).catch((error) => this.#fail(error));
+    await this.#transfer(repository, id).catch((error) => this.#diagnose(error));
     const commit = await repository.line(['rev-parse', '--verify', '--quiet', `${id}^{commit}`], { accept: [1, 128] });
     if (commit) return commit;
     const message =
@@ -74,7 +74,7 @@ export class GitRemote {
     await this.#run(repository, [...FETCH, '--', this.url, ...everything]);
   }
 
-  #fail(error: unknown): never {
+  #diagnose(error: unknown): never {
     throw error instanceof GitError ? diagnoseGitError(this.#source, error.detail) : error;
   }
 

@@ -8,10 +8,10 @@ import { writeFiles } from '../../tests/support/scratch.ts';
 import { filesIn, runOn, WorkspaceRun } from '../../tests/support/workspace.ts';
 
 const FILE_BYTES = 64 * KiB;
-const bytesOf = (texts: (string | undefined)[]) => texts.join('').length;
+const countBytes = (texts: (string | undefined)[]) => texts.join('').length;
 
 /** Different seeds share no line. */
-function contentOf(seed: string) {
+function buildContent(seed: string) {
   const line = (at: number) => `${createHash('sha256').update(`${seed} ${at}`).digest('hex').slice(1)}\n`;
   return Array.from({ length: FILE_BYTES / 64 }, (_, at) => line(at)).join('');
 }
@@ -34,18 +34,18 @@ it.each([
 ])(
   'sends a late step no more than an early one, in %s of steps that rewrite a file',
   async (_, lanes, dependsOn) => {
-    const { run } = await runOn({ a: contentOf('a'), b: contentOf('b') });
+    const { run } = await runOn({ a: buildContent('a'), b: buildContent('b') });
     for (let wave = 1; wave <= 10; wave++)
       for (const lane of lanes)
-        await write(run, lane + wave, dependsOn(lane, wave), { [lane]: contentOf(lane + wave) });
+        await write(run, lane + wave, dependsOn(lane, wave), { [lane]: buildContent(lane + wave) });
 
-    const sent = run.sent.map(bytesOf);
+    const sent = run.sent.map(countBytes);
     const half = Math.ceil(sent.length / 2);
     expect(Math.max(...sent.slice(half))).toBeLessThan(1.3 * Math.max(...sent.slice(0, half)));
-    const stored = (field: 'changes' | 'snapshot') => bytesOf(run.done.map((step) => step[field]));
+    const stored = (field: 'changes' | 'snapshot') => countBytes(run.done.map((step) => step[field]));
     expect(stored('snapshot')).toBeLessThan(1.2 * stored('changes'));
 
-    const last = Object.fromEntries(lanes.map((lane) => [lane, contentOf(`${lane}10`)]));
+    const last = Object.fromEntries(lanes.map((lane) => [lane, buildContent(`${lane}10`)]));
     expect(await run.filesAfter(...lanes.map((lane) => `${lane}10`))).toMatchObject(last);
     const patch = await run.patch();
     for (const step of run.done) delete step.snapshot;
@@ -56,7 +56,7 @@ it.each([
 
 it('stores no snapshot of a chain in which each step adds a file', async () => {
   const run = new WorkspaceRun({});
-  for (let n = 1; n <= 8; n++) await write(run, `${n}`, [`${n - 1}`], { [n]: contentOf(`${n}`) });
+  for (let n = 1; n <= 8; n++) await write(run, `${n}`, [`${n - 1}`], { [n]: buildContent(`${n}`) });
   expect(run.done.filter(({ snapshot }) => snapshot)).toEqual([]);
 });
 
@@ -76,11 +76,11 @@ it('merges a branch that diverged before a snapshot, and names the steps in a co
   const { run } = await runOn({ shared: '1\n2\n3\n4\n5\n' });
   await write(run, 'root', [], { shared: 'root\n2\n3\n4\n5\n' });
   await write(run, 'c0', ['root'], { shared: '1\n2\n3\n4\n5\n' });
-  for (let n = 1; n <= 6; n++) await write(run, `c${n}`, [`c${n - 1}`], { big: contentOf(`${n}`) });
+  for (let n = 1; n <= 6; n++) await write(run, `c${n}`, [`c${n - 1}`], { big: buildContent(`${n}`) });
   await write(run, 'fits', ['root'], { shared: 'root\n2\n3\n4\nfits\n' });
   await write(run, 'clashes', ['root'], { shared: 'clashes\n2\n3\n4\n5\n' });
 
-  expect(await run.filesAfter('c6', 'fits')).toEqual({ shared: '1\n2\n3\n4\nfits\n', big: contentOf('6') });
+  expect(await run.filesAfter('c6', 'fits')).toEqual({ shared: '1\n2\n3\n4\nfits\n', big: buildContent('6') });
   expect(run.sent.at(-1)).not.toContain(run.done[1]!.changes);
   expect((await failureOf(run.filesAfter('c6', 'clashes'))).message).toContain('"shared" (steps "c0" and "clashes")');
 });
