@@ -1,6 +1,7 @@
 // The server's sources for a cluster. They are loaded lazily, so that a local server never loads the Kubernetes client.
 import { readClusterCatalog, type ClusterCatalogOptions } from '../client/cluster/catalogs.ts';
 import type { ClusterRuns } from '../client/cluster/runs.ts';
+import type { Io } from '../client/io.ts';
 import { buildRunViewFromStatus } from '../client/runs/reader.ts';
 import { customKinds } from '../core/api/crds/kinds.ts';
 import { buildRunRow, LiveRunCache, type RunSource } from './runs/source.ts';
@@ -23,13 +24,9 @@ export function createClusterRunSource(cluster: ClusterRuns, signal: AbortSignal
   };
 }
 
-export function createClusterSkillSource(
-  cluster: ClusterRuns,
-  options: ClusterCatalogOptions,
-  signal: AbortSignal,
-): SkillSource {
+export function createClusterSkillSource(cluster: ClusterRuns, options: ClusterCatalogOptions, io: Io): SkillSource {
   return {
     readOnly: 'A cluster\'s catalog is read-only here. Edit its folder, and apply it with "skillwave catalog push".',
-    load: () => readClusterCatalog(cluster, options, signal),
+    load: () => readClusterCatalog(cluster, options, io.signal),
   };
 }

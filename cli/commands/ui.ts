@@ -82,7 +82,7 @@ async function openClusterSources(options: UiOptions, io: Io): Promise<Sources> 
   }
   const { createClusterRunSource, createClusterSkillSource } = await import('../../server/cluster.ts');
   const place = [cluster.context, `namespace ${cluster.namespace}`].filter(Boolean).join(', ');
-  const skills = folders ?? createClusterSkillSource(cluster, options, io.signal);
+  const skills = folders ?? createClusterSkillSource(cluster, options, io);
   return { about: { local: false, place }, runs: createClusterRunSource(cluster, io.signal), skills };
 }
 

@@ -16,28 +16,28 @@ import { createLineDisplay } from './progress.ts';
 
 const { signal } = new AbortController();
 
-async function viewOf(entries: RunEvent[], fields: Partial<StoredRun> = {}) {
+async function openReader(events: RunEvent[], fields: Partial<StoredRun> = {}) {
   const store = memoryStore();
   const log = new RunLog({ store, length: 0, writer: 'w', clock: systemClock, signal, onRetry() {} });
-  await log.append({ at: Date.now() - 90_000, events: entries });
+  await log.append({ at: Date.now() - 90_000, events });
   const flags = ['-n', 'team', '--context', 'my cluster'];
   const stored = { name: 'r', store, flags, findStopCause: async () => undefined, send: async () => ({}), ...fields };
   return RunReader.open(stored, signal);
 }
-const pageOf = (view: RunReader, all = false) => formatRunDetails(view, view.view(), all);
+const formatRun = (reader: RunReader, all = false) => formatRunDetails(reader, reader.view(), all);
 
-const one = started([step('a')]);
-const ofA = { step: 'a', attempt: 1, warnings: [] };
+const startedA = started([step('a')]);
+const attemptA = { step: 'a', attempt: 1, warnings: [] };
 const cause = { reason: 'Why', message: 'because' };
 const stalled: RunEvent = {
   kind: 'AttemptUpdated',
-  ...ofA,
+  ...attemptA,
   activity: 'shell make',
   problem: { health: 'Stalled', ...cause },
 };
-const parked = (reason: 'AwaitingApproval' | 'AwaitingAnswer', id = 'a'): RunEvent => ({
+const suspended = (reason: 'AwaitingApproval' | 'AwaitingAnswer', id = 'a'): RunEvent => ({
   kind: 'StepSuspended',
-  ...ofA,
+  ...attemptA,
   step: id,
   reason,
   message: 'May I?',
@@ -49,17 +49,17 @@ const fan = (size: number): RunEvent[] => [
 
 it.each<[string, RunEvent[]]>([
   ['get r --watch', []],
-  ['logs r --follow', [one, launched('a', 1)]],
-  ['logs r a --follow', [one, launched('a', 1), stalled]],
-  ['approve r a --wait 1', [one, parked('AwaitingApproval')]],
+  ['logs r --follow', [startedA, launched('a', 1)]],
+  ['logs r a --follow', [startedA, launched('a', 1), stalled]],
+  ['approve r a --wait 1', [startedA, suspended('AwaitingApproval')]],
   ['approve r a --wait 1', [started([step('a', { onFailure: 'Ask' })]), launched('a', 1), failed('a')]],
-  ["answer r fan:1 'YOUR ANSWER' --wait 1", [...fan(2), parked('AwaitingAnswer', 'fan:1')]],
-  ['resume r', [one, { kind: 'CommandReceived', id: '1', action: 'Suspend' }]],
-  ['retry r', [one, { kind: 'Finished', phase: 'Cancelled', cause }]],
+  ["answer r fan:1 'YOUR ANSWER' --wait 1", [...fan(2), suspended('AwaitingAnswer', 'fan:1')]],
+  ['resume r', [startedA, { kind: 'CommandReceived', id: '1', action: 'Suspend' }]],
+  ['retry r', [startedA, { kind: 'Finished', phase: 'Cancelled', cause }]],
   ['submit FILE', [{ kind: 'Finished', phase: 'Failed', cause }]],
-  ['output r', [one, launched('a', 1), succeeded('a'), { kind: 'Finished', phase: 'Succeeded', cause }]],
-])('ends with the next command, %s', async (command, entries) => {
-  const last = pageOf(await viewOf(entries))
+  ['output r', [startedA, launched('a', 1), succeeded('a'), { kind: 'Finished', phase: 'Succeeded', cause }]],
+])('ends with the next command, %s', async (command, events) => {
+  const last = formatRun(await openReader(events))
     .trimEnd()
     .split('\n')
     .at(-1);
@@ -68,14 +68,14 @@ it.each<[string, RunEvent[]]>([
 
 it("shows a step's health, reason, age, activity, context use and changed files", async () => {
   const usage = { model: 'm', inputTokens: 1, outputTokens: 1, usd: 0.25 };
-  const vitals = { context: 0.8, changedFiles: 3 };
-  const turn: RunEvent = { kind: 'Checkpointed', ...ofA, sequence: 1, payload: { text: '' }, usage, stats: vitals };
-  const view = await viewOf([one, launched('a', 1), turn, stalled]);
-  expect(pageOf(view)).toMatch(
+  const stats = { context: 0.8, changedFiles: 3 };
+  const turn: RunEvent = { kind: 'Checkpointed', ...attemptA, sequence: 1, payload: { text: '' }, usage, stats };
+  const reader = await openReader([startedA, launched('a', 1), turn, stalled]);
+  expect(formatRun(reader)).toMatch(
     /Stalled +1 +1m\d+s +1m\d+s +1 +80% +3 +\$0\.25 +Why\n\na: because\na is now at: shell make/,
   );
-  expect(await buildRunJson(view)).toMatchObject({
-    steps: [{ ...vitals, activity: 'shell make', usage: { usd: 0.25 } }],
+  expect(await buildRunJson(reader)).toMatchObject({
+    steps: [{ ...stats, activity: 'shell make', usage: { usd: 0.25 } }],
   });
 });
 
@@ -84,9 +84,9 @@ it('collapses a fan of 500 items to its counts and ten unhealthy items, in get a
     launched(`fan:${index}`, index + 1),
     (index % 10 === 0 ? failed : succeeded)(`fan:${index}`),
   ]);
-  const view = await viewOf([...fan(500), ...ends.flat()]);
-  expect(pageOf(view)).toContain('fan: 450/500 items, 50 failed. 40 more unhealthy items not shown.');
-  expect([false, true].map((all) => pageOf(view, all).match(/^1 +fan:\d+/gm)?.length)).toEqual([10, 500]);
+  const reader = await openReader([...fan(500), ...ends.flat()]);
+  expect(formatRun(reader)).toContain('fan: 450/500 items, 50 failed. 40 more unhealthy items not shown.');
+  expect([false, true].map((all) => formatRun(reader, all).match(/^1 +fan:\d+/gm)?.length)).toEqual([10, 500]);
 
   const terminal = fakeTerminal();
   const lines = createLineDisplay('r', terminal);
@@ -97,26 +97,31 @@ it('collapses a fan of 500 items to its counts and ten unhealthy items, in get a
 });
 
 it('falls back to the status when the log is forbidden, and says that it is partial', async () => {
-  const run = runOf(...fan(60), parked('AwaitingAnswer', 'fan:7'));
-  const view = await viewOf([], {
+  const run = runOf(...fan(60), suspended('AwaitingAnswer', 'fan:7'));
+  const reader = await openReader([], {
     store: { ...memoryStore(), list: () => Promise.reject(new LogForbiddenError('no role')) },
     status: () => buildWorkflowStatus(run, summarizeRun(run), true),
   });
-  expect(pageOf(view)).toMatch(/fan:7: May I\?[^]*lists 49 of the 60 steps[^]*Next: skillwave answer r fan:7 /);
-  expect(await buildRunJson(view)).toMatchObject({ partial: true, reason: 'AwaitingAnswer', output: null });
-  expect(view.view().steps[0]).toMatchObject({ id: 'fan', since: 0 });
-  expect(() => view.requireLog()).toThrow('no role');
+  expect(formatRun(reader)).toMatch(/fan:7: May I\?[^]*lists 49 of the 60 steps[^]*Next: skillwave answer r fan:7 /);
+  expect(await buildRunJson(reader)).toMatchObject({ partial: true, reason: 'AwaitingAnswer', output: null });
+  expect(reader.view().steps[0]).toMatchObject({ id: 'fan', since: 0 });
+  expect(() => reader.requireLog()).toThrow('no role');
 });
 
 it('distinguishes threads, hand-offs, stalls, skips and items in a transcript', async () => {
   const messages = [{ role: 'user', text: 'so far' }];
   const checkpoint = (fields: object): RunEvent => {
-    return { kind: 'Checkpointed', ...ofA, sequence: 1, payload: { text: JSON.stringify({ messages, ...fields }) } };
+    return {
+      kind: 'Checkpointed',
+      ...attemptA,
+      sequence: 1,
+      payload: { text: JSON.stringify({ messages, ...fields }) },
+    };
   };
-  const view = await viewOf([one]);
-  const entries = [checkpoint({ thread: 'delegate 2.1' }), checkpoint({ reset: { keeps: 0 } }), stalled, ...fan(2)];
-  entries.push({ kind: 'Skipped', step: 'a', cause });
-  expect((await Promise.all(entries.map((entry) => readLogLines(entry, view)))).flat()).toEqual([
+  const reader = await openReader([startedA]);
+  const events = [checkpoint({ thread: 'delegate 2.1' }), checkpoint({ reset: { keeps: 0 } }), stalled, ...fan(2)];
+  events.push({ kind: 'Skipped', step: 'a', cause });
+  expect((await Promise.all(events.map((event) => readLogLines(event, reader)))).flat()).toEqual([
     { thread: 'delegate 2.1', kind: 'user', text: 'so far' },
     { kind: 'hand-off', text: 'so far' },
     { kind: 'stall', name: 'Why', text: 'because' },

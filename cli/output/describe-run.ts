@@ -1,5 +1,5 @@
 // The text output of `skillwave get`, for a run and for a step.
-import { getRunDebt, getRunLesson, getStepDebts, type ScoredRun } from '../../client/runs/feedback.ts';
+import { getRunDebt, getRunLesson, getStepDebts, type ScoredEvent } from '../../client/runs/feedback.ts';
 import { formatRunCommand, suggestNextCommand, suggestStepCommand } from '../../client/runs/next-command.ts';
 import type { AppliedCommand, RunReader } from '../../client/runs/reader.ts';
 import { describeCommand } from '../../client/runs/stored-run.ts';
@@ -14,7 +14,7 @@ import {
   type StepView,
 } from '../../client/runs/view.ts';
 import { sanitizeLine, sanitizeText } from '../../client/text.ts';
-import type { AccuracyEvent, DebtEvent } from '../../core/run/debt.ts';
+import type { DebtEvent } from '../../core/run/debt.ts';
 import type { ResultOrigin } from '../../core/run/events.ts';
 import { withoutFans } from '../../core/run/health.ts';
 import { formatUsd } from '../../core/run/spending.ts';
@@ -42,36 +42,38 @@ const CONTINUED = 'the workflow allows for this failure, so retry does not run i
 
 type Cell = string | number | false | undefined;
 
-export function formatRunDetails(reader: RunReader, view: RunView, showAllItems: boolean): string {
+export function formatRunDetails(reader: RunReader, view: RunView, showAll: boolean): string {
   const { phase, reason, message, warnings, steps, total } = view;
+  const rerun = reader.run.started?.rerun;
   const head = formatFields([
     ['Run', reader.stored.name],
     ['Phase', phase],
     ['Reason', phase !== 'Succeeded' && reason && `${reason}: ${message}`],
     ['Steps', total > 0 && `${view.done} of ${total} done`],
-    ['Rerun of', describeRerun(reader, view)],
+    [
+      'Rerun of',
+      rerun && `${rerun.of}, with ${formatCount(steps.filter((step) => step.reused).length, 'step')} reused`,
+    ],
     ['Time', formatElapsed(view)],
     ['Usage', view.startedAt !== undefined && describeRunUsage(reader, view)],
     ['Budget', describeBudget(view)],
     ['Debt', getRunDebt(reader)],
   ]);
   const listed = withoutFans(steps).length;
-  const left = listed < total ? `, which lists ${listed} of the ${total} steps` : '';
+  const omitted = listed < total ? `, which lists ${listed} of the ${total} steps` : '';
+  const decisions = reader.listDecisions().map((decision) => `${describeDecision(decision)}\n`);
   return joinBlocks(
     head,
-    ...describeSteps(reader, view, groupFanItems(steps), showAllItems),
+    ...describeSteps(reader, view, groupFanItems(steps), showAll),
     ...describeScores(reader),
-    reader
-      .listDecisions()
-      .map((decision) => `${describeDecision(decision)}\n`)
-      .join(''),
+    decisions.join(''),
     warnings.map((warning) => `warning: ${sanitizeLine(warning)}\n`).join(''),
-    view.partial && `This is the Workflow's status${left}. The role skillwave-outputs shows more.\n`,
+    view.partial && `This is the Workflow's status${omitted}. The role skillwave-outputs shows more.\n`,
     formatNextCommand(suggestNextCommand(reader, view)),
   );
 }
 
-export function formatStepDetails(reader: RunReader, view: RunView, step: StepView, showAllItems: boolean): string {
+export function formatStepDetails(reader: RunReader, view: RunView, step: StepView, showAll: boolean): string {
   const { id, since, skills, usage } = step;
   const state = reader.run.steps.get(id);
   const fan = groupFanItems(view.steps).filter((each) => each.step === step && each.items.length > 0);
@@ -104,15 +106,10 @@ export function formatStepDetails(reader: RunReader, view: RunView, step: StepVi
   ]);
   return joinBlocks(
     head,
-    ...describeSteps(reader, view, fan, showAllItems),
+    ...describeSteps(reader, view, fan, showAll),
     ...describeScores(reader, id),
     formatNextCommand(suggestStepCommand(reader, view, step)),
   );
-}
-
-function describeRerun({ run }: RunReader, { steps }: RunView): Cell {
-  const reused = steps.filter((step) => step.reused).length;
-  return run.started?.rerun && `${run.started.rerun.of}, with ${formatCount(reused, 'step')} reused`;
 }
 
 function describeOrigin({ run, step, turns, usage }: ResultOrigin): string {
@@ -121,8 +118,8 @@ function describeOrigin({ run, step, turns, usage }: ResultOrigin): string {
 }
 
 function describeBudget({ budget, usage }: RunView): Cell {
-  const { limit, charged } = budget ?? {};
-  if (!limit || !charged) return undefined;
+  if (!budget) return undefined;
+  const { limit, charged } = budget;
   const usd = limit.usd !== undefined && `${formatUsd(charged.usd)} of ${formatUsd(limit.usd)}`;
   const tokens =
     limit.tokens !== undefined && `${charged.tokens.toLocaleString('en-US')} of ${formatCount(limit.tokens, 'token')}`;
@@ -152,23 +149,21 @@ const COLUMNS: Record<string, (step: StepView) => Cell> = {
 };
 
 /** Formats the step table without its empty columns, followed by the notes that are too long for a cell. */
-function describeSteps(reader: RunReader, { partial }: RunView, groups: StepGroup[], showAllItems: boolean): string[] {
+function describeSteps({ stored }: RunReader, { partial }: RunView, groups: StepGroup[], showAll: boolean): string[] {
   const listed = groups
     .toSorted((a, b) => a.step.wave - b.step.wave)
-    .map((each) => ({ ...each, visible: showAllItems ? each.items : each.unhealthy.slice(0, ITEMS_SHOWN) }));
+    .map((each) => ({ ...each, visible: showAll ? each.items : each.unhealthy.slice(0, ITEMS_SHOWN) }));
   const rows = listed.flatMap(({ step, visible }) => [step, ...visible]);
   const columns = Object.entries(COLUMNS).filter(([, cell]) => rows.some(cell));
   const cells = rows.map((step) => columns.map(([, cell]) => sanitizeLine(String(cell(step) || ''))));
   const notes = listed.flatMap(({ step, items, unhealthy, visible }) => {
     if (items.length === 0 || partial) return [step, ...visible].flatMap(formatStepNotes);
-    const hidden = showAllItems ? 0 : unhealthy.length - visible.length;
+    const hidden = showAll ? 0 : unhealthy.length - visible.length;
     const more = hidden > 0 ? `${formatCount(hidden, 'more unhealthy item')} not shown. ` : '';
-    const all = showAllItems
-      ? ''
-      : ` ${more}List them with: ${formatRunCommand(reader.stored, 'get', [step.id], ['--all'])}`;
+    const hint = showAll ? '' : ` ${more}List them with: ${formatRunCommand(stored, 'get', [step.id], ['--all'])}`;
     // While a fan runs, its message is copied from one of its items, so it is not repeated.
     const own = step.phase === 'Running' && unhealthy.some(({ message }) => message === step.message) ? [] : [step];
-    return [`${step.id}: ${describeItemCounts(items)}.${all}\n`, ...[...own, ...visible].flatMap(formatStepNotes)];
+    return [`${step.id}: ${describeItemCounts(items)}.${hint}\n`, ...[...own, ...visible].flatMap(formatStepNotes)];
   });
   const headers = columns.map(([name]) => name);
   return rows.length > 0 ? [formatTable(headers, cells), notes.join('')] : [];
@@ -188,7 +183,7 @@ function formatStepNotes(step: StepView): string[] {
 }
 
 /** Formats the feedback tables of a run, or of one `step` and its items. */
-function describeScores(reader: ScoredRun, step?: string): string[] {
+function describeScores(reader: RunReader, step?: string): string[] {
   const { steps, tally } = reader.run;
   const wanted = (event: { step: string }): boolean =>
     step === undefined || event.step === step || steps.get(event.step)?.item?.of.step.spec.id === step;
@@ -201,11 +196,7 @@ function describeScores(reader: ScoredRun, step?: string): string[] {
   ];
 }
 
-function formatEventTable(
-  [score, who]: [string, string],
-  events: (DebtEvent | AccuracyEvent)[],
-  showAll: boolean,
-): string {
+function formatEventTable([score, who]: [string, string], events: ScoredEvent[], showAll: boolean): string {
   const visible = showAll ? events : events.slice(-EVENTS_SHOWN);
   const rows = visible.map((each) => {
     const [name, agent] = 'reviewer' in each ? [each.event, each.reviewer] : [describeDebtEvent(each), each.agent];
@@ -213,11 +204,8 @@ function formatEventTable(
     return [formatPoints(each.points), name, each.step, sanitizeLine(agent ?? ''), sanitizeLine(each.by ?? ''), note];
   });
   const hidden = events.length - visible.length;
-  const more =
-    hidden > 0
-      ? `${formatCount(hidden, 'earlier event')} not shown. A step's details and -o json have them all.\n`
-      : '';
-  return rows.length > 0 ? formatTable([score, 'EVENT', 'STEP', who, 'BY', 'NOTE'], rows) + more : '';
+  const more = `${formatCount(hidden, 'earlier event')} not shown. A step's details and -o json have them all.\n`;
+  return rows.length > 0 ? formatTable([score, 'EVENT', 'STEP', who, 'BY', 'NOTE'], rows) + (hidden ? more : '') : '';
 }
 
 function describeDebtEvent({ event, repeated, times }: DebtEvent): string {

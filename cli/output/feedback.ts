@@ -4,6 +4,7 @@ import {
   toLessonJson,
   type FeedbackEffect,
   type FeedbackThreshold,
+  type ScoredEvent,
 } from '../../client/runs/feedback.ts';
 import { suggestNextCommand } from '../../client/runs/next-command.ts';
 import type { RunReader } from '../../client/runs/reader.ts';
@@ -20,14 +21,7 @@ import {
   TUNING_SUGGESTED_AT,
   type ReviewerAccuracy,
 } from '../../core/feedback/scores.ts';
-import {
-  isDebtKind,
-  isDebtSuspension,
-  REPEAT_FACTOR,
-  type AccuracyEvent,
-  type DebtEvent,
-  type FeedbackKind,
-} from '../../core/run/debt.ts';
+import { isDebtKind, isDebtSuspension, REPEAT_FACTOR, type FeedbackKind } from '../../core/run/debt.ts';
 import { formatCount } from '../../core/text.ts';
 
 /** Feedback that has been committed. `record` and `effect` are absent if the user may not read the log. */
@@ -37,7 +31,7 @@ export interface RecordedFeedback {
   event: FeedbackKind;
   undone: boolean;
   /** The event that was added or undone. */
-  record?: DebtEvent | AccuracyEvent;
+  record?: ScoredEvent;
   effect?: FeedbackEffect;
 }
 
@@ -53,7 +47,7 @@ export function describeFeedback(feedback: RecordedFeedback): string {
     effect?.reviewer && describeReviewer(effect.reviewer, reader.stored.name),
     ...(effect?.crossed ?? []).map((threshold) => describeCrossing(threshold, feedback)),
     isDebtKind(event) && describeSuspension(reader),
-    !effect && 'To see what it crossed, ask for the role skillwave-outputs.',
+    !effect && 'To see which thresholds it crossed, ask for the role skillwave-outputs.',
     next && `Next: ${next}`,
   ];
   return sanitizeText(`${lines.filter(Boolean).join('\n')}\n`);
@@ -87,10 +81,9 @@ function toReviewerJson({ reviewer, runs, points, tuning, checklist, pattern }: 
 
 function describeReviewer({ reviewer, runs, points }: ReviewerAccuracy, name: string): string {
   const over = runs.length === 1 ? 'its only run' : `its last ${formatCount(runs.length, 'run')}`;
-  const outside = runs.includes(name)
-    ? ''
-    : ` This run is older than those ${ACCURACY_WINDOW_RUNS}, and so does not count.`;
-  return `The reviewer "${reviewer}" has ${points} over ${over}.${outside}`;
+  const score = `The reviewer "${reviewer}" has ${points} over ${over}.`;
+  if (runs.includes(name)) return score;
+  return `${score} This run is older than those ${ACCURACY_WINDOW_RUNS}, and so does not count.`;
 }
 
 function describeCrossing(threshold: FeedbackThreshold, { reader, effect }: RecordedFeedback): string | undefined {
@@ -107,9 +100,8 @@ function describeCrossing(threshold: FeedbackThreshold, { reader, effect }: Reco
     case 'agent_flagged':
       return `The agent "${effect?.agent?.agent}" is flagged for review: it has ${FLAG_AT} or more in ${FLAG_RUNS} runs in a row.`;
     case 'tuning_suggested':
-      return effect?.reviewer?.tuning === 'suggested'
-        ? `It has reached ${TUNING_SUGGESTED_AT}, so tuning is suggested.`
-        : undefined;
+      if (effect?.reviewer?.tuning !== 'suggested') return undefined;
+      return `It has reached ${TUNING_SUGGESTED_AT}, so tuning is suggested.`;
     case 'tuning_required':
       return `It has reached ${TUNING_REQUIRED_AT}, so tuning is required.`;
     case 'checklist_line':
@@ -124,21 +116,12 @@ function describeSuspension(reader: RunReader): string | undefined {
   return isDebtSuspension(reason) ? message.replace(/^t/, 'T') : undefined;
 }
 
-const RETRO_THRESHOLDS: readonly FeedbackThreshold[] = [
-  'lesson',
-  'agent_flagged',
-  'tuning_suggested',
-  'tuning_required',
-  'checklist_line',
-  'pattern',
-];
-
 function suggestAfterFeedback({ reader, effect }: RecordedFeedback): string | undefined {
   const view = reader.view();
   if (isDebtSuspension(view.reason)) return suggestNextCommand(reader, view).next;
-  return effect?.crossed.some((each) => RETRO_THRESHOLDS.includes(each))
-    ? formatCommandLine('retro', [], reader.stored.flags)
-    : undefined;
+  // A retro acts on every threshold except the two that suspend the run.
+  const suggestsRetro = effect?.crossed.some((each) => each !== 'new_requirements' && each !== 'confirm_scope');
+  return suggestsRetro ? formatCommandLine('retro', [], reader.stored.flags) : undefined;
 }
 
 const isRepeated = ({ record }: RecordedFeedback): boolean =>

@@ -33,9 +33,9 @@ it("prints each change once in a pipe, with a server's message sanitised to one 
   const terminal = fakeTerminal();
   const lines = createLineDisplay('run', terminal);
   const failure = { reason: 'Broken', message: 'it\n\u001B[2Jbroke', retryable: true };
-  const entries: RunEvent[] = [started([step('a')]), launched('a', 1), failed('a', { failure, retryAt: 0 })];
-  entries.push(launched('a', 2, 2), failed('a'));
-  for (const [index] of entries.entries()) lines.show(buildRunView(runOf(...entries.slice(0, index + 1))), new Map());
+  const events: RunEvent[] = [started([step('a')]), launched('a', 1), failed('a', { failure, retryAt: 0 })];
+  events.push(launched('a', 2, 2), failed('a'));
+  for (const [index] of events.entries()) lines.show(buildRunView(runOf(...events.slice(0, index + 1))), new Map());
   expect(terminal.printed.stderr.trimEnd().split('\n')).toEqual([
     'run: 1 step in 1 wave',
     'wave 1: a started',
@@ -48,8 +48,8 @@ it('prints the step count once, without the patch step', () => {
   const terminal = fakeTerminal();
   const lines = createLineDisplay('run', terminal);
   const patch = step('_patch', { wave: 2, dependsOn: ['a'], work: { kind: 'patch' } });
-  const entries: RunEvent[] = [started([step('a'), patch]), launched('a', 1), succeeded('a')];
-  entries.push(launched('_patch', 2), succeeded('_patch'));
-  for (const [index] of entries.entries()) lines.show(buildRunView(runOf(...entries.slice(0, index + 1))), new Map());
+  const events: RunEvent[] = [started([step('a'), patch]), launched('a', 1), succeeded('a')];
+  events.push(launched('_patch', 2), succeeded('_patch'));
+  for (const [index] of events.entries()) lines.show(buildRunView(runOf(...events.slice(0, index + 1))), new Map());
   expect(terminal.printed.stderr.match(/^run: .*/gm)).toEqual(['run: 1 step in 1 wave']);
 });

@@ -9,7 +9,6 @@ import {
   type RunView,
   type StepGroup,
   type StepView,
-  type WaveView,
 } from '../../client/runs/view.ts';
 import { sanitizeLine } from '../../client/text.ts';
 import type { Reason } from '../../core/api/reasons.ts';
@@ -20,12 +19,10 @@ import { formatUsd } from '../../core/run/spending.ts';
 import { formatCount, truncate } from '../../core/text.ts';
 import type { Terminal } from './terminal.ts';
 
-export interface RunProgress {
+export interface RunProgress extends Omit<ProgressDisplay, 'show'> {
   /** `getView` is called only when a frame is drawn, because it walks the whole graph. */
   update(getView: () => RunView): void;
   activity(step: string, activity: string): void;
-  yieldToPrompt: ProgressDisplay['yieldToPrompt'];
-  close(): void;
 }
 
 /** Draws a run's progress on stderr. `activities` maps a step to its worker's current activity. */
@@ -141,23 +138,20 @@ function buildRows({ steps, waves, partial }: RunView, activities: ReadonlyMap<s
   const groups = groupFanItems(steps);
   const listed = ({ step, unhealthy }: StepGroup): StepView[] => [step, ...unhealthy.slice(0, SHORT_LIST_ROWS)];
   const width = Math.min(40, Math.max(0, ...groups.flatMap(listed).map(({ id }) => id.length)));
-  const byWave = new Map(waves.map((wave) => [wave.wave, [buildWaveRow(wave)]]));
-  for (const each of groups) {
-    const counts = each.items.length > 0 && !partial ? describeItemCounts(each.items) : undefined;
-    const getActivity = (step: StepView): string | undefined => activities.get(step.id) ?? step.activity;
-    const rows = listed(each).map((step) =>
-      buildStepRow(step, width, step === each.step ? counts : undefined, getActivity(step)),
-    );
-    byWave.get(each.step.wave)?.push(...rows);
+  const byWave = new Map<number, Row[]>();
+  for (const { wave, health, done, total } of waves)
+    byWave.set(wave, [{ health, text: `wave ${wave}  ${done}/${total}` }]);
+  for (const group of groups) {
+    const counts = group.items.length > 0 && !partial ? describeItemCounts(group.items) : undefined;
+    for (const step of listed(group)) {
+      const row = buildStepRow(step, width, step === group.step ? counts : undefined, activities.get(step.id));
+      byWave.get(group.step.wave)?.push(row);
+    }
   }
   return [...byWave.values()].flat();
 }
 
-function buildWaveRow({ wave, health, done, total }: WaveView): Row {
-  return { health, text: `wave ${wave}  ${done}/${total}` };
-}
-
-function buildStepRow(step: StepView, width: number, counts: string | undefined, activity: string | undefined): Row {
+function buildStepRow(step: StepView, width: number, counts: string | undefined, activity = step.activity): Row {
   const { id, phase, health, attempts, reason, message } = step;
   const quiet = health === 'Waiting' || health === 'Complete';
   const detail = health === 'Healthy' ? activity : !quiet && phase !== 'Failed' && !counts && message;
@@ -201,8 +195,7 @@ export function createLineDisplay(name: string, { stderr }: Terminal): ProgressD
     loggedItems.set(step.id, ids);
     for (const { id } of unhealthy) if (ids.size < MAX_ITEMS_LOGGED) ids.add(id);
     for (const item of items) if (ids.has(item.id)) logStep(item);
-    const hasUnlogged = unhealthy.some(({ id }) => !ids.has(id));
-    if (hasUnlogged)
+    if (unhealthy.some(({ id }) => !ids.has(id)))
       logOnChange(`${step.id}:`, `wave ${step.wave}: ${step.id} has more unhealthy items, which "get" shows`);
     const tenth = Math.floor((10 * (countInPhase(items, 'Succeeded') + countInPhase(items, 'Failed'))) / items.length);
     if (step.phase !== 'Running') logStep(step, `${describeStepChange(step)}: ${describeItemCounts(items)}`);
@@ -212,14 +205,12 @@ export function createLineDisplay(name: string, { stderr }: Terminal): ProgressD
   return {
     show({ phase, message, steps, waves, total, partial }) {
       const groups = groupFanItems(steps);
+      const size = `${formatCount(partial ? total : groups.length, 'step')} in ${formatCount(waves.length, 'wave')}`;
       if (phase === 'Pending') logOnChange('', message && `${name}: pending: ${message}`);
       else if (phase === 'Suspended') logOnChange('', `${name}: ${message}`);
       // The checkout and patch steps are listed only while they run, so they would make the step count flicker.
       else if (total > 0 && !steps.some(({ id }) => id === CHECKOUT_STEP || id === PATCH_STEP))
-        logOnChange(
-          '',
-          `${name}: ${formatCount(partial ? total : groups.length, 'step')} in ${formatCount(waves.length, 'wave')}`,
-        );
+        logOnChange('', `${name}: ${size}`);
       for (const each of groups.toSorted((a, b) => a.step.wave - b.step.wave)) {
         if (each.items.length > 0 && !partial) logFan(each);
         else if (each.step.itemOf === undefined) logStep(each.step);
@@ -239,11 +230,10 @@ export function createLineDisplay(name: string, { stderr }: Terminal): ProgressD
 function describeStepChange(step: StepView): string | undefined {
   const { phase, health, attempts, reason, message = '', reused, differences: [difference] = [] } = step;
   const time = formatElapsed(step);
+  const concern = health === 'Concern' ? `, with a concern: ${message}` : '';
   // A spent budget is reported only by the step whose call it stopped, not by pending steps.
-  if (health === 'Blocked')
-    return phase === 'Pending' && reason === 'BudgetSpent'
-      ? undefined
-      : `${(reason && WAIT_PHRASES[reason]) ?? 'is blocked'}: ${message}`;
+  if (health === 'Blocked' && phase === 'Pending' && reason === 'BudgetSpent') return undefined;
+  if (health === 'Blocked') return `${(reason && WAIT_PHRASES[reason]) ?? 'is blocked'}: ${message}`;
   switch (phase) {
     case 'Pending':
       return undefined;
@@ -255,8 +245,7 @@ function describeStepChange(step: StepView): string | undefined {
       if (reason !== undefined) return `is tried again, after: ${message}`;
       return difference ? `started, as ${difference.message}` : 'started';
     case 'Succeeded':
-      if (reused) return `was reused${health === 'Concern' ? `, with a concern: ${message}` : ''}`;
-      return `succeeded${time && ` in ${time}`}${health === 'Concern' ? `, with a concern: ${message}` : ''}`;
+      return reused ? `was reused${concern}` : `succeeded${time && ` in ${time}`}${concern}`;
     case 'Failed':
       return `failed (${reason})${attempts > 1 ? ` in attempt ${attempts}` : ''}`;
     case 'Skipped':

@@ -37,15 +37,16 @@ export async function printRunResult(
   render: (output: string) => string = withNewline,
 ): Promise<ExitCode> {
   const view = reader.view();
-  const body = getRunOutput(reader.run);
+
   if (options.output === 'json') printJson(terminal, await buildRunJson(reader));
-  else if (view.phase === 'Succeeded')
-    printText(terminal, body ? render(await reader.readText(body)) : withNewline(getOutputFromStatus(reader) ?? ''));
+  else if (view.phase === 'Succeeded') {
+    const output = await reader.readOptionalText(getRunOutput(reader.run));
+    printText(terminal, output === null ? withNewline(getOutputFromStatus(reader) ?? '') : render(output));
+  }
 
   const warnings = view.warnings.map((warning) => `warning: ${sanitizeLine(warning)}\n`);
-  terminal.stderr.write(
-    sanitizeText([...warnings, describeLesson(reader), describeResult(reader, view, options)].join('')),
-  );
+  const notes = [...warnings, describeLesson(reader), describeResult(reader, view, options)];
+  terminal.stderr.write(sanitizeText(notes.join('')));
   if (view.phase === 'Succeeded') return exitCode.success;
   if (view.waits) return exitCode.waiting;
   return view.reason === 'InvalidWorkflow' ? exitCode.badInput : exitCode.failed;
@@ -58,31 +59,24 @@ function describeLesson(reader: RunReader): string {
 }
 
 function describeResult(reader: RunReader, view: RunView, options: LocalPermissions): string {
-  const { name } = reader.stored;
+  const { stored } = reader;
+  const { name } = stored;
   const { phase, message = '', steps } = view;
   const next = suggestNextCommand(reader, view, options);
   if (phase === 'Succeeded') {
     const isOutputMissing = view.partial && reader.status?.outputBytes && getOutputFromStatus(reader) === null;
-    const where = isOutputMissing
-      ? 'Its output is in its log, which requires the role skillwave-outputs to read.\n'
-      : '';
+    const where = isOutputMissing ? 'Its output is in its log. To read it, ask for the role skillwave-outputs.\n' : '';
     return `${name} succeeded in ${formatElapsed(view)}. ${describeRunUsage(reader, view)}\n${where}`;
   }
   if (view.waits) {
     const asking = steps.filter((step) => chooseReply(step, view)).length;
-    const all =
-      asking > 1
-        ? `${formatCount(asking, 'step')} wait for a reply. See them with: ${formatRunCommand(reader.stored, 'get')}\n`
-        : '';
-    return `${name} waits for a person: ${withNewline(message)}${all}${formatNextCommand(next)}`;
+    const hint = `${formatCount(asking, 'step')} wait for a reply. See them with: ${formatRunCommand(stored, 'get')}\n`;
+    return `${name} waits for a person: ${withNewline(message)}${asking > 1 ? hint : ''}${formatNextCommand(next)}`;
   }
   const ended = isFinalPhase(phase);
-  const how =
-    phase === 'Cancelled'
-      ? 'was cancelled.'
-      : `${ended ? 'failed' : 'stopped'}: ${message || 'another command has taken it over.'}`;
+  const why = `${ended ? 'failed' : 'stopped'}: ${message || 'another command has taken it over.'}`;
   const retryHint = ended && view.startedAt !== undefined ? `Go on from where it stopped with: ${next.next}\n` : '';
-  return `${name} ${how}\n${retryHint}`;
+  return `${name} ${phase === 'Cancelled' ? 'was cancelled.' : why}\n${retryHint}`;
 }
 
 export function formatNextCommand({ next, other }: NextCommand): string {

@@ -4,15 +4,13 @@ import type { Reason } from '../../core/api/reasons.ts';
 import type { questionReasons } from '../../core/run/assignment.ts';
 import { isDebtSuspension } from '../../core/run/debt.ts';
 import type { HealthStatus } from '../../core/run/health.ts';
-import { getStatusLabel, mirrorsItem, type RunView, type StepView } from './view.ts';
+import { getStatusLabel, type RunView, type StepView } from './view.ts';
 
 export type RunAction = 'cancel' | 'retry' | 'suspend' | 'resume';
 
-/** The command that gets a stopped run going again. Undefined if the run as a whole needs none. */
-export function chooseRunAction(
-  { phase, reason }: Pick<RunView, 'phase' | 'reason'>,
-  awaitsResume: boolean,
-): 'retry' | 'resume' | undefined {
+/** The command that restarts a stopped run. Undefined if the run as a whole needs none. */
+export function chooseRunAction(run: Pick<RunView, 'phase' | 'reason'>, awaitsResume: boolean): RunAction | undefined {
+  const { phase, reason } = run;
   if (phase === 'Failed' || phase === 'Cancelled' || reason === 'DeadlineExceeded') return 'retry';
   if (awaitsResume || phase === 'Suspended' || reason === 'BudgetSpent' || isDebtSuspension(reason)) return 'resume';
   return reason === 'Interrupted' ? 'retry' : undefined;
@@ -34,6 +32,12 @@ export function chooseReply(step: StepView, run: Pick<RunView, 'steps' | 'partia
   return isAsking && step.reason ? REPLY_BY_REASON[step.reason] : undefined;
 }
 
+/** Whether the step is a fan that only repeats the reason of one of its items. */
+export function mirrorsItem(step: StepView, { steps, partial }: Pick<RunView, 'steps' | 'partial'>): boolean {
+  const mayBeFan = step.items !== undefined || partial;
+  return mayBeFan && steps.some(({ itemOf, reason }) => itemOf === step.id && reason === step.reason);
+}
+
 /** A retry skips a failure that the workflow allows, so after the run has ended only a rerun runs such a step again. */
 export const needsRerun = (step: StepView, run: Pick<RunView, 'finishedAt'>): boolean =>
   step.continued === true && run.finishedAt !== undefined;
@@ -50,25 +54,16 @@ const ADVICE_BY_REASON: [reasons: Reason[], advice: string][] = [
   [['DeadlineExceeded'], 'Retry the run to continue from its last commit. Its timeout starts again.'],
   [['Rejected'], 'Retry the run to be asked again.'],
   [['MissingKey', 'InvalidKey', 'Unauthorized', 'Forbidden'], "Fix the model's key, then retry the run."],
-  [
-    ['MissingBaseUrl', 'InvalidBaseUrl', 'WrongBaseUrl', 'UnknownModel'],
-    "Check the agent's model and its server's address.",
-  ],
+  [['MissingBaseUrl', 'InvalidBaseUrl', 'WrongBaseUrl', 'UnknownModel'], "Check the agent's model and base URL."],
   [['QuotaExhausted'], "Add credit to the model's account, then retry the run."],
-  [
-    ['RateLimited', 'ModelUnavailable', 'ModelUnreachable', 'ModelTimeout'],
-    "Check the model's server. Retry once it answers.",
-  ],
+  [['RateLimited', 'ModelUnavailable', 'ModelUnreachable', 'ModelTimeout'], "Check the model's server, then retry."],
   [['QuotaExceeded'], "It starts once quota is available. Raise the namespace's quota, or end other runs."],
   [['Unschedulable'], "No node fits. Add one, or lower the step's resources."],
   [['ImagePullBackOff', 'ErrImagePull', 'InvalidImageName'], "Check the image's name, and the permission to pull it."],
   [['CreateContainerConfigError', 'FailedMount', 'SecretMissing'], 'Create the Secret or ConfigMap that it names.'],
   [['JobRefused', 'PodRefused'], 'Admission refuses its pod. Fix the policy, or the profile.'],
   [['OOMKilled'], "Raise the step's memory limit, and run the workflow again."],
-  [
-    ['ScriptFailed', 'VerifyFailed', 'CodingAgentFailed'],
-    'Read what it printed in the transcript, fix the cause, then retry.',
-  ],
+  [['ScriptFailed', 'VerifyFailed', 'CodingAgentFailed'], 'Read its transcript, fix the cause, then retry.'],
   [['MergeConflict', 'OutOfScope'], "Change the steps' order or scope, and run the workflow again."],
 ];
 

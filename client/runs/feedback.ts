@@ -27,6 +27,7 @@ import { sanitizeLine } from '../text.ts';
 import { RunReader } from './reader.ts';
 import type { RunRepository } from './stored-run.ts';
 
+export type ScoredEvent = DebtEvent | AccuracyEvent;
 export type ScoredRun = Pick<RunReader, 'run' | 'status'> & { stored: { name: string } };
 
 export const getRunDebt = ({ run, status }: ScoredRun): number => status?.debt ?? run.tally.debt;
@@ -39,11 +40,9 @@ export function getRunLesson({ stored: { name }, run: { tally } }: ScoredRun): L
   return draftLesson({ name, debt: tally.debt, debtEvents: [...tally.debtEvents] });
 }
 
-const toAuditJson = ({ at, by, note }: DebtEvent | AccuracyEvent): object => ({
-  note: note ?? null,
-  by: by ?? null,
-  time: new Date(at).toISOString(),
-});
+function toAuditJson({ at, by, note }: ScoredEvent): object {
+  return { note: note ?? null, by: by ?? null, time: new Date(at).toISOString() };
+}
 
 export function toDebtEventJson(each: DebtEvent): object {
   const { event, step, agent = null, points, repeated = false, source, times = 1 } = each;
@@ -56,20 +55,16 @@ export function toAccuracyEventJson(each: AccuracyEvent): object {
 }
 
 export function toLessonJson(lesson: Lesson | undefined): object | null {
-  return lesson
-    ? { step: lesson.step, agent: lesson.agent ?? null, problems: lesson.problems, advice: lesson.advice }
-    : null;
+  if (!lesson) return null;
+  return { step: lesson.step, agent: lesson.agent ?? null, problems: lesson.problems, advice: lesson.advice };
 }
 
 /** The `debt` and `accuracy` fields of a run's JSON. Without access to the log, only the points are known. */
 export function toScoresJson(reader: ScoredRun): { debt: object; accuracy: object } {
   const { debtEvents, accuracyEvents } = reader.run.tally;
+  const lesson = toLessonJson(getRunLesson(reader));
   return {
-    debt: {
-      points: getRunDebt(reader),
-      events: Array.from(debtEvents, toDebtEventJson),
-      lesson: toLessonJson(getRunLesson(reader)),
-    },
+    debt: { points: getRunDebt(reader), events: Array.from(debtEvents, toDebtEventJson), lesson },
     accuracy: { events: Array.from(accuracyEvents, toAccuracyEventJson) },
   };
 }
@@ -103,9 +98,8 @@ interface FeedbackChange {
   others: RunScores[];
 }
 
-export function computeFeedbackEffect(change: FeedbackChange): FeedbackEffect {
-  return isDebtKind(change.event) ? computeDebtEffect(change) : computeAccuracyEffect(change);
-}
+export const computeFeedbackEffect = (change: FeedbackChange): FeedbackEffect =>
+  isDebtKind(change.event) ? computeDebtEffect(change) : computeAccuracyEffect(change);
 
 function computeDebtEffect({ subject, before, after, askedAt, others }: FeedbackChange): FeedbackEffect {
   const [previous, agent] =
@@ -123,10 +117,8 @@ function computeDebtEffect({ subject, before, after, askedAt, others }: Feedback
 }
 
 function computeAccuracyEffect({ subject = '', before, after, others }: FeedbackChange): FeedbackEffect {
-  const [previous, reviewer] = [
-    computeReviewerAccuracy(subject, [...others, before]),
-    computeReviewerAccuracy(subject, [...others, after]),
-  ];
+  const previous = computeReviewerAccuracy(subject, [...others, before]);
+  const reviewer = computeReviewerAccuracy(subject, [...others, after]);
   const reaches = (level: number): boolean => previous.points < level && reviewer.points >= level;
   const crossed = listCrossed({
     tuning_suggested: reaches(TUNING_SUGGESTED_AT),

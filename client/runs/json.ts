@@ -1,5 +1,4 @@
 import { parseExactJson } from '../../core/parse/exact-json.ts';
-import type { Payload } from '../../core/run/payload.ts';
 import { getRunOutput } from '../../core/run/run.ts';
 import type { UsageTotal } from '../../core/run/spending.ts';
 import { getStepDebts, toScoresJson } from './feedback.ts';
@@ -20,9 +19,6 @@ export function toUsageJson<T extends Pick<UsageTotal, 'usd'>>(usage: T | undefi
   return usage ? { ...usage, usd: usage.usd && Number(usage.usd.toFixed(10)) } : null;
 }
 
-const readOptionalText = async (reader: RunReader, body: Payload | undefined): Promise<string | null> =>
-  body ? reader.readText(body) : null;
-
 /** Builds the run as `-o json` prints it, with the steps that `keep` accepts. */
 export async function buildRunJson(reader: RunReader, keep: (step: StepView) => boolean = () => true): Promise<object> {
   const view = reader.view();
@@ -35,7 +31,7 @@ export async function buildRunJson(reader: RunReader, keep: (step: StepView) => 
     name: reader.stored.name,
     ...pickJsonFields(view, 'phase', 'reason', 'message'),
     rerunOf: reader.run.started?.rerun?.of ?? null,
-    output: partial ? getOutputFromStatus(reader) : await readOptionalText(reader, getRunOutput(reader.run)),
+    output: partial ? getOutputFromStatus(reader) : await reader.readOptionalText(getRunOutput(reader.run)),
     ...pickJsonFields(view, 'outputStep'),
     usage: toUsageJson(usage),
     budget: budget ? { limit: pickJsonFields(budget.limit, 'usd', 'tokens'), charged: budget.charged } : null,
@@ -64,7 +60,7 @@ async function buildStepJson(reader: RunReader, step: StepView): Promise<object>
   return {
     ...pickJsonFields(step, 'id', 'wave', 'phase', 'health', 'attempts', 'reason', 'message', 'wait'),
     continued: step.continued ?? false,
-    output: await readOptionalText(reader, state?.output),
+    output: await reader.readOptionalText(state?.output),
     masked: step.masked ?? false,
     since: toJsonTime(step.since),
     ...pickJsonFields(step, 'agent', 'turns', 'activity', 'context', 'changedFiles'),

@@ -53,11 +53,8 @@ export function suggestStepCommand(context: RunContext, view: RunView, step: Ste
   if (step.phase === 'Succeeded' && !view.partial) return { next: formatRunCommand(stored, 'output', [step.id]) };
   const isRunning = step.phase === 'Running' && step.health !== 'Blocked' && view.reason !== 'Interrupted';
   if (view.partial || !(isRunning || step.phase === 'Failed')) return suggestNextCommand(context, view);
-  const rerun = {
-    purpose: 'To run it again, in a new run',
-    command: formatRunCommand(withExecutionFlags(context), 'rerun'),
-  };
-  const other = needsRerun(step, view) ? rerun : undefined;
+  const command = formatRunCommand(withExecutionFlags(context), 'rerun');
+  const other = needsRerun(step, view) ? { purpose: 'To run it again, in a new run', command } : undefined;
   return { next: formatRunCommand(stored, 'logs', [step.id], isRunning ? ['--follow'] : []), other };
 }
 
@@ -67,11 +64,9 @@ function suggestNewRun({ flags }: RunRef): NextCommand {
 }
 
 function suggestRetry(stored: RunRef, executable: RunRef, { steps, partial }: RunView): NextCommand {
-  const failed = partial
-    ? undefined
-    : steps.find(({ phase, attempts, continued }) => phase === 'Failed' && attempts > 0 && !continued);
+  const failed = steps.find(({ phase, attempts, continued }) => phase === 'Failed' && attempts > 0 && !continued);
   const other = failed && { purpose: 'To see why', command: formatRunCommand(stored, 'logs', [failed.id]) };
-  return { next: formatRunCommand(executable, 'retry'), other };
+  return { next: formatRunCommand(executable, 'retry'), other: partial ? undefined : other };
 }
 
 function suggestResume(executable: RunRef, { reason }: RunView, budget: Budget | undefined): NextCommand {
@@ -99,21 +94,15 @@ function findLargerBudget({ run, status }: RunContext): Budget | undefined {
 }
 
 /** Formats a `skillwave` command line for this run. */
-export function formatRunCommand(
-  stored: RunRef,
-  verb: string,
-  operands: readonly string[] = [],
-  extraFlags: readonly string[] = [],
-): string {
-  return formatCommandLine(verb, [stored.name, ...operands], [...extraFlags, ...stored.flags]);
+export function formatRunCommand(run: RunRef, verb: string, operands: string[] = [], flags: string[] = []): string {
+  return formatCommandLine(verb, [run.name, ...operands], [...flags, ...run.flags]);
 }
 
 /** Adds the flags that a command needs to execute a local run. They grant permissions, so no run stores them. */
 export function withExecutionFlags({ stored, run }: RunContext, { secrets }: LocalPermissions = {}): RunRef {
   if (!stored.flags.includes('--local')) return stored;
-  const unfinished = [...run.steps.values()].flatMap(({ phase, step }) =>
-    phase === 'Succeeded' || phase === 'Skipped' ? [] : step,
-  );
+  const states = [...run.steps.values()].filter(({ phase }) => phase !== 'Succeeded' && phase !== 'Skipped');
+  const unfinished = states.map(({ step }) => step);
   const tools = unfinished.flatMap(({ toolContainer }) => toolContainer ?? []);
   const hasSecrets = tools.some((each) => each.secrets.length > 0) || run.started?.workspace?.git?.secret !== undefined;
   const shell = whyShellIsNeeded(unfinished, getRunGraph(run)) ? ['--allow-shell'] : [];

@@ -6,13 +6,7 @@ import { countSteps } from '../../core/run/health.ts';
 import type { Payload } from '../../core/run/payload.ts';
 import { replay } from '../../core/run/replay.ts';
 import { createEmptyRun, isOverdue, type Run, type StepState } from '../../core/run/run.ts';
-import {
-  findOutputStep,
-  isFinalPhase,
-  isWaitingForUser,
-  summarizeRun,
-  type StepSummary,
-} from '../../core/run/summary.ts';
+import { findOutputStep, isFinalPhase, isWaitingForUser, summarizeRun } from '../../core/run/summary.ts';
 import { didYouMean } from '../../core/text.ts';
 import { buildDeadlineExceeded } from '../../engine/decide/decide.ts';
 import { LogReader } from '../../engine/log/log.ts';
@@ -27,11 +21,7 @@ const FOLLOW_EVERY_MS = 250;
 /** A command that the run accepted. */
 export type AppliedCommand = EventOfKind<'CommandReceived'> & { at: number };
 
-/**
- * Reads a run from its log, whether it is local or in a cluster.
- *
- * If the user may not read the log, `run` stays empty and the view is built from the Workflow's status.
- */
+/** Reads a run's log. If the user may not read it, `run` stays empty and the view comes from the Workflow's status. */
 export class RunReader {
   readonly stored: StoredRun;
   readonly run = createEmptyRun();
@@ -40,10 +30,12 @@ export class RunReader {
   isDeleted = false;
   /** Set if the user may not read the log. */
   forbidden?: LogForbiddenError;
+  /** Set only with `forbidden`. */
+  status?: WorkflowStatus;
   readonly #log: LogReader;
   readonly #signal: AbortSignal;
   #stopCause: Awaited<ReturnType<StoredRun['findStopCause']>>;
-  #status?: WorkflowStatus;
+
   #executedAt?: number;
 
   constructor(stored: StoredRun, signal: AbortSignal) {
@@ -58,14 +50,9 @@ export class RunReader {
     return reader;
   }
 
-  /** Set only if the user may not read the log. */
-  get status(): WorkflowStatus | undefined {
-    return this.#status;
-  }
-
   /** Whether the run can't progress until a user acts. */
   get waits(): boolean {
-    return this.#status ? buildRunViewFromStatus(this.#status).waits : isWaitingForUser(this.run);
+    return this.status ? buildRunViewFromStatus(this.status).waits : isWaitingForUser(this.run);
   }
 
   /** Throws, naming the missing role, unless the log could be read. */
@@ -93,7 +80,7 @@ export class RunReader {
   async *follow(): AsyncGenerator<Commit[]> {
     for (;;) {
       yield await this.refresh();
-      if (this.run.finished || isFinalPhase(this.#status?.phase) || this.#stopCause?.final) return;
+      if (this.run.finished || isFinalPhase(this.status?.phase) || this.#stopCause?.final) return;
       await sleep(systemClock, FOLLOW_EVERY_MS, this.#signal);
       this.#signal.throwIfAborted();
     }
@@ -105,13 +92,12 @@ export class RunReader {
   }
 
   view(): RunView {
-    const view = this.#status ? buildRunViewFromStatus(this.#status) : buildRunView(this.run, this.stoppedAt);
+    const view = this.status ? buildRunViewFromStatus(this.status) : buildRunView(this.run, this.stoppedAt);
     if (!this.#stopCause) return view;
     // A waiting local run has no process that would fail it when its timeout passes.
+    const isPastTimeout = isOverdue(this.run, systemClock.now());
     if (view.waits && this.#stopCause.reason === 'Interrupted')
-      return isOverdue(this.run, systemClock.now())
-        ? { ...view, ...buildDeadlineExceeded(this.run).cause, waits: false }
-        : view;
+      return isPastTimeout ? { ...view, ...buildDeadlineExceeded(this.run).cause, waits: false } : view;
     return { ...view, reason: this.#stopCause.reason, message: this.#stopCause.message, waits: false };
   }
 
@@ -120,17 +106,21 @@ export class RunReader {
     return this.decisions.filter(({ action }) => action !== 'Feedback');
   }
 
-  readText(body: Payload): Promise<string> {
-    return this.#log.readPayload(body);
+  readText(payload: Payload): Promise<string> {
+    return this.#log.readPayload(payload);
+  }
+
+  async readOptionalText(payload: Payload | undefined): Promise<string | null> {
+    return payload ? this.readText(payload) : null;
   }
 
   getStep(id: string): StepState {
     this.requireLog();
     const state = this.run.steps.get(id);
     if (state) return state;
-    const fix =
-      didYouMean(id, this.run.steps.keys()) || ` Its steps are shown by: ${formatRunCommand(this.stored, 'get')}`;
-    throw InputError.at(`run ${this.stored.name}`, `has no step "${id}".${fix}`);
+    const hint = didYouMean(id, this.run.steps.keys());
+    const fallback = ` Its steps are shown by: ${formatRunCommand(this.stored, 'get')}`;
+    throw InputError.at(`run ${this.stored.name}`, `has no step "${id}".${hint || fallback}`);
   }
 
   async #readCommits(): Promise<Commit[]> {
@@ -140,7 +130,7 @@ export class RunReader {
       if (!(error instanceof LogForbiddenError)) throw error;
       this.forbidden = error;
     }
-    this.#status = this.stored.status?.() ?? { phase: 'Pending' };
+    this.status = this.stored.status?.() ?? { phase: 'Pending' };
     return [];
   }
 }
@@ -149,20 +139,14 @@ export class RunReader {
 export function buildRunView(run: Run, stoppedAt?: number): RunView {
   const summary = summarizeRun(run);
   const steps = summary.steps.map((step) => markInterrupted(step, stoppedAt));
-  return {
-    ...summary,
-    ...countSteps(steps),
-    steps,
-    waves: groupWaves(steps),
-    outputStep: findOutputStep(run)?.step.spec.id,
-    stoppedAt,
-    waits: isWaitingForUser(run),
-    partial: false,
-  };
+  const outputStep = findOutputStep(run)?.step.spec.id;
+  const waves = groupWaves(steps);
+  const waits = isWaitingForUser(run);
+  return { ...summary, ...countSteps(steps), steps, waves, outputStep, stoppedAt, waits, partial: false };
 }
 
 /** An interrupted run's log still shows steps as running, because no process was left to record that they stopped. */
-export function markInterrupted(step: StepSummary, stoppedAt: number | undefined): StepView {
+export function markInterrupted(step: StepView, stoppedAt: number | undefined): StepView {
   if (stoppedAt === undefined || step.phase !== 'Running') return step;
   if (isQuestion(step.reason) || step.reason === 'BudgetSpent') return { ...step, stoppedAt };
   const cause = { reason: 'Interrupted', message: 'the command that ran it has stopped' } as const;
@@ -172,8 +156,7 @@ export function markInterrupted(step: StepSummary, stoppedAt: number | undefined
 export function buildRunViewFromStatus(status: WorkflowStatus): RunView {
   const { phase, reason, message, progress = '0/0', steps = [], waves = [], usage, budget, warnings = [] } = status;
   const [done = 0, total = 0] = progress.split('/').map(Number);
-  const parseTime = (text: string | undefined): number | undefined =>
-    text === undefined ? undefined : Date.parse(text);
+  const parseTime = (text?: string): number | undefined => (text === undefined ? undefined : Date.parse(text));
   const hasRunningStep = steps.some((step) => step.phase === 'Running' && step.health === 'Healthy');
   return {
     phase,

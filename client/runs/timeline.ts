@@ -41,10 +41,10 @@ export class RunTimeline {
       if (event.kind === 'Finished') for (const id of this.#marks.keys()) this.#endStep(id, { at, event });
       const id = getEventStep(event);
       if (id === undefined) continue;
-      getOrCreateList(this.#events, id).push({ at, event });
+      append(this.#events, id, { at, event });
       const before = this.getMarks(id).at(-1)?.[1];
       const state = getStateAfter(event, before);
-      if (state && state !== before) getOrCreateList(this.#marks, id).push([at, state]);
+      if (state && state !== before) append(this.#marks, id, [at, state]);
     }
     if (showsExecution(commit)) this.#executedAt = at;
   }
@@ -93,8 +93,8 @@ export class RunTimeline {
 
   #endStep(id: string, end: TimelineEvent): void {
     if (this.getMarks(id).at(-1)?.[1] === 'ended') return;
-    getOrCreateList(this.#marks, id).push([end.at, 'ended']);
-    getOrCreateList(this.#events, id).push(end);
+    append(this.#marks, id, [end.at, 'ended']);
+    append(this.#events, id, end);
   }
 }
 
@@ -111,11 +111,8 @@ export function buildStepMarks(state: StepState, run: Run, timeline: RunTimeline
   return marks;
 }
 
-function findReadyTime(
-  { item, unmetDependencies, step }: StepState,
-  run: Run,
-  timeline: RunTimeline,
-): number | undefined {
+function findReadyTime(stepState: StepState, run: Run, timeline: RunTimeline): number | undefined {
+  const { item, unmetDependencies, step } = stepState;
   if (item) return timeline.getMarks(item.of.step.spec.id).find(([, state]) => state === 'working')?.[0];
   if (unmetDependencies > 0) return undefined;
   return step.dependsOn.reduce((at, id) => Math.max(at, run.steps.get(id)?.finishedAt ?? 0), run.started?.at ?? 0);
@@ -123,11 +120,8 @@ function findReadyTime(
 
 /** Whether the commit proves that the run was executing. A user's command or a leader change does not. */
 export function showsExecution({ events }: Commit): boolean {
-  return events.some((event) =>
-    event.kind === 'Failed'
-      ? event.failure.reason !== 'Rejected'
-      : event.kind !== 'CommandReceived' && event.kind !== 'LeaderChanged',
-  );
+  const isRejection = (event: RunEvent): boolean => event.kind === 'Failed' && event.failure.reason === 'Rejected';
+  return events.some((event) => !isRejection(event) && !['CommandReceived', 'LeaderChanged'].includes(event.kind));
 }
 
 export const getEventStep = (event: RunEvent): string | undefined => ('step' in event ? event.step : undefined);
@@ -181,8 +175,7 @@ function getAttemptUpdate({ at, event }: TimelineEvent): Partial<AttemptView> {
   }
 }
 
-function getOrCreateList<T>(lists: Map<string, T[]>, id: string): T[] {
-  const list = lists.get(id) ?? [];
-  lists.set(id, list);
-  return list;
+function append<T>(lists: Map<string, T[]>, id: string, item: T): void {
+  if (lists.has(id)) lists.get(id)?.push(item);
+  else lists.set(id, [item]);
 }

@@ -12,11 +12,13 @@ import {
   type Prompt,
   type TranscriptMessage,
 } from '../../core/run/transcript.ts';
-import { formatCount } from '../../core/text.ts';
 import { isQuestion } from './advice.ts';
 import type { RunReader } from './reader.ts';
 import { describeCommand } from './stored-run.ts';
 import type { RunTimeline } from './timeline.ts';
+
+const EXPIRED_NOTICE =
+  'The transcript has expired (storage.checkpointRetention). "skillwave output" still prints the output.';
 
 /** One line of a step's transcript. */
 export interface LogLine {
@@ -29,53 +31,56 @@ export interface LogLine {
 
 /** Converts one run event to the transcript lines that a user reads. */
 export async function readLogLines(event: RunEvent, reader: RunReader): Promise<LogLine[]> {
-  if (event.kind === 'Checkpointed') return parseCheckpointLines(await reader.readText(event.payload));
-  if (event.kind === 'Failed')
-    return toCauseLines(event.failure.reason === 'Stalled' ? 'stall' : 'failure', event.failure);
-  if (event.kind === 'StepSuspended') return toCauseLines(isQuestion(event.reason) ? 'question' : 'wait', event);
-  if (event.kind === 'Skipped') return toCauseLines('skip', event.cause);
-  if (event.kind === 'StartBlocked' && event.cause) return toCauseLines('wait', event.cause);
-  if (event.kind === 'Succeeded')
-    return [...(await readReuseLines(event, reader)), ...(event.concern ? toCauseLines('concern', event.concern) : [])];
-  if (event.kind === 'ReuseMissed')
-    return event.differences.flatMap((difference) => toCauseLines('change', difference));
-  if (event.kind === 'AttemptUpdated' && event.problem)
-    return toCauseLines(event.problem.health === 'Stalled' ? 'stall' : 'concern', event.problem);
-  if (event.kind === 'CommandReceived' && event.refusal === undefined) return [toDecisionLine(event)];
-  if (event.kind !== 'FannedOut') return [];
-  const text = event.items.map((value, index) => `${toItemId(event.step, index)} ${value}`).join('\n');
-  return [{ kind: 'items', text: text || formatCount(0, 'item') }];
+  switch (event.kind) {
+    case 'Checkpointed':
+      return readCheckpointLines(event.payload, reader);
+    case 'Failed':
+      return toCauseLines(event.failure.reason === 'Stalled' ? 'stall' : 'failure', event.failure);
+    case 'StepSuspended':
+      return toCauseLines(isQuestion(event.reason) ? 'question' : 'wait', event);
+    case 'Skipped':
+      return toCauseLines('skip', event.cause);
+    case 'StartBlocked':
+      return toCauseLines('wait', event.cause);
+    case 'Succeeded':
+      return [...(await readReuseLines(event, reader)), ...toCauseLines('concern', event.concern)];
+    case 'ReuseMissed':
+      return event.differences.flatMap((difference) => toCauseLines('change', difference));
+    case 'AttemptUpdated':
+      return toCauseLines(event.problem?.health === 'Stalled' ? 'stall' : 'concern', event.problem);
+    case 'CommandReceived':
+      if (event.refusal !== undefined) return [];
+      return [{ kind: 'decision', name: event.action, text: describeCommand(event) }];
+    case 'FannedOut': {
+      const text = event.items.map((value, index) => `${toItemId(event.step, index)} ${value}`).join('\n');
+      return [{ kind: 'items', text: text || '0 items' }];
+    }
+    default:
+      return [];
+  }
 }
 
-const toCauseLines = (kind: string, { reason, message }: Cause): LogLine[] => [{ kind, name: reason, text: message }];
+const toCauseLines = (kind: string, cause?: Cause | null): LogLine[] =>
+  cause ? [{ kind, name: cause.reason, text: cause.message }] : [];
 
 async function readReuseLines({ reused }: EventOfKind<'Succeeded'>, reader: RunReader): Promise<LogLine[]> {
   if (!reused) return [];
   const text = `The result is that of step "${reused.step}" of ${reused.run}, which has its transcript.`;
-  return [
-    ...(reused.prompt ? parseCheckpointLines(await reader.readText(reused.prompt)) : []),
-    { kind: 'reused', text },
-  ];
+  return [...(reused.prompt ? await readCheckpointLines(reused.prompt, reader) : []), { kind: 'reused', text }];
 }
 
-function parseCheckpointLines(text: string): LogLine[] {
-  if (!parseExpiredCheckpoint(text)) return toCheckpointLines(checkpointSchema.parse(JSON.parse(text)));
-  const notice =
-    'The transcript has expired (storage.checkpointRetention). "skillwave output" still prints the output.';
-  return [{ kind: 'expired', text: notice }];
+async function readCheckpoint(payload: Payload, reader: RunReader): Promise<Checkpoint | ExpiredCheckpoint> {
+  const text = await reader.readText(payload);
+  return parseExpiredCheckpoint(text) ?? checkpointSchema.parse(JSON.parse(text));
 }
 
-function toDecisionLine(command: EventOfKind<'CommandReceived'>): LogLine {
-  return { kind: 'decision', name: command.action, text: describeCommand(command) };
-}
-
-function toCheckpointLines({ thread, prompt, reset, messages }: Checkpoint): LogLine[] {
-  const opening = (['system', 'user'] as const).flatMap((kind) =>
-    prompt?.[kind] ? [{ kind, text: prompt[kind] }] : [],
-  );
-  const conversation = messages
-    .flatMap(toMessageLines)
-    .map((each) => (reset && each.kind === 'user' ? { ...each, kind: 'hand-off' } : each));
+async function readCheckpointLines(payload: Payload, reader: RunReader): Promise<LogLine[]> {
+  const checkpoint = await readCheckpoint(payload, reader);
+  if ('expired' in checkpoint) return [{ kind: 'expired', text: EXPIRED_NOTICE }];
+  const { thread, prompt, reset, messages } = checkpoint;
+  const opening = (['system', 'user'] as const).flatMap((kind) => (prompt?.[kind] ? { kind, text: prompt[kind] } : []));
+  const conversation = messages.flatMap(toMessageLines);
+  if (reset) for (const line of conversation) if (line.kind === 'user') line.kind = 'hand-off';
   return [...opening, ...conversation].map((line) => ({ thread, ...line }));
 }
 
@@ -133,12 +138,11 @@ async function* readMainCheckpoints(
   from: Position,
 ): AsyncGenerator<Checkpoint | ExpiredCheckpoint> {
   if (step.spec.agent === undefined) return;
-  const bodies: Payload[] = reused?.prompt
+  const payloads: Payload[] = reused?.prompt
     ? [reused.prompt]
     : timeline.getEvents(step.spec.id).flatMap(({ event }) => (event.kind === 'Checkpointed' ? event.payload : []));
-  for (const body of from === 'first' ? bodies : bodies.toReversed()) {
-    const text = await reader.readText(body);
-    const checkpoint = parseExpiredCheckpoint(text) ?? checkpointSchema.parse(JSON.parse(text));
+  for (const payload of from === 'first' ? payloads : payloads.toReversed()) {
+    const checkpoint = await readCheckpoint(payload, reader);
     if (checkpoint.thread === undefined) yield checkpoint;
   }
 }

@@ -3,7 +3,7 @@
 import { countSteps, findWorstHealth, healthLevels, withoutFans, type Health } from '../../core/run/health.ts';
 import type { StepPhase } from '../../core/run/run.ts';
 import type { UsageTotal } from '../../core/run/spending.ts';
-import type { RunSummary, StepSummary } from '../../core/run/summary.ts';
+import type { RunPhase, RunSummary, StepSummary } from '../../core/run/summary.ts';
 
 /** A run as the CLI and the web UI display it, built from its log or from the Workflow's status. */
 export interface RunView extends Omit<RunSummary, 'steps' | 'waves' | 'usage'> {
@@ -42,7 +42,7 @@ export interface WaveView {
 /** `usd` is null if the cost is unknown. A step in a Workflow's status has no token counts. */
 export type UsageView = Partial<UsageTotal> & Pick<UsageTotal, 'usd'>;
 
-/** The labels of steps and waves, worst first. A label that is not a health is next to the health of such a step. */
+/** The labels of steps and waves, worst first. Each extra label ranks beside the health that it refines. */
 export const statusLabels = [
   'Failed',
   'Interrupted',
@@ -66,6 +66,10 @@ export function getStatusLabel({ phase, health, reason }: Pick<StepView, 'phase'
   return health === 'Waiting' && reason === 'NotStarted' ? 'Not started' : health;
 }
 
+/** A local run whose process has stopped has not ended, but is not running either. */
+export const getPhaseLabel = ({ phase, reason }: Pick<RunView, 'phase' | 'reason'>): RunPhase | 'Interrupted' =>
+  reason === 'Interrupted' ? 'Interrupted' : phase;
+
 export function findWorstLabel(labels: Iterable<StatusLabel>): StatusLabel {
   const present = new Set(labels);
   return statusLabels.find((label) => present.has(label)) ?? 'Complete';
@@ -73,20 +77,13 @@ export function findWorstLabel(labels: Iterable<StatusLabel>): StatusLabel {
 
 /** Gives each wave the health of its worst step. The web UI calls this too, so updates needn't include the waves. */
 export function groupWaves(steps: Iterable<StepView>): WaveView[] {
-  const byWave = new Map<number, StepView[]>();
-  for (const step of steps) {
-    const waveSteps = byWave.get(step.wave) ?? [];
-    waveSteps.push(step);
-    byWave.set(step.wave, waveSteps);
-  }
-  return [...byWave]
-    .map(([wave, waveSteps]) => ({
-      wave,
-      health: findWorstHealth(waveSteps)?.health ?? 'Complete',
-      label: findWorstLabel(waveSteps.map(getStatusLabel)),
-      ...countSteps(waveSteps),
-    }))
-    .sort((a, b) => a.wave - b.wave);
+  const byWave = [...groupBy(steps, ({ wave }) => wave)].sort(([a], [b]) => a - b);
+  return byWave.map(([wave, waveSteps]) => ({ wave, ...summarizeSteps(waveSteps) }));
+}
+
+export function summarizeSteps(steps: readonly StepView[]): Omit<WaveView, 'wave'> {
+  const health = findWorstHealth(steps)?.health ?? 'Complete';
+  return { health, label: findWorstLabel(steps.map(getStatusLabel)), ...countSteps(steps) };
 }
 
 /** Sorts the worst health first. */
@@ -114,16 +111,8 @@ export function groupFanItems(steps: readonly StepView[]): StepGroup[] {
     if (fan) fan.items.push(step);
     else groups.set(step.id, { step, items: [], unhealthy: [] });
   }
-  for (const fan of groups.values()) {
-    fan.unhealthy = fan.items.filter(needsAttention).sort(compareByHealth);
-  }
+  for (const fan of groups.values()) fan.unhealthy = fan.items.filter(needsAttention).sort(compareByHealth);
   return [...groups.values()];
-}
-
-/** Whether the step is a fan that only repeats the reason of one of its items. */
-export function mirrorsItem(step: StepView, { steps, partial }: Pick<RunView, 'steps' | 'partial'>): boolean {
-  const mayBeFan = step.items !== undefined || partial;
-  return mayBeFan && steps.some(({ itemOf, reason }) => itemOf === step.id && reason === step.reason);
 }
 
 export const countInPhase = (items: readonly StepView[], phase: StepPhase): number =>
@@ -131,12 +120,12 @@ export const countInPhase = (items: readonly StepView[], phase: StepPhase): numb
 
 /** For example: `120/500 items, 20 running, 2 failed`. */
 export function describeItemCounts(items: readonly StepView[]): string {
+  const count = (matches: (item: StepView) => unknown): number => items.filter(matches).length;
   const counts = {
-    reused: items.filter(({ reused }) => reused).length,
-    running: items.filter(({ phase, health, stoppedAt }) => phase === 'Running' && health !== 'Blocked' && !stoppedAt)
-      .length,
-    interrupted: items.filter((item) => getStatusLabel(item) === 'Interrupted').length,
-    blocked: items.filter(({ health }) => health === 'Blocked').length,
+    reused: count(({ reused }) => reused),
+    running: count(({ phase, health, stoppedAt }) => phase === 'Running' && health !== 'Blocked' && !stoppedAt),
+    interrupted: count((item) => getStatusLabel(item) === 'Interrupted'),
+    blocked: count(({ health }) => health === 'Blocked'),
     failed: countInPhase(items, 'Failed'),
     cancelled: countInPhase(items, 'Cancelled'),
   };
@@ -150,17 +139,26 @@ export function getElapsedMs(times: Pick<StepView, 'startedAt' | 'finishedAt' | 
   return startedAt === undefined ? undefined : Math.max(0, (finishedAt ?? stoppedAt) - startedAt);
 }
 
-export const sumTokens = (usage: UsageView | undefined): number =>
-  (usage?.inputTokens ?? 0) + (usage?.outputTokens ?? 0);
+export const sumTokens = (usage?: UsageView): number => (usage?.inputTokens ?? 0) + (usage?.outputTokens ?? 0);
 
 /** Whether a model was called, but neither its tokens nor its cost are known. */
-export const isUsageUnknown = (usage: UsageView | undefined): boolean => usage?.usd === null && sumTokens(usage) === 0;
+export const isUsageUnknown = (usage?: UsageView): boolean => usage?.usd === null && sumTokens(usage) === 0;
 
-export const hasSpent = (usage: UsageView | undefined): boolean =>
-  usage?.usd === null || (usage?.usd ?? 0) + sumTokens(usage) > 0;
+export const hasSpent = (usage?: UsageView): boolean => usage?.usd === null || (usage?.usd ?? 0) + sumTokens(usage) > 0;
 
 /** The sum of the known step costs: a lower bound for a run whose total is unknown. */
 export const sumKnownUsd = (steps: readonly StepView[]): number =>
   withoutFans(steps).reduce((sum, step) => sum + (step.usage?.usd ?? 0), 0);
+
+/** `Map.groupBy`, which Node 20 lacks. */
+export function groupBy<T, Key>(items: Iterable<T>, getKey: (item: T) => Key): Map<Key, T[]> {
+  const groups = new Map<Key, T[]>();
+  for (const item of items) {
+    const group = groups.get(getKey(item));
+    if (group) group.push(item);
+    else groups.set(getKey(item), [item]);
+  }
+  return groups;
+}
 
 export const formatPoints = (points: number): string => (points > 0 ? `+${points}` : String(points));

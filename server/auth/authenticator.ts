@@ -7,10 +7,7 @@ const LOOPBACK = ['127.0.0.1', 'localhost'];
 
 /** Who sent a request. */
 export interface RequestIdentity {
-  /**
-   * The name that the request's commands and approvals are recorded under. If it is absent, they are recorded under the
-   * user that the server runs as: the OS user for a local run, and the kubeconfig's user in a cluster.
-   */
+  /** The user that commands are recorded under. Defaults to the server's OS user or, in a cluster, its kubeconfig's. */
   user?: string;
 }
 

@@ -13,14 +13,12 @@ import { InputError } from '../../core/parse/diagnostics.ts';
 import { countCodePoints, estimateTokens } from '../../core/prompt/tokens.ts';
 import { feedbackKinds } from '../../core/run/debt.ts';
 import type { CommandAction } from '../../core/run/events.ts';
-import type { Payload } from '../../core/run/payload.ts';
 import type { StepState } from '../../core/run/run.ts';
 import { findOutputStep } from '../../core/run/summary.ts';
 import { HttpError, parseRequestBody, rethrowAsNotFound } from '../api/request.ts';
 import type {
   RunDecision,
   RunFeedback,
-  RunHeader,
   RunOutputResponse,
   StepPromptResponse,
   StepResponse,
@@ -34,25 +32,19 @@ import type { RunSource } from '../runs/source.ts';
 
 const EVENTS_PER_PAGE = 100;
 
-const preconditionsSchema = z.strictObject({
-  startedAt: z.number().optional(),
-  decisionCount: z.int().nonnegative().optional(),
-});
-const noteSchema = preconditionsSchema.extend({ note: z.string().optional() });
+/** The state of the run when the sender of a command last saw it. */
+const seenSchema = z.strictObject({ startedAt: z.number(), decisionCount: z.int().nonnegative() }).partial();
+const noteSchema = seenSchema.extend({ note: z.string().optional() });
 const budgetSchema = z.strictObject({ usd: z.number().positive().optional(), tokens: z.int().positive().optional() });
 const feedbackKind = z.enum(feedbackKinds);
 const waitSchema = z.int().positive().optional();
-const answerSchema = preconditionsSchema
+const answerSchema = seenSchema
   .extend({ text: z.string(), event: feedbackKind.optional(), wait: waitSchema })
   .transform(({ text, ...rest }) => ({ ...rest, note: text }));
-const feedbackSchema = noteSchema.extend({
-  event: feedbackKind,
-  repeated: z.boolean().optional(),
-  undo: z.boolean().optional(),
-});
+const flag = z.boolean().optional();
+const feedbackSchema = noteSchema.extend({ event: feedbackKind, repeated: flag, undo: flag });
 
-/** The state of the run when the sender of a command last saw it. */
-type Preconditions = Partial<Pick<RunHeader, 'startedAt' | 'decisionCount'>>;
+type Preconditions = z.infer<typeof seenSchema>;
 
 type CommandBody = Omit<CommandRequest, 'action' | 'step' | 'by'> & Preconditions;
 
@@ -100,7 +92,7 @@ export function createRunRoutes(source: RunSource): Hono<ServerEnv> {
   });
   app.get('/:run/steps/:step/output', async (c) => {
     const run = await open(c);
-    return c.json(await readTextResponse(run, requireStep(run, c.req.param('step')).output));
+    return c.json({ text: await run.reader.readOptionalText(requireStep(run, c.req.param('step')).output) });
   });
   app.get('/:run/steps/:step/patch', async (c) => c.json(await readPatch(await open(c), c.req.param('step'))));
   for (const [path, action, schema] of COMMAND_ROUTES) {
@@ -108,9 +100,8 @@ export function createRunRoutes(source: RunSource): Hono<ServerEnv> {
       const { startedAt, decisionCount, ...fields } = await parseRequestBody(c, schema);
       const command = { action, step: c.req.param('step'), ...fields, by: c.var.identity.user };
       const { reader } = await open(c);
-      const refusal =
-        checkPreconditions(reader, command, { startedAt, decisionCount }) ??
-        (await source.send(reader.stored, command));
+      const stale = checkPreconditions(reader, command, { startedAt, decisionCount });
+      const refusal = stale ?? (await source.send(reader.stored, command));
       if (refusal !== undefined) throw new HttpError(409, `Nothing was ${ACTION_PAST_TENSE[action]}: ${refusal}`);
       return c.json((await open(c)).header());
     });
@@ -123,11 +114,8 @@ export function createRunRoutes(source: RunSource): Hono<ServerEnv> {
  * sender last looked, as from a second tab or after a lost response. For a command that names a wait, the engine checks
  * that instead.
  */
-function checkPreconditions(
-  reader: RunReader,
-  command: CommandRequest,
-  { startedAt, decisionCount }: Preconditions,
-): string | undefined {
+function checkPreconditions(reader: RunReader, command: CommandRequest, seen: Preconditions): string | undefined {
+  const { startedAt, decisionCount } = seen;
   if (startedAt !== undefined && startedAt !== reader.view().startedAt)
     return `the run that this was meant for is gone, and "${reader.stored.name}" is a later one. Look at it first.`;
   if (decisionCount === undefined || command.wait !== undefined) return undefined;
@@ -135,10 +123,9 @@ function checkPreconditions(
     .slice(decisionCount)
     .filter(({ action, step }) => action === command.action && step === command.step)
     .find(({ event, note }) => command.action !== 'Feedback' || (event === command.event && note === command.note));
-  const by = same?.by ? ` by ${same.by}` : '';
-  return (
-    same && `it was already ${ACTION_PAST_TENSE[same.action]}${by} since you last looked. Look at the run again first.`
-  );
+  if (!same) return undefined;
+  const by = same.by ? ` by ${same.by}` : '';
+  return `it was already ${ACTION_PAST_TENSE[same.action]}${by} since you last looked. Look at the run again first.`;
 }
 
 function toRunDecision({ id, at, action, step, wait, by, note, budget, reason }: AppliedCommand): RunDecision {
@@ -151,33 +138,28 @@ function getFeedback({ reader }: LiveRun): RunFeedback {
   return { debt: [...debtEvents], accuracy: [...accuracyEvents], lesson: getRunLesson(reader) };
 }
 
-async function readTextResponse({ reader }: LiveRun, body: Payload | undefined): Promise<TextResponse> {
-  return { text: body ? await reader.readText(body) : null };
-}
-
 /** Reads the file changes so far, of the run or of step `id`. */
 async function readPatch(run: LiveRun, id?: string): Promise<TextResponse> {
   const { reader } = run;
   reader.requireLog();
   const final = id === undefined ? reader.run.steps.get(PATCH_STEP)?.output : requireStep(run, id).changes;
-  if (final || !reader.run.started?.workspace) return readTextResponse(run, final);
+  if (final || !reader.run.started?.workspace) return { text: await reader.readOptionalText(final) };
   try {
     return { text: (await buildPatch(reader, id)) || null };
   } catch (error) {
+    if (!(error instanceof InputError)) throw error;
     // Drop the name of the CLI flag from the message.
-    throw error instanceof InputError
-      ? new HttpError(409, error.message.replace(/^--patch: /, 'Nothing is shown: '))
-      : error;
+    throw new HttpError(409, error.message.replace(/^--patch: /, 'Nothing is shown: '));
   }
 }
 
 /** Without access to the log, a short output is still available from the Workflow's status. */
-async function readRunOutput(run: LiveRun): Promise<RunOutputResponse> {
-  const text = getOutputFromStatus(run.reader);
+async function readRunOutput({ reader }: LiveRun): Promise<RunOutputResponse> {
+  const text = getOutputFromStatus(reader);
   if (text !== null) return { text, step: null };
-  run.reader.requireLog();
-  const state = findOutputStep(run.reader.run);
-  return { ...(await readTextResponse(run, state?.output)), step: state?.step.spec.id ?? null };
+  reader.requireLog();
+  const state = findOutputStep(reader.run);
+  return { text: await reader.readOptionalText(state?.output), step: state?.step.spec.id ?? null };
 }
 
 function requireStep({ reader }: LiveRun, id: string): StepState {

@@ -7,9 +7,15 @@ import { errorAt } from '../../core/parse/diagnostics.ts';
 import { predictRouting } from '../../core/routing/router.ts';
 import { HttpError, parseRequestBody } from '../api/request.ts';
 import type { RoutingResponse, SkillDetail, SkillPreview } from '../api/responses.ts';
-import { deleteSkill, planDeletion } from '../skills/delete.ts';
 import { buildNotLoadedRow, buildSkillList, collectFindings, composeSkillPrompt } from '../skills/describe.ts';
-import { createSkillFile, getNewSkillPath, restoreSkillFile, updateSkillFile } from '../skills/edit.ts';
+import {
+  createSkillFile,
+  deleteSkill,
+  getNewSkillPath,
+  planDeletion,
+  restoreSkillFile,
+  updateSkillFile,
+} from '../skills/edit.ts';
 import {
   findSkillInStack,
   ListedFiles,
@@ -28,19 +34,17 @@ import {
   type SkillSource,
 } from '../skills/source.ts';
 
-const targetFields = { path: z.string().optional(), override: z.boolean().optional() };
-const editSchema = z.strictObject({
-  ...targetFields,
+const previewSchema = z.strictObject({ path: z.string(), override: z.boolean(), content: z.string() }).partial();
+const editSchema = previewSchema.extend({
   content: z.string(),
   version: z.string().optional(),
   restore: z.boolean().optional(),
 });
-const previewSchema = z.strictObject({ ...targetFields, content: z.string().optional() });
-const deletionSchema = z.strictObject({
-  files: z.array(z.strictObject({ path: z.string(), version: z.string() })).optional(),
-});
+const fileVersionSchema = z.strictObject({ path: z.string(), version: z.string() });
+const deletionSchema = z.strictObject({ files: z.array(fileVersionSchema).optional() });
 
 type SkillEdit = z.infer<typeof previewSchema>;
+type EditTarget = { folder: EditableLayer; path: string; isNew: boolean };
 
 interface RequestScope {
   stack: LayerStack;
@@ -52,13 +56,11 @@ export function createSkillRoutes(source: SkillSource): Hono {
   const app = new Hono();
   const listed = new ListedFiles();
   const load = async (): Promise<RequestScope> => ({ stack: await source.load(), source, listed });
-  const respond = (c: Context, detail: SkillDetail, status: 200 | 201): Response =>
+  const respond = (c: Context, detail: SkillDetail, status: 200 | 201 = 200): Response =>
     c.json(detail, status, { etag: `"${detail.version}"` });
 
   app.get('/skills', async (c) => c.json(buildSkillList(await source.load(), source)));
-  app.get('/skills/:name', async (c) =>
-    respond(c, openSkill(await load(), c.req.param('name'), c.req.query('path')), 200),
-  );
+  app.get('/skills/:name', async (c) => respond(c, openSkill(await load(), c.req.param('name'), c.req.query('path'))));
   app.put('/skills/:name', async (c) => {
     const id = c.req.param('name');
     const edit = await parseRequestBody(c, editSchema);
@@ -97,9 +99,8 @@ export function createSkillRoutes(source: SkillSource): Hono {
   });
   app.post('/route', async (c) => {
     const { task } = await parseRequestBody(c, z.strictObject({ task: z.string().trim().min(1) }));
-    return c.json({
-      skills: predictRouting(mergeLayers(await source.load()), task, source.env),
-    } satisfies RoutingResponse);
+    const skills = predictRouting(mergeLayers(await source.load()), task, source.env);
+    return c.json({ skills } satisfies RoutingResponse);
   });
   return app;
 }
@@ -123,12 +124,8 @@ function findIdAfterWrite(layer: SkillLayer, id: string, path: string): string {
 function openSkill({ stack, source, listed }: RequestScope, id: string, wanted: string | undefined): SkillDetail {
   const found = listed.locate(stack, id, wanted);
   const { layer, path, files, sharedFiles, errors } = found;
-  const file = readSkillSourceFile(
-    layer,
-    id,
-    path,
-    errors?.some((error) => error.path === path),
-  );
+  const isBroken = errors?.some((error) => error.path === path);
+  const file = readSkillSourceFile(found, path, isBroken);
   listed.add(found);
   const skill = errors ? undefined : layer.catalog.skills.get(id);
   const row = skill && buildSkillList(stack, source, id).skills[0];
@@ -137,23 +134,17 @@ function openSkill({ stack, source, listed }: RequestScope, id: string, wanted: 
 }
 
 /** Resolves the file that an edit writes: one of the skill's files, or a new one in the top layer. */
-function resolveEditTarget(
-  { stack, source: { readOnly }, listed }: RequestScope,
-  id: string,
-  { path, override }: SkillEdit,
-): { folder: EditableLayer; path: string; isNew: boolean } {
+function resolveEditTarget(scope: RequestScope, id: string, { path, override }: SkillEdit): EditTarget {
+  const { stack, source, listed } = scope;
   const layer = findSkillInStack(stack, id)?.layer;
   if (isEditableLayer(layer) || (path !== undefined && listed.getPaths(id).includes(path))) {
     const found = listed.locate(stack, id, path);
     if (isEditableLayer(found.layer)) return { folder: found.layer, path: found.path, isNew: false };
   }
   const folder = stack.layers.at(-1);
-  if (!isEditableLayer(folder)) throw new HttpError(403, readOnly);
+  if (!isEditableLayer(folder)) throw new HttpError(403, source.readOnly);
   if (layer && !override)
-    throw new HttpError(
-      403,
-      `"${id}" is in the layer ${layer.name}, which is read-only. Override it in ${folder.dir}.`,
-    );
+    throw new HttpError(403, `"${id}" is in the read-only layer ${layer.name}. Override it in ${folder.dir}.`);
   if (path !== undefined) throw new HttpError(400, 'body.path: a new skill is one SKILL.md, so leave the path out.');
   return { folder, path: getNewSkillPath(folder, id, layer !== undefined), isNew: true };
 }
@@ -171,11 +162,8 @@ function previewSkill(scope: RequestScope, wanted: string, edit: SkillEdit): Ski
   const findings = collectFindings(layer, stack.layers.slice(0, stack.layers.indexOf(stored)), id);
   if (!layer.catalog.skills.has(id)) {
     const problems = findings.rest.filter((it) => it.path === target?.path || parseNotLoaded(it)?.id === id);
-    const renamed = errorAt(
-      { path: target?.path ?? id },
-      `it no longer defines "${id}". Keep the name in the text as it is.`,
-    );
-    return { problems: problems.length > 0 ? problems : [renamed] };
+    const renamed = `it no longer defines "${id}". Keep the name in the text as it is.`;
+    return { problems: problems.length > 0 ? problems : [errorAt({ path: target?.path ?? id }, renamed)] };
   }
   const { tokens, problems } = findings.forSkill(id);
   const composed = composeSkillPrompt(layer.catalog, id, source.env ?? {});

@@ -50,10 +50,10 @@ const commits: RunEvent[][] = [
 ];
 
 async function replayCommits(check: (live: LiveRun) => void = () => {}) {
-  const { run, commit } = await createWrittenRun(scratch(), 'story');
+  const { run, commit } = await createWrittenRun(scratch(), 'r');
   const live = new LiveRun(run, new AbortController().signal);
-  for (const entries of commits) {
-    await commit(...entries);
+  for (const events of commits) {
+    await commit(...events);
     await live.refresh();
     check(live);
   }

@@ -61,7 +61,7 @@ export class LiveRun {
   header(): RunHeader {
     const { reader } = this;
     const { steps: _steps, waves: _waves, ...view } = reader.view();
-    const actions = reader.status ? getActionsByPhase(view) : this.#listActions(reader.stoppedAt !== undefined);
+    const actions = reader.status ? getActionsByPhase(view) : listAcceptedActions(reader);
     const rerunOf = reader.run.started?.rerun?.of;
     const counts = { debt: getRunDebt(reader), decisionCount: reader.decisions.length };
     const overdue = isOverdue(reader.run, systemClock.now());
@@ -78,30 +78,28 @@ export class LiveRun {
     this.isRead = true;
     const header = { ...this.header(), revision: `${this.#epoch}.${this.#revision}` };
     const [epoch, seen] = since.split('.');
-    if (this.reader.status || epoch !== this.#epoch || !(Number(seen) <= this.#revision))
-      return { ...header, whole: true, steps: this.#listNodes(), gone: [], waves: this.reader.view().waves };
+    if (this.reader.status || epoch !== this.#epoch || !(Number(seen) <= this.#revision)) {
+      const view = this.reader.view();
+      const steps = view.partial ? view.steps : [...this.#steps.values()].flatMap(({ node }) => node ?? []);
+      return { ...header, whole: true, steps, gone: [], waves: view.waves };
+    }
     const changed = [...this.#steps].filter(([, { changedIn }]) => changedIn > Number(seen));
     const steps = changed.flatMap(([, { node }]) => node ?? []);
     return { ...header, whole: false, steps, gone: changed.flatMap(([id, { node }]) => (node ? [] : id)) };
   }
+}
 
-  #listNodes(): StepNode[] {
-    if (this.reader.status) return this.reader.view().steps;
-    return [...this.#steps.values()].flatMap(({ node }) => node ?? []);
-  }
-
-  #listActions(interrupted: boolean): RunAction[] {
-    const { run } = this.reader;
-    const now = systemClock.now();
-    const allows = (action: CommandAction): boolean => !checkCommand(run, { action }, { now, interrupted });
-    const accepts = {
-      resume: allows('Resume') || (!run.finished && run.awaitingBudget.size > 0 && !isOverdue(run, now)),
-      retry: allows('Retry'),
-      suspend: allows('Suspend') && !interrupted,
-      cancel: allows('Cancel'),
-    };
-    return (['resume', 'retry', 'suspend', 'cancel'] as const).filter((action) => accepts[action]);
-  }
+function listAcceptedActions({ run, stoppedAt }: RunReader): RunAction[] {
+  const interrupted = stoppedAt !== undefined;
+  const now = systemClock.now();
+  const allows = (action: CommandAction): boolean => !checkCommand(run, { action }, { now, interrupted });
+  const accepts = {
+    resume: allows('Resume') || (!run.finished && run.awaitingBudget.size > 0 && !isOverdue(run, now)),
+    retry: allows('Retry'),
+    suspend: allows('Suspend') && !interrupted,
+    cancel: allows('Cancel'),
+  };
+  return (['resume', 'retry', 'suspend', 'cancel'] as const).filter((action) => accepts[action]);
 }
 
 function getActionsByPhase({ phase, reason }: Pick<RunHeader, 'phase' | 'reason'>): RunAction[] {
@@ -114,15 +112,8 @@ function getActionsByPhase({ phase, reason }: Pick<RunHeader, 'phase' | 'reason'
 function affectsAllSteps(event: RunEvent): boolean {
   if (event.kind === 'Failed') return event.retryAt === undefined;
   if (event.kind === 'StepSuspended') return event.reason === 'BudgetSpent';
-  return [
-    'Started',
-    'Expanded',
-    'FannedOut',
-    'SchedulingPaused',
-    'CommandReceived',
-    'LeaderChanged',
-    'Finished',
-  ].includes(event.kind);
+  const changesGraph = ['Started', 'Expanded', 'FannedOut', 'Finished'].includes(event.kind);
+  return changesGraph || ['SchedulingPaused', 'CommandReceived', 'LeaderChanged'].includes(event.kind);
 }
 
 /** The steps that these commits may have changed. They must already be applied to `run`. */
@@ -131,9 +122,7 @@ function findAffectedSteps(commits: readonly Commit[], run: Run): Iterable<StepS
   if (events.some(affectsAllSteps)) return run.steps.values();
   const named = new Set(events.flatMap((event) => run.steps.get(getEventStep(event) ?? '') ?? []));
   for (const { item } of named) if (item) named.add(item.of);
-  return new Set(
-    [...named].flatMap((state) => (state.finishedAt === undefined ? state : [state, ...state.dependants])),
-  );
+  return new Set([...named].flatMap((step) => (step.finishedAt === undefined ? step : [step, ...step.dependants])));
 }
 
 /** Returns undefined for the checkout and patch steps, unless they are running or have failed. */

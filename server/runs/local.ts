@@ -66,7 +66,6 @@ export function createLocalRunSource(permissions: LocalPermissions, io: Io): Run
 
 /**
  * Sends commands to local runs, and executes those that no other process does, as `skillwave approve --local` would.
- *
  * When the server stops, it cancels the runs that it executes. A retry continues them.
  */
 class BackgroundExecutor {

@@ -1,5 +1,5 @@
 import { API_VERSION } from '../../core/api/manifest.ts';
-import { findUnmetGates, type Catalog, type Skill } from '../../core/catalog/catalog.ts';
+import { findUnmetGates, type Catalog } from '../../core/catalog/catalog.ts';
 import { createAgentLayer, mergeCatalogs } from '../../core/catalog/layers.ts';
 import {
   checkBody,
@@ -17,7 +17,7 @@ import { expandWorkflow } from '../../core/workflow/expand.ts';
 import { previewStep } from '../../core/workflow/preview.ts';
 import type { SkillList, SkillPreview, SkillRow } from '../api/responses.ts';
 import { findNotLoaded, listFilesBySkill, type LocatedSkill } from './files.ts';
-import { mergeLayers, type LayerStack, type SkillLayer, type SkillSource } from './source.ts';
+import { isEditableLayer, mergeLayers, type LayerStack, type SkillLayer, type SkillSource } from './source.ts';
 
 const NO_COST = { listing: 0, body: 0, resources: 0, shared: 0 };
 
@@ -25,20 +25,11 @@ const NO_COST = { listing: 0, body: 0, resources: 0, shared: 0 };
 export function buildSkillList(stack: LayerStack, { env }: SkillSource, only?: string): SkillList {
   const { layers } = stack;
   const effective = mergeLayers(stack).skills;
-  const list: SkillList = {
-    notLoaded: layers.flatMap((layer) =>
-      [...findNotLoaded(layer)].map(([id, { source }]) => ({ id, layer: layer.name, source })),
-    ),
-    skills: [],
-    layers: layers.map(({ name, catalog, dir }) => ({
-      name,
-      skills: catalog.skills.size,
-      editable: dir !== undefined,
-    })),
-    folder: layers.at(-1)?.dir,
-    problems: [...stack.problems],
-  };
+  const folder = layers.at(-1)?.dir;
+  const list: SkillList = { notLoaded: [], skills: [], layers: [], folder, problems: [...stack.problems] };
   for (const [level, layer] of layers.entries()) {
+    list.layers.push({ name: layer.name, skills: layer.catalog.skills.size, editable: isEditableLayer(layer) });
+    for (const [id, { source }] of findNotLoaded(layer)) list.notLoaded.push({ id, layer: layer.name, source });
     const findings = collectFindings(layer, layers.slice(0, level), only);
     const prefix = layer.dir === undefined ? '' : `${layer.dir}/`;
     list.problems.push(...findings.rest.map((problem) => ({ ...problem, path: prefix + problem.path })));
@@ -46,8 +37,10 @@ export function buildSkillList(stack: LayerStack, { env }: SkillSource, only?: s
       const skill = effective.get(id);
       const isReplaced = layers.slice(level + 1).some(({ catalog }) => catalog.skills.has(id));
       if (!skill || isReplaced || id !== (only ?? id)) continue;
+      const { description, keywords, format, source, allowedTools, modelInvocable } = skill;
+      const declared = { id: skill.id, description, keywords, format, source, allowedTools, modelInvocable };
       list.skills.push({
-        ...pickRowFields(skill),
+        ...declared,
         ...findings.forSkill(skill.id),
         layer: layer.name,
         overrides: layers.slice(0, level).flatMap(({ name, catalog }) => (catalog.skills.has(skill.id) ? name : [])),
@@ -62,47 +55,28 @@ export function buildSkillList(stack: LayerStack, { env }: SkillSource, only?: s
 }
 
 export function buildNotLoadedRow({ id, layer, files: [source = ''], errors = [] }: LocatedSkill): SkillRow {
-  return {
-    id,
-    description: '',
-    keywords: [],
-    format: /\.ya?ml$/i.test(source) ? 'entry' : 'SKILL.md',
-    source,
-    layer: layer.name,
-    overrides: [],
-    editable: true,
-    allowedTools: [],
-    modelInvocable: true,
-    gates: [],
-    lacks: [],
-    tokens: NO_COST,
-    problems: errors,
-  };
+  const format = /\.ya?ml$/i.test(source) ? 'entry' : 'SKILL.md';
+  const defaults = { description: '', keywords: [], allowedTools: [], modelInvocable: true, gates: [], lacks: [] };
+  const location = { source, layer: layer.name, overrides: [], editable: true };
+  return { id, format, ...defaults, ...location, tokens: NO_COST, problems: errors };
 }
 
-function pickRowFields(skill: Skill): Pick<SkillRow, Exclude<keyof SkillRow & keyof Skill, 'gates'>> {
-  const { id, description, keywords, format, source, allowedTools, modelInvocable } = skill;
-  return { id, description, keywords, format, source, allowedTools, modelInvocable };
+interface Findings {
+  forSkill(id: string): Pick<SkillRow, 'tokens' | 'problems'>;
+  /** The diagnostics that belong to none of the linted skills. */
+  rest: Diagnostic[];
 }
 
-/** Lints a layer, or `only` one of its skills. `rest` has the diagnostics that belong to none of those skills. */
-export function collectFindings(
-  layer: SkillLayer,
-  lower: readonly SkillLayer[],
-  only?: string,
-): { forSkill(id: string): Pick<SkillRow, 'tokens' | 'problems'>; rest: Diagnostic[] } {
+/** Lints a layer, or `only` one of its skills. */
+export function collectFindings(layer: SkillLayer, lower: readonly SkillLayer[], only?: string): Findings {
   const below = { has: (id: string): boolean => lower.some(({ catalog }) => catalog.skills.has(id)) };
   const { problems, costs } = only === undefined ? lintLayer(layer, below) : lintSkill(layer, below, only);
   const files = listFilesBySkill(layer, only);
   const owned = new Set([...files.values()].flat());
   const tokens = new Map(costs.map(({ id, ...cost }) => [id, cost]));
-  return {
-    forSkill: (id) => ({
-      tokens: tokens.get(id) ?? NO_COST,
-      problems: problems.filter(({ path }) => files.get(id)?.includes(path)),
-    }),
-    rest: problems.filter(({ path }) => !owned.has(path)),
-  };
+  const getProblems = (id: string): Diagnostic[] => problems.filter(({ path }) => files.get(id)?.includes(path));
+  const rest = problems.filter(({ path }) => !owned.has(path));
+  return { forSkill: (id) => ({ tokens: tokens.get(id) ?? NO_COST, problems: getProblems(id) }), rest };
 }
 
 /** A cluster's catalog has no source files, so it gets only the load and length checks. */
@@ -117,20 +91,14 @@ function lintSkill(layer: SkillLayer, below: SkillIds, id: string): Pick<LintRes
   const { catalog, tree } = layer;
   const skills = new Map([...catalog.skills].filter(([each]) => each === id));
   const { problems, costs } = lintLayer({ ...layer, catalog: { ...catalog, skills } }, below);
-  return {
-    costs,
-    problems: [...problems, ...(tree && skills.size > 0 ? checkSimilarDescriptions([...catalog.skills.values()]) : [])],
-  };
+  const similar = tree && skills.size > 0 ? checkSimilarDescriptions([...catalog.skills.values()]) : [];
+  return { costs, problems: [...problems, ...similar] };
 }
 
-const TASK_PLACEHOLDER = "(The step's own task stands here.)";
+const TASK_PLACEHOLDER = "(The step's task goes here.)";
 
 /** Composes the prompt of a step that uses only this skill, as a worker would if its requirements were met. */
-export function composeSkillPrompt(
-  from: Catalog,
-  id: string,
-  env: Environment,
-): Pick<SkillPreview, 'prompt' | 'problems'> {
+export function composeSkillPrompt(from: Catalog, id: string, env: Environment): SkillPreview {
   const skill = from.skills.get(id);
   if (!skill) return { problems: [] };
   const ungated = { ...skill, gates: { requiredEnv: [], requiredEnvAny: [], missingFiles: [] } };

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { readCatalogText } from '../../core/catalog/catalog.ts';
 import { parseNotLoaded } from '../../core/catalog/errors.ts';
 import type { FileTree } from '../../core/catalog/file-tree.ts';
@@ -39,8 +40,7 @@ function findInLayer(layer: SkillLayer, id: string): LocatedSkill | undefined {
   const skill = layer.catalog.skills.get(id);
   if (skill) return { id, layer, files: listFilesBySkill(layer, id).get(id) ?? [], sharedFiles: skill.sharedFiles };
   const { source, errors } = findNotLoaded(layer).get(id) ?? {};
-  if (source === undefined) return undefined;
-  return { id, layer, files: [source], sharedFiles: [], errors };
+  return source === undefined ? undefined : { id, layer, files: [source], sharedFiles: [], errors };
 }
 
 /** Finds the definitions in an editable layer that fail to load, keyed by id or else by path. */
@@ -84,8 +84,7 @@ export class ListedFiles {
     const layer = stack.layers.find(({ dir }) => dir !== undefined && dir === listedIn);
     if (found && path !== undefined && (!layer || layer === found.layer)) return { ...found, path };
     if (layer && wanted !== undefined) {
-      const errors =
-        findInLayer(layer, id)?.errors ?? layer.catalog.problems.filter((problem) => problem.path === wanted);
+      const errors = findInLayer(layer, id)?.errors ?? layer.catalog.problems.filter((it) => it.path === wanted);
       return { id, layer, files: [wanted], sharedFiles: [], errors, path: wanted };
     }
     const { files } = requireSkillInStack(stack, id);
@@ -98,25 +97,21 @@ export function listFilesBySkill({ catalog, tree }: SkillLayer, only?: string): 
   // Only a YAML entry can have its body in another file, and finding that file rereads every definition.
   const skills = [...catalog.skills].filter(([id]) => id === (only ?? id));
   const hasEntry = skills.some(([, { format }]) => format === 'entry');
-  const drafts = tree && hasEntry ? findDefinitions(tree, new ContentStore(tree)).parsedSkills : [];
-  const bodies = new Map(drafts.map(({ skill, path, bodyPath }) => [`${skill.id}\n${path}`, bodyPath]));
-  return new Map(
-    skills.map(([id, { source, files }]) => {
-      return [id, [...new Set([bodies.get(`${id}\n${source}`) ?? source, source, ...files])]];
-    }),
-  );
+  const parsed = tree && hasEntry ? findDefinitions(tree, new ContentStore(tree)).parsedSkills : [];
+  const bodies = new Map(parsed.map(({ skill, path, bodyPath }) => [`${skill.id}\n${path}`, bodyPath]));
+  const findBody = (id: string, source: string): string => bodies.get(`${id}\n${source}`) ?? source;
+  return new Map(skills.map(([id, { source, files }]) => [id, [...new Set([findBody(id, source), source, ...files])]]));
 }
 
+type SkillRef = Pick<LocatedSkill, 'layer' | 'id'>;
+type FileContent = Pick<SkillDetail, 'content' | 'version'>;
+
 /** `path` must come from `ListedFiles`. Text that is not UTF-8 is decoded only with `toRepair`. */
-export function readSkillSourceFile(
-  layer: SkillLayer,
-  id: string,
-  path: string,
-  toRepair = false,
-): Pick<SkillDetail, 'content' | 'version'> {
+export function readSkillSourceFile({ layer, id }: SkillRef, path: string, toRepair = false): FileContent {
   const bytes = layer.tree ? layer.tree.files.get(path)?.read() : readPackedBytes(layer, id, path);
   if (!bytes) throw new HttpError(404, `${path} has been deleted or moved.`);
-  return { content: decodeUtf8(bytes) ?? (toRepair ? decodeLegacy(bytes) : null), version: sha256Hex(bytes) };
+  const content = isUtf8(bytes) ? Buffer.from(bytes).toString() : toRepair ? decodeLegacy(bytes) : null;
+  return { content, version: sha256Hex(bytes) };
 }
 
 /** Decodes the encodings that Windows editors use besides UTF-8. The user sees the result before it is saved. */
@@ -132,22 +127,13 @@ function readPackedBytes({ catalog }: SkillLayer, id: string, path: string): Uin
   return file ? catalog.read(file) : Buffer.from(skill ? readCatalogText(catalog, skill.body) : '');
 }
 
-function decodeUtf8(bytes: Uint8Array): string | null {
-  try {
-    return new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(bytes);
-  } catch {
-    return null;
-  }
-}
-
 /** Returns the tree as it would be after writing this file. */
 export function withWrittenFile(tree: FileTree, path: string, content: string): FileTree {
   const bytes = Buffer.from(content);
   const old = tree.files.get(path);
   const stat = (): { bytes: number; executable: boolean } => ({ bytes: bytes.length, executable: false });
   const file = { real: old?.real ?? path, linked: old?.linked ?? false, stat, read: () => bytes };
-  const others = [...tree.files].map(
-    ([each, it]) => [each, it.real === file.real ? { ...file, linked: it.linked } : it] as const,
-  );
-  return { ...tree, files: new Map([...others, [path, file] as const].sort(([a], [b]) => compareText(a, b))) };
+  const files = new Map(tree.files).set(path, file);
+  for (const [each, { real, linked }] of files) if (real === file.real) files.set(each, { ...file, linked });
+  return { ...tree, files: new Map([...files].sort(([a], [b]) => compareText(a, b))) };
 }

@@ -1,9 +1,9 @@
 import { render, type VNode } from 'preact';
-import { useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useErrorBoundary, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { ServerInfo } from '../api/responses.ts';
 import { ComparePage } from './compare/compare.tsx';
 import { toSentenceCase } from './components/format.ts';
-import { EmptyState } from './components/notices.tsx';
+import { EmptyState } from './components/status.tsx';
 import { RunsPage } from './runs/list.tsx';
 import { RunPage } from './runs/run.tsx';
 import { SkillsPage } from './skills/list.tsx';
@@ -20,14 +20,9 @@ function App(): VNode {
   const main = useRef<HTMLElement>(null);
   const page = route.path.join('/');
   const section = route.path[0] === 'new-skill' ? 'skills' : (route.path[0] ?? 'runs');
-  useEffect(() => {
-    addEventListener('keydown', focusSearch);
-    return () => removeEventListener('keydown', focusSearch);
-  }, []);
+
   useScrollRestoration(page);
-  useLayoutEffect(() => {
-    main.current?.focus({ preventScroll: true });
-  }, [page]);
+  useLayoutEffect(() => main.current?.focus({ preventScroll: true }), [page]);
   return (
     <>
       <header class="top">
@@ -88,4 +83,5 @@ function ThemeSelect(): VNode {
   );
 }
 
+addEventListener('keydown', focusSearch);
 render(<App />, document.body);

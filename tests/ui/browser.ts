@@ -12,10 +12,7 @@ const args = ['gpu', 'quic', 'background-networking', 'component-update', 'sync'
 
 let browser: Promise<Browser> | undefined;
 
-/**
- * Launches one browser for each test. Test files share this module, so a top-level hook would run only for the first of
- * them.
- */
+/** Launches a browser for each test. Test files share this module, so a top-level hook would run only once. */
 function launch(): Promise<Browser> {
   const launched = chromium.launch({ executablePath, args, env: { PATH: process.env.PATH ?? '' } });
   onTestFinished(async () => {

@@ -11,7 +11,7 @@ import { createWrittenRun } from './large-run.ts';
 import { startUiServer } from './server.ts';
 
 /** Starts a run that waits at the first of its agent's two questions. */
-async function askingTwice() {
+async function startAskingRun() {
   const questions = ['Which colour?', 'Which size?'];
   const machine = await laptop(({ turn }) =>
     turn <= 2 ? { calls: [{ name: 'ask', input: { question: questions[turn - 1] } }] } : 'Painted.',
@@ -32,7 +32,7 @@ const refusal = (page: Page) => page.getByRole('dialog').getByRole('alert');
 
 describe.skipIf(!executablePath)('in Chromium, a decision in the web UI', { timeout: 180_000 }, () => {
   it("is refused in a second tab once the first has answered, and its text is kept apart from the next question's", async () => {
-    const { address, notes } = await askingTwice();
+    const { address, notes } = await startAskingRun();
     const [first, second] = [await openPage(address), await openPage(address)];
     await openAnswer(second);
     await answer(second).fill('Crimson.');
@@ -61,7 +61,7 @@ describe.skipIf(!executablePath)('in Chromium, a decision in the web UI', { time
   });
 
   it('does not answer the next question when it is sent again after a lost response', async () => {
-    const { address, notes } = await askingTwice();
+    const { address, notes } = await startAskingRun();
     const page = await openPage(address);
     await page.route('**/answer', (route) => route.fetch().then(() => route.abort()), { times: 1 });
     await openAnswer(page);
@@ -90,7 +90,7 @@ describe.skipIf(!executablePath)('in Chromium, a decision in the web UI', { time
   });
 
   it('keeps a typed answer through Escape, a poll and a reload, until the run accepts it', async () => {
-    const { address, notes, api, name } = await askingTwice();
+    const { address, notes, api, name } = await startAskingRun();
     const page = await openPage(address);
     const text = 'Teal,\n  or "sea green".';
     await openAnswer(page);
@@ -205,7 +205,7 @@ it(
   'names the wait in the API, in get and in the suggested command, and accepts a request without one',
   { timeout: 180_000 },
   async () => {
-    const { machine, name, next, api, notes } = await askingTwice();
+    const { machine, name, next, api, notes } = await startAskingRun();
     const path = `/runs/${name}/steps/paint/answer`;
     expect(next).toBe(`skillwave answer ${name} paint 'YOUR ANSWER' --wait 1 --local`);
     for (const wait of [0, 1.5, '1'])

@@ -25,11 +25,11 @@ const used = (id: string, inputTokens: number, usd?: number): RunEvent => ({
 });
 
 /** Starts a server, for runs whose logs the test writes. */
-async function withRuns() {
+async function startServer() {
   const machine = await laptop();
-  const write = async (name: string, ...entries: RunEvent[]) => {
+  const write = async (name: string, ...events: RunEvent[]) => {
     const written = await createWrittenRun(join(machine.folder, 'kept/runs'), name);
-    await written.commit(...entries);
+    await written.commit(...events);
     return written;
   };
   return { machine, write, ...(await startUiServer(machine)) };
@@ -43,8 +43,15 @@ const chain = started([
 const done = (id: string, worker: number) => [launched(id, worker), succeeded(id)];
 
 describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000 }, () => {
+  it('says that a step without a turn has no messages', async () => {
+    const { write, address } = await startServer();
+    await write('r', started([step('a')]), launched('a', 1));
+    const page = await openPage(`${address}#/runs/r?step=a`);
+    await expectText(page.getByRole('complementary'), /No messages yet/);
+  });
+
   it('names the step that produced the output, and follows a run until it fails', async () => {
-    const { write, address, machine } = await withRuns();
+    const { write, address, machine } = await startServer();
     const { commit } = await write('r', chain);
     const page = await openPage(`${address}#/runs/r?tab=output`);
     const main = page.locator('main');
@@ -62,7 +69,7 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
   });
 
   it("names each side's step when it compares outputs, and follows a run until it fails", async () => {
-    const { write, address, machine } = await withRuns();
+    const { write, address, machine } = await startServer();
     await write('good', chain, ...done('draft', 1), ...done('edit', 2), ...done('ship', 3), finished('Succeeded'));
     const { commit } = await write('bad', chain, ...done('draft', 1));
     const page = await openPage(`${address}#/compare?before=good&after=bad`);
@@ -123,8 +130,8 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
 
   it.each(['retry', 'cancel'])(
     "counts no time after a kill as a step's work, through feedback and a %s",
-    async (order) => {
-      const { machine, address, api } = await withRuns();
+    async (action) => {
+      const { machine, address, api } = await startServer();
       const { run, commitAt } = await createWrittenRun(join(machine.folder, 'kept/runs'), 'r');
       const start = Date.now() - 3_000_000;
       const assigned: RunEvent = { kind: 'Assigned', step: 'draft', attempt: 1, instance: 'process' };
@@ -137,20 +144,20 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
       await expectText(page.locator('.facts'), /Time\s+20 s[^]*Debt/);
       await expectText(row, /–\s+20 s$/);
 
-      expect(await api('POST', `/runs/r/${order}`, {})).toMatchObject({ status: 200 });
+      expect(await api('POST', `/runs/r/${action}`, {})).toMatchObject({ status: 200 });
       await row.getByTitle(/^Interrupted: 49 min/).waitFor();
       expect(
         await row
-          .getByTitle(/^Works/)
+          .getByTitle(/^Working/)
           .first()
           .getAttribute('title'),
-      ).toBe('Works: 20 s');
+      ).toBe('Working: 20 s');
       await expectText(page.locator('.attempt').last(), /^Attempt 1\s+Interrupted[^]*worked 20 s/);
     },
   );
 
   it('drops a run that was deleted, and keeps what was being typed for it', async () => {
-    const { write, address } = await withRuns();
+    const { write, address } = await startServer();
     const asks: RunEvent = {
       kind: 'StepSuspended',
       step: 'draft',
@@ -175,7 +182,7 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
   });
 
   it('shows the state and advice for a step that failed with Continue, a skipped step and a cancelled step', async () => {
-    const { write, address, machine } = await withRuns();
+    const { write, address, machine } = await startServer();
     const steps = [
       step('lint', { onFailure: 'Continue' }),
       step('docs', { dependsOn: ['lint'] }),
@@ -187,9 +194,9 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
       step: 'docs',
       cause: { reason: 'WhenFalse', message: 'its when is false' },
     };
-    const story = [started(steps), launched('lint', 1), failed('lint'), skipped, launched('build', 2)];
-    await write('cancelled', ...story, finished('Cancelled'));
-    await write('failed', ...story, failed('build'), finished('Failed', 'step "build" failed'));
+    const events = [started(steps), launched('lint', 1), failed('lint'), skipped, launched('build', 2)];
+    await write('cancelled', ...events, finished('Cancelled'));
+    await write('failed', ...events, failed('build'), finished('Failed', 'step "build" failed'));
 
     const page = await openPage(`${address}#/runs/cancelled`);
     await expectText(page.getByRole('region', { name: 'Wave 2' }), /^Wave 2\s+Skipped[^]*docs\s+Skipped/);
@@ -216,7 +223,7 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
   });
 
   it('lists a run that waits beside an allowed failure as Blocked, with the question', async () => {
-    const { write, address } = await withRuns();
+    const { write, address } = await startServer();
     const steps = [step('lint', { onFailure: 'Continue' }), step('gate', { approval: 'Ship it?' })];
     const asked: RunEvent = {
       kind: 'StepSuspended',
@@ -233,7 +240,7 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
   });
 
   it("finds a fan's items by value and by reason, shows each one's cost, and counts the items without the fan", async () => {
-    const { write, address, machine } = await withRuns();
+    const { write, address, machine } = await startServer();
     const items = ['"src\\\\tide \\"a\\".ts"', '{"id":9007199254740993,"price":1.10}', '"harbour"'];
     const fan = step('each', { forEach: { source: 'list', reads: [] }, maxFailedItems: 1 });
     const failure = { reason: 'ScriptFailed', message: 'the disk is full', retryable: false };
@@ -275,7 +282,7 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
   });
 
   it('shows an unknown cost as unknown, and says that an output was masked', async () => {
-    const { write, address, machine } = await withRuns();
+    const { write, address, machine } = await startServer();
     const masked = { ...succeeded('edit', 'token=[masked]'), masked: true } as RunEvent;
     await write(
       'r',
@@ -334,7 +341,7 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
   });
 
   it('starts a new search at page 1, and restores the search, the page and the scroll position on Back', async () => {
-    const { write, address } = await withRuns();
+    const { write, address } = await startServer();
     await write('r', started(Array.from({ length: 160 }, (_, at) => step(`${at % 4 ? 'north' : 'south'}-${at}`))));
     const page = await openPage(`${address}#/runs/r?tab=steps`);
     await page.getByRole('button', { name: 'Next' }).click();
@@ -357,7 +364,7 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
   });
 
   it('shows a long run name in full, with every column beside it', async () => {
-    const { write, address } = await withRuns();
+    const { write, address } = await startServer();
     const name = `${'quarterlyreview'.repeat(13)}-1a2b3c`;
     await write(name, chain, launched('draft', 1), failed('draft'), finished('Failed'));
     const waves = Array.from({ length: 12 }, (_, at) => step(`s${at}`, { wave: at + 1 }));

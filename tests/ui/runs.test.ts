@@ -54,18 +54,18 @@ describe('the API of local runs', { timeout: 180_000 }, () => {
     const steps = [{ id: 'a', approval: 'Go?', description: 'Work.' }];
     const { name } = await machine.json('run', machine.workflow({ ...onModel, steps }));
     const { api, pid, ended } = await startUiServer(machine);
-    const give = async (order: string, state: object) => {
-      expect(await api('POST', `/runs/${name}/${order}`)).toMatchObject({ status: 200 });
+    const send = async (action: string, state: object) => {
+      expect(await api('POST', `/runs/${name}/${action}`)).toMatchObject({ status: 200 });
       await expect.poll(() => api('GET', `/runs/${name}`), patiently).toMatchObject(state);
     };
-    await give('suspend', { phase: 'Suspended' });
-    await give('resume', { phase: 'Blocked' });
-    await give('steps/a/reject', { phase: 'Failed', steps: [{ reason: 'Rejected' }] });
-    await give('retry', { phase: 'Blocked' });
-    await give('steps/a/approve', { phase: 'Running' });
+    await send('suspend', { phase: 'Suspended' });
+    await send('resume', { phase: 'Blocked' });
+    await send('steps/a/reject', { phase: 'Failed', steps: [{ reason: 'Rejected' }] });
+    await send('retry', { phase: 'Blocked' });
+    await send('steps/a/approve', { phase: 'Running' });
     await expect.poll(() => machine.requests, patiently).toHaveLength(1);
-    await give('cancel', { phase: 'Cancelled' });
-    await give('retry', { phase: 'Running' });
+    await send('cancel', { phase: 'Cancelled' });
+    await send('retry', { phase: 'Running' });
     await expect.poll(() => machine.requests, patiently).toHaveLength(2);
 
     const workers = childrenOf(pid);

@@ -10,7 +10,7 @@ import { startUiServer } from './server.ts';
 const expectValue = (where: Locator, text: string) => expect.poll(() => where.inputValue(), patiently).toBe(text);
 
 /** Opens `#/skills…` with these files as the editable folder. */
-async function library(files: Record<string, string>, view = '') {
+async function openSkillsPage(files: Record<string, string>, view = '') {
   const machine = await laptop();
   const at = (path: string) => join(machine.folder, 'lib', path);
   const write = (path: string, text: string) => machine.file(`lib/${path}`, text);
@@ -42,7 +42,7 @@ const [first, mine, theirs, third] = ['First.', 'Mine.', 'Theirs.', 'Third.'].ma
 
 describe.skipIf(!executablePath)('in Chromium, the skills page', { timeout: 180_000 }, () => {
   it('shows a draft beside the text that changed on disk, loses neither, and replaces only the version shown', async () => {
-    const { page, write, read, press, editor, onDisk, status } = await library({ 'a/SKILL.md': first }, '/a');
+    const { page, write, read, press, editor, onDisk, status } = await openSkillsPage({ 'a/SKILL.md': first }, '/a');
     await page.setViewportSize({ width: 960, height: 800 });
     await editor.fill(mine);
     write('a/SKILL.md', theirs);
@@ -74,7 +74,10 @@ describe.skipIf(!executablePath)('in Chromium, the skills page', { timeout: 180_
   });
 
   it('saves a draft whose file was deleted, broken, renamed or moved meanwhile', async () => {
-    const { at, write, read, press, editor, onDisk, status, alert } = await library({ 'a/SKILL.md': first }, '/a');
+    const { at, write, read, press, editor, onDisk, status, alert } = await openSkillsPage(
+      { 'a/SKILL.md': first },
+      '/a',
+    );
     const saveAfter = async (
       body: string,
       change: () => unknown,
@@ -110,7 +113,7 @@ describe.skipIf(!executablePath)('in Chromium, the skills page', { timeout: 180_
       'a.md': 'First.',
       'pr_review/SKILL.md': skillMd('pr_review'),
     };
-    const { page, at, write, read, press, editor, status } = await library(files, '/a');
+    const { page, at, write, read, press, editor, status } = await openSkillsPage(files, '/a');
     await editor.fill('Mine.');
     write('a.yaml', 'id: a\ncontent: [');
     await press('Save');
@@ -128,7 +131,7 @@ describe.skipIf(!executablePath)('in Chromium, the skills page', { timeout: 180_
   });
 
   it('opens a skill that does not load, says why, and lets it be fixed', async () => {
-    const { page, at, read, press, editor, status } = await library({
+    const { page, at, read, press, editor, status } = await openSkillsPage({
       'dir/SKILL.md': '---\ndescription: A.\n',
       'wide/SKILL.md': '',
     });
@@ -150,7 +153,7 @@ describe.skipIf(!executablePath)('in Chromium, the skills page', { timeout: 180_
 
   it('deletes only the files that the dialog listed, and none that is in use', async () => {
     const own = ['linked.md', 'required.txt', 'target.md', 'later.md', 'own.md'].map((name) => `a/${name}`);
-    const { page, at, write, press } = await library(
+    const { page, at, write, press } = await openSkillsPage(
       {
         ...Object.fromEntries(own.map((path) => [path, path])),
         'a/SKILL.md': first,
@@ -176,7 +179,7 @@ describe.skipIf(!executablePath)('in Chromium, the skills page', { timeout: 180_
 
   it('keeps the files that a broken skill, a shadowed duplicate or a symbolic link needs', async () => {
     const own = ['broken.md', 'copy.md', 'entry.md', 'own.md', 'stray.md', 'wide.md', 'y.py'];
-    const { page, at, press } = await library(
+    const { page, at, press } = await openSkillsPage(
       {
         ...Object.fromEntries(own.map((name) => [`skills/a/${name}`, name])),
         'skills/a/SKILL.md': first,
@@ -201,7 +204,7 @@ describe.skipIf(!executablePath)('in Chromium, the skills page', { timeout: 180_
   });
 
   it('deletes nothing if a listed file has changed, or another skill links to the SKILL.md', async () => {
-    const { page, at, write, press, alert } = await library({ 'a/SKILL.md': first, 'a/notes.md': 'Old.' }, '/a');
+    const { page, at, write, press, alert } = await openSkillsPage({ 'a/SKILL.md': first, 'a/notes.md': 'Old.' }, '/a');
     await press('Delete');
     await page.getByRole('dialog').waitFor();
     write('a/notes.md', 'An hour of work.');
@@ -220,7 +223,7 @@ describe.skipIf(!executablePath)('in Chromium, the skills page', { timeout: 180_
       'tides',
       'content: {body: Mind the tide.}\nrequired_env: [TIDE_URL]\nmatch_keywords: [tide]',
     );
-    const { page, machine, press } = await library({ 'tides.yaml': gated });
+    const { page, machine, press } = await openSkillsPage({ 'tides.yaml': gated });
     await page.getByLabel('Task').fill('the tide');
     await press('Route');
     const router = page.getByRole('region', { name: 'Router' });
@@ -232,7 +235,7 @@ describe.skipIf(!executablePath)('in Chromium, the skills page', { timeout: 180_
   });
 
   it('overrides a shipped skill without diagnostics, and routes to it as before', async () => {
-    const { page, api, press } = await library({}, '/pr_review');
+    const { page, api, press } = await openSkillsPage({}, '/pr_review');
     const route = () => api('POST', '/route', { task: 'look at this merge request' });
     const before = await route();
     await page.getByRole('link', { name: /^Override/ }).click();
@@ -254,7 +257,7 @@ describe.skipIf(!executablePath)('in Chromium, the skills page', { timeout: 180_
       `k${n}.yaml`,
       skillEntry(`k${n}`, 'content: {body: B.}\nmatch_keywords: [anchor, buoy]'),
     ]);
-    const { page, press } = await library(Object.fromEntries([...many, ...keyed]));
+    const { page, press } = await openSkillsPage(Object.fromEntries([...many, ...keyed]));
     await page.setViewportSize({ width: 960, height: 800 });
     const [router, listing] = [page.getByRole('region', { name: 'Router' }), page.locator('.listing')];
     const [task, search] = [page.getByLabel('Task'), page.getByLabel('Search skills')];
@@ -295,7 +298,7 @@ describe.skipIf(!executablePath)('in Chromium, the skills page', { timeout: 180_
       '_shared/core/rules.md': 'Old.\r\nRules.\r\n',
       ...Object.fromEntries(names.map((path) => [path, path])),
     };
-    const { page, read, press, editor, status } = await library(files, '/a');
+    const { page, read, press, editor, status } = await openSkillsPage(files, '/a');
     await page.setViewportSize({ width, height: 1200 });
     const list = page.getByRole('navigation', { name: 'Files' });
     await list.waitFor();

@@ -6,8 +6,6 @@ import {
   type ComparisonOutcome,
   type DetailedStepComparison,
   type RunComparison,
-  type RunSide,
-  type SkillChange,
   type StepComparison,
 } from '../../../client/diff/comparison.ts';
 import {
@@ -26,12 +24,12 @@ import {
   worstFirst,
   type ComparisonRow,
 } from '../../../client/diff/format.ts';
+import { getPhaseLabel } from '../../../client/runs/view.ts';
 import type { Health } from '../../../core/run/health.ts';
 import { formatCount } from '../../../core/text.ts';
 import type { RunList } from '../../api/responses.ts';
-import { Badge, getPhaseLabel } from '../components/badge.tsx';
 import { formatTimeAgo } from '../components/format.ts';
-import { EmptyState, ErrorAlert, LoadBoundary } from '../components/notices.tsx';
+import { Badge, EmptyState, ErrorAlert, LoadBoundary, Notice } from '../components/status.tsx';
 import { ClampedText, PagedTable } from '../components/table.tsx';
 import { TextDiffs } from '../components/text.tsx';
 import { apiPath, useGet } from '../state/api.ts';
@@ -41,9 +39,8 @@ export function ComparePage({ query }: { query: RouteQuery }): VNode {
   const { before, after } = query;
   const list = useGet<RunList>(apiPath`/runs`, { everyMs: 2000 });
   const rows = [before, after].map((name) => list.value?.runs.find((run) => run.name === name));
-  const progress = JSON.stringify(
-    rows.map((row) => [row?.createdAt, row?.phase, row?.reason, row?.progress, row?.trouble]),
-  );
+  const states = rows.map((row) => [row?.createdAt, row?.phase, row?.reason, row?.progress, row?.trouble]);
+  const progress = JSON.stringify(states);
   useTitle('Compare');
   return (
     <>
@@ -63,7 +60,7 @@ export function ComparePage({ query }: { query: RouteQuery }): VNode {
           <ComparisonView path={apiPath`/runs/${before}/diff/${after}`} query={query} progress={progress} />
         )
       ) : (
-        <EmptyState title="Choose two runs">What differs between them shows here.</EmptyState>
+        <EmptyState title="Choose two runs">Their differences appear here.</EmptyState>
       )}
     </>
   );
@@ -89,12 +86,8 @@ function RunSelect(props: { field: string; label: string; list?: RunList; value?
 }
 
 /** A comparison reads every step's prompt, so it is reloaded only when `progress` changes or the user asks. */
-function ComparisonView(props: { path: string; query: RouteQuery; progress: string }): VNode {
-  const {
-    path,
-    query: { step, all },
-    progress,
-  } = props;
+function ComparisonView({ path, query, progress }: { path: string; query: RouteQuery; progress: string }): VNode {
+  const { step, all } = query;
   const loading = useGet<RunComparison>(path, { reloadOn: progress });
   useLayoutEffect(() => {
     scrollTo(0, 0);
@@ -128,30 +121,22 @@ function Overview({ comparison, all }: { comparison: RunComparison; all: boolean
         <Badge health={health} label={verdict.result} /> {verdict.message}
       </p>
       {warnings.map((warning) => (
-        <p class="notice" data-health="Concern">
-          {warning}
-        </p>
+        <Notice>{warning}</Notice>
       ))}
-      <FactTable runs={comparison} facts={buildRunRows(comparison)} />
+      <Facts runs={comparison} facts={buildRunRows(comparison)} />
       <p class="aside">{formatReuseNote(comparison)}</p>
       {skills.map((skill) => (
-        <ChangedSkill skill={skill} />
+        <>
+          <p>
+            Skill <a href={buildHref(['skills', skill.id])}>{skill.id}</a> {describeSkillChange(skill)}.
+          </p>
+          {skill.files && <TextDiffs diffs={withHeadings(skill.id, skill.files)} />}
+        </>
       ))}
       <TextDiffs diffs={listInputDiffs(comparison)} />
       <ComparedSteps steps={steps} all={all} />
       <TextDiffs diffs={listResultDiffs(comparison)} />
     </div>
-  );
-}
-
-function ChangedSkill({ skill }: { skill: SkillChange }): VNode {
-  return (
-    <>
-      <p>
-        Skill <a href={buildHref(['skills', skill.id])}>{skill.id}</a> {describeSkillChange(skill)}.
-      </p>
-      {skill.files && <TextDiffs diffs={withHeadings(skill.id, skill.files)} />}
-    </>
   );
 }
 
@@ -210,17 +195,14 @@ function ComparedStepDetail({ runs, step }: { runs: RunComparison; step: Detaile
         {id} <OutcomeBadge outcome={outcome} />
       </h2>
       {!step.item && (after ?? before)?.item && <p class="aside prose">Item: {(after ?? before)?.item}</p>}
-      {DIFF_SIDES.map(
-        (side) =>
-          step[side]?.message && (
-            <p class="notice prose" data-health={step[side].phase === 'Failed' ? 'Failed' : 'Concern'}>
-              {runs[side].name}: {step[side].message}
-            </p>
-          ),
-      )}
+      {DIFF_SIDES.filter((side) => step[side]?.message).map((side) => (
+        <p class="notice prose" data-health={step[side]?.phase === 'Failed' ? 'Failed' : 'Concern'}>
+          {runs[side].name}: {step[side]?.message}
+        </p>
+      ))}
       <TextDiffs diffs={texts} />
       {texts.length === 0 && <p class="aside">No text differs.</p>}
-      <FactTable runs={runs} facts={buildStepRows(step)} steps={{ before: before?.id, after: after?.id }} />
+      <Facts runs={runs} facts={buildStepRows(step)} steps={{ before: before?.id, after: after?.id }} />
     </section>
   );
 }
@@ -236,19 +218,12 @@ const OUTCOME_HEALTH: Partial<Record<ComparisonOutcome, Health>> = {
 
 function OutcomeBadge({ outcome }: { outcome: ComparisonOutcome }): VNode {
   const health = OUTCOME_HEALTH[outcome];
-  return health ? (
-    <Badge health={health} label={formatComparisonOutcome(outcome)} />
-  ) : (
-    <span class="chip">{formatComparisonOutcome(outcome)}</span>
-  );
+  const label = formatComparisonOutcome(outcome);
+  return health ? <Badge health={health} label={label} /> : <span class="chip">{label}</span>;
 }
 
 /** A table with a column for each run. Its header links to the run or, with `steps`, to that step. */
-function FactTable(props: {
-  runs: BeforeAfter<RunSide>;
-  facts: ComparisonRow[];
-  steps?: Partial<BeforeAfter<string>>;
-}): VNode {
+function Facts(props: { runs: RunComparison; facts: ComparisonRow[]; steps?: Partial<BeforeAfter<string>> }): VNode {
   const { runs, facts, steps } = props;
   const link = (side: 'before' | 'after'): VNode => (
     <a href={buildHref(['runs', runs[side].name], { step: steps?.[side] })}>{runs[side].name}</a>

@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef } from 'preact/hooks';
 import { useAction } from '../state/api.ts';
 import { hrefWithQuery, readHashRoute, replaceQuery } from '../state/route.ts';
 import { formatNumber, toCssPercent, toSentenceCase } from './format.ts';
-import { ErrorAlert } from './notices.tsx';
+import { ErrorAlert } from './status.tsx';
 
 /** Links that set one query field. */
 export function Tabs(props: { field: string; names: readonly string[]; current: string; label: string }): VNode {
@@ -18,27 +18,22 @@ export function Tabs(props: { field: string; names: readonly string[]; current: 
   );
 }
 
-export function SearchInput(props: { label: string; value?: string; field?: string }): VNode {
-  const { label, value = '', field = 'q' } = props;
+export function SearchInput({ label, field = 'q' }: { label: string; field?: string }): VNode {
   return (
     <input
       type="search"
       aria-label={label}
       placeholder={field === 'q' ? `${label}  ( / )` : label}
-      value={value}
+      value={readHashRoute().query[field] ?? ''}
       onInput={(event) => replaceQuery({ [field]: event.currentTarget.value })}
     />
   );
 }
 
-export function FilterSelect(props: {
-  field: string;
-  label: string;
-  all: string;
-  options: readonly string[];
-  value?: string;
-}): VNode {
-  const { field, label, all, options, value = '' } = props;
+/** Sets one query field. `all` is the label of the empty choice. */
+export function FilterSelect(props: { field: string; label: string; all: string; options: readonly string[] }): VNode {
+  const { field, label, all, options } = props;
+  const value = readHashRoute().query[field] ?? '';
   return (
     <select aria-label={label} value={value} onChange={(event) => replaceQuery({ [field]: event.currentTarget.value })}>
       <option value="">{all}</option>

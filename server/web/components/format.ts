@@ -7,6 +7,7 @@ export const formatNumber = (amount: number): string => numbers.format(amount);
 
 export const toCssPercent = (part: number, whole: number): string => `${whole > 0 ? (100 * part) / whole : 0}%`;
 
+export const formatDateTime = (at: number): string => new Date(at).toLocaleString();
 export const formatTimeOfDay = (at: number): string => new Date(at).toLocaleTimeString([], { hour12: false });
 
 export function formatTimeSpan(ms: number): string {
@@ -35,10 +36,11 @@ export function formatCost(usage: UsageView | undefined): string {
 
 export const toSentenceCase = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
-export const matchesSearch = (search: string, ...texts: (string | undefined)[]): boolean => {
+export function matchesSearch(search: string, ...texts: (string | undefined)[]): boolean {
   const all = texts.join(' ').toLowerCase();
-  return search
-    .toLowerCase()
-    .split(/\s+/)
-    .every((word) => all.includes(word));
-};
+  const words = search.toLowerCase().split(/\s+/);
+  return words.every((word) => all.includes(word));
+}
+
+/** Joins the facts that are present. */
+export const joinFacts = (...facts: unknown[]): string => facts.filter(Boolean).join(' · ');

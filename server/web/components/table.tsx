@@ -27,16 +27,13 @@ interface Props<Row> {
 export function PagedTable<Row>({ label, rows, columns, getKey, dense, pageField, children }: Props<Row>): VNode {
   const [shown, pager] = usePagination(rows, 50, pageField);
   const [first, ...rest] = columns;
+  const headers = columns.map(({ head, kind }) => <th class={kind}>{head}</th>);
   return (
     <div class="card">
       <div class="scrolls">
         <table aria-label={label} class={dense ? 'dense' : undefined}>
           <thead>
-            <tr>
-              {columns.map(({ head, kind }) => (
-                <th class={kind}>{head}</th>
-              ))}
-            </tr>
+            <tr>{headers}</tr>
           </thead>
           <tbody>
             {shown.map((row) => (
@@ -71,10 +68,6 @@ export function ClampedText({ text, children }: { text: string; children?: Compo
 /** A cost in a table. If it is unknown, the tokens go on a second line to keep the column narrow. */
 export function CostCell({ usage }: { usage?: UsageView }): VNode {
   if (usage?.usd !== null) return <>{formatCost(usage)}</>;
-  return (
-    <>
-      Unknown
-      {sumTokens(usage) > 0 && <small class="below">{formatCount(sumTokens(usage), 'token')}</small>}
-    </>
-  );
+  const tokens = sumTokens(usage);
+  return <>Unknown{tokens > 0 && <small class="below">{formatCount(tokens, 'token')}</small>}</>;
 }

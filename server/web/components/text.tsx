@@ -1,12 +1,12 @@
 // Text from a model or a skill author is only ever rendered as text nodes.
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { NamedDiff } from '../../../client/diff/comparison.ts';
+import { DIFF_SIDES, type NamedDiff } from '../../../client/diff/comparison.ts';
 import { toSideBySideRows, type DiffLine } from '../../../client/diff/rows.ts';
 import { formatCount } from '../../../core/text.ts';
 import type { TextResponse } from '../../api/responses.ts';
 import { useGet } from '../state/api.ts';
-import { EmptyState, LoadBoundary } from './notices.tsx';
+import { EmptyState, LoadBoundary } from './status.tsx';
 
 const INITIAL_CHARS = 40_000;
 
@@ -45,43 +45,29 @@ function renderPatchLines(patch: string): VNode[] {
 export function FetchedText(props: { path: string; reloadOn: unknown; isPatch?: boolean; absent: string }): VNode {
   const { path, reloadOn, isPatch, absent } = props;
   const from = useGet<TextResponse>(path, { reloadOn });
+  const empty = <EmptyState title={isPatch ? 'No file changes' : 'No output'}>{absent}</EmptyState>;
   return (
     <LoadBoundary from={from.error?.status === 409 ? { ...from, value: undefined } : from}>
-      {({ text }) =>
-        text ? (
-          <TextBlock text={text} isPatch={isPatch} />
-        ) : (
-          <EmptyState title={isPatch ? 'No file changes' : 'No output'}>{absent}</EmptyState>
-        )
-      }
+      {({ text }) => (text ? <TextBlock text={text} isPatch={isPatch} /> : empty)}
     </LoadBoundary>
   );
 }
 
 /** Shows each diff side by side, or in one column on a narrow screen. */
-export function TextDiffs({ diffs }: { diffs: readonly NamedDiff[] }): VNode {
-  return (
-    <>
-      {diffs.map(({ name, hunks, notes }) => (
-        <section class="card text-diff" aria-label={name}>
-          <h3>{name}</h3>
-          {hunks.map((hunk) => (
-            <div class="hunk">
-              {toSideBySideRows(hunk).map(({ before, after }) => (
-                <>
-                  <DiffCell line={before} side="before" />
-                  <DiffCell line={after} side="after" />
-                </>
-              ))}
-            </div>
-          ))}
-          {notes.map((note) => (
-            <p class="aside">{note}</p>
-          ))}
-        </section>
+export function TextDiffs({ diffs }: { diffs: readonly NamedDiff[] }): VNode[] {
+  return diffs.map(({ name, hunks, notes }) => (
+    <section class="card text-diff" aria-label={name}>
+      <h3>{name}</h3>
+      {hunks.map((hunk) => (
+        <div class="hunk">
+          {toSideBySideRows(hunk).map((row) => DIFF_SIDES.map((side) => <DiffCell line={row[side]} side={side} />))}
+        </div>
       ))}
-    </>
-  );
+      {notes.map((note) => (
+        <p class="aside">{note}</p>
+      ))}
+    </section>
+  ));
 }
 
 function DiffCell({ line, side }: { line?: DiffLine; side: string }): VNode {

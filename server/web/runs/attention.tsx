@@ -1,18 +1,12 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import { chooseRunAction, getAdvice, getStepAdvice } from '../../../client/runs/advice.ts';
-import {
-  compareByHealth,
-  getStatusLabel,
-  isUnhealthy,
-  mirrorsItem,
-  type StatusLabel,
-} from '../../../client/runs/view.ts';
+import { chooseRunAction, getAdvice, getStepAdvice, mirrorsItem } from '../../../client/runs/advice.ts';
+import { compareByHealth, getStatusLabel, isUnhealthy, type StatusLabel } from '../../../client/runs/view.ts';
 import type { Reason } from '../../../core/api/reasons.ts';
 import { formatCount } from '../../../core/text.ts';
 import type { StepNode } from '../../api/responses.ts';
-import { Badge } from '../components/badge.tsx';
-import { formatNumber, formatTimeSpan, toSentenceCase } from '../components/format.ts';
+import { formatNumber, formatTimeSpan, joinFacts, toSentenceCase } from '../components/format.ts';
+import { Badge } from '../components/status.tsx';
 import { useNow } from '../state/api.ts';
 import { hrefWithQuery } from '../state/route.ts';
 import { CommandButton, ReplyButtons } from './commands.tsx';
@@ -33,7 +27,7 @@ interface IssueGroup {
 export function AttentionPanel({ run }: { run: PolledRun }): VNode | null {
   const issues = useMemo(() => groupIssues(run), [run.steps]);
   const [limit, setLimit] = useState(SHOWN_AT_FIRST);
-  const runLabel = getRunIssueLabel(run, issues);
+  const runLabel = getRunLabel(run, issues);
   if (!runLabel && issues.length === 0) return null;
   return (
     <section class="card attention" aria-label="Needs attention">
@@ -66,10 +60,7 @@ function groupIssues(run: PolledRun): IssueGroup[] {
 }
 
 /** Returns a label if the run has a problem that no step reports. */
-function getRunIssueLabel(
-  { phase, reason, message }: PolledRun,
-  issues: readonly IssueGroup[],
-): StatusLabel | undefined {
+function getRunLabel({ phase, reason, message }: PolledRun, issues: readonly IssueGroup[]): StatusLabel | undefined {
   if (!reason || phase === 'Succeeded') return undefined;
   if (reason === 'Interrupted') return 'Interrupted';
   if (phase === 'Cancelled') return 'Cancelled';
@@ -99,24 +90,16 @@ function StepIssue({ run, step, others }: IssueGroup & { run: PolledRun }): VNod
   const { id, wave, health, reason, message = '', since, finishedAt, attempts } = step;
   const now = useNow(finishedAt === undefined);
   const isOngoing = since !== undefined && finishedAt === undefined && now - since > 1000;
+  const allHref = hrefWithQuery({ tab: 'steps', waves: `${wave}`, health: getStatusLabel(step), q: reason, fan: '' });
+  const pane = step.phase === 'Succeeded' ? 'output' : 'transcript';
   return (
     <div class="issue" data-health={health}>
       <Badge health={health} label={`${health} in wave ${formatNumber(wave)}`} />
       <div>
         <h3>
           <a href={hrefWithQuery({ step: id })}>{id}</a>
-          {others > 0 && (
-            <a
-              href={hrefWithQuery({ tab: 'steps', waves: `${wave}`, health: getStatusLabel(step), q: reason, fan: '' })}
-            >
-              and {formatCount(others, 'other')}
-            </a>
-          )}
-          <small>
-            {[reason !== health && reason, isOngoing && `for ${formatTimeSpan(now - since)}`]
-              .filter(Boolean)
-              .join(' · ')}
-          </small>
+          {others > 0 && <a href={allHref}>and {formatCount(others, 'other')}</a>}
+          <small>{joinFacts(reason !== health && reason, isOngoing && `for ${formatTimeSpan(now - since)}`)}</small>
         </h3>
         <ItemValue step={step} />
         <p class="prose">{toSentenceCase(message)}</p>
@@ -125,11 +108,8 @@ function StepIssue({ run, step, others }: IssueGroup & { run: PolledRun }): VNod
       <div class="buttons">
         <ReplyButtons step={step} run={run} />
         {health !== 'Blocked' && attempts > 0 && !run.partial && (
-          <a
-            class="button"
-            href={hrefWithQuery({ step: id, pane: step.phase === 'Succeeded' ? 'output' : 'transcript' })}
-          >
-            {step.phase === 'Succeeded' ? 'Read output' : 'Read transcript'}
+          <a class="button" href={hrefWithQuery({ step: id, pane })}>
+            Read {pane}
           </a>
         )}
       </div>

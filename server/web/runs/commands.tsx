@@ -7,8 +7,9 @@ import { formatUsd } from '../../../core/run/spending.ts';
 import type { StepAction, StepNode } from '../../api/responses.ts';
 import { ConfirmDialog } from '../components/controls.tsx';
 import { formatNumber, toSentenceCase } from '../components/format.ts';
+import { Notice } from '../components/status.tsx';
+import { TextBlock } from '../components/text.tsx';
 import { apiPath, callApi } from '../state/api.ts';
-import { discardDraft, loadDraft, saveDraft } from './drafts.tsx';
 import { FeedbackEventSelect } from './feedback.tsx';
 import { ItemValue } from './steps.tsx';
 import type { PolledRun } from './use-run.ts';
@@ -42,23 +43,15 @@ export function CommandButton({ command, solid }: { command: CommandTarget; soli
 }
 
 /** The buttons of a step that waits for a user's reply. */
-export function ReplyButtons({ step, run }: { step: StepNode; run: PolledRun }): VNode | null {
+export function ReplyButtons({ step, run }: { step: StepNode; run: PolledRun }): VNode[] {
   const action = chooseReply(step, run);
-  if (!action || run.overdue) return null;
-  return (
-    <>
-      <CommandButton command={{ action, step }} solid />
-      <CommandButton command={{ action: 'reject', step }} />
-    </>
-  );
+  if (!action || run.overdue) return [];
+  return [<CommandButton command={{ action, step }} solid />, <CommandButton command={{ action: 'reject', step }} />];
 }
 
-export function CommandDialog(props: {
-  command: CommandTarget;
-  run: PolledRun;
-  onSent: () => void;
-  onClose: () => void;
-}): VNode {
+type DialogProps = { command: CommandTarget; run: PolledRun; onSent: () => void; onClose: () => void };
+
+export function CommandDialog(props: DialogProps): VNode {
   const { command, onSent, onClose } = props;
   const { action, step } = command;
   // Snapshots the run when the dialog opens, so that an update changes neither its fields nor what it answers.
@@ -68,22 +61,19 @@ export function CommandDialog(props: {
   const target = { run: run.name, startedAt, action, step: step?.id, wait };
   const isStale = wait !== undefined && props.run.byId.get(step?.id ?? '')?.wait !== wait;
   const send = async (fields: FormData): Promise<void> => {
-    const [note, event, usd, tokens] = ['note', 'event', 'usd', 'tokens'].map(
-      (name) => (fields.get(name) as string | null) || undefined,
-    );
+    const get = (name: string): string | undefined => (fields.get(name) as string | null) || undefined;
+    const [note, event, usd, tokens] = ['note', 'event', 'usd', 'tokens'].map(get);
     const budget = (usd ?? tokens) && { usd: usd && Number(usd), tokens: tokens && Number(tokens) };
     const path = step ? apiPath`/runs/${run.name}/steps/${step.id}/${action}` : apiPath`/runs/${run.name}/${action}`;
-    await callApi('POST', path, {
-      startedAt,
-      decisionCount,
-      wait,
-      ...(action === 'answer' ? { text: note } : { note, event, budget }),
-    });
+    const body = action === 'answer' ? { text: note } : { note, event, budget };
+    await callApi('POST', path, { startedAt, decisionCount, wait, ...body });
     discardDraft(target);
     onSent();
   };
   const verb = getVerb(command);
   const title = step ? `${verb}: ${step.id}` : `${verb} ${run.name}?`;
+  const subject = wait === undefined ? title : `${title}\n${step?.message}`;
+  const explanation = command.step ? command.step.message : EFFECTS[command.action];
   return (
     <ConfirmDialog
       title={title}
@@ -91,45 +81,33 @@ export function CommandDialog(props: {
       danger={action === 'cancel' || action === 'reject'}
       onConfirm={send}
       onClose={onClose}
-      values={loadDraft(target)?.fields}
-      onInput={(fields) =>
-        saveDraft({ target, subject: wait === undefined ? title : `${title}\n${step?.message}`, fields })
-      }
+      values={readDraft(getDraftKey(target))?.fields}
+      onInput={(fields) => saveDraft({ target, subject, fields })}
     >
       {step && <ItemValue step={step} />}
-      {action === 'feedback' ? (
-        <FeedbackEventSelect />
-      ) : (
-        <p class="prose">{step ? step.message : EFFECTS[command.action]}</p>
-      )}
+      {action === 'feedback' ? <FeedbackEventSelect /> : <p class="prose">{explanation}</p>}
       {action === 'resume' && <BudgetFields run={run} />}
       <NoteField command={command} run={run} />
-      {isStale && (
-        <p class="notice" data-health="Concern">
-          This wait is over: the step has moved on since you opened this.
-        </p>
-      )}
+      {isStale && <Notice>This wait is over: the step has moved on since you opened this.</Notice>}
     </ConfirmDialog>
   );
 }
 
 function NoteField({ command, run }: { command: CommandTarget; run: PolledRun }): VNode {
-  const { action } = command;
-  const requires =
-    action === 'resume' && isDebtSuspension(run.reason) && 'New requirements, which every unfinished step receives';
-  const text = action === 'answer' ? 'Your answer' : requires;
+  const isAnswer = command.action === 'answer';
+  const setsRequirements = command.action === 'resume' && isDebtSuspension(run.reason);
+  const text = isAnswer ? 'Your answer' : setsRequirements && 'New requirements, which every unfinished step receives';
   return (
     <label>
       {text || 'Note (optional)'}
-      {text ? (
-        <textarea name="note" rows={4} required={action === 'answer'} />
-      ) : (
-        <input name="note" autocomplete="off" />
-      )}
+      {text ? <textarea name="note" rows={4} required={isAnswer} /> : <input name="note" autocomplete="off" />}
       <small>Kept in the run's log with your name. {describeReaders(command, run)}</small>
     </label>
   );
 }
+
+const isRetried = ({ phase, continued, reason }: StepNode): boolean =>
+  (phase === 'Failed' && !continued) || reason === 'AwaitingDecision';
 
 /** Says who else reads the note. This must match `core/run/replay-commands.ts`. */
 function describeReaders(command: CommandTarget, run: PolledRun): string {
@@ -141,10 +119,7 @@ function describeReaders(command: CommandTarget, run: PolledRun): string {
     case 'reject':
       return 'It also becomes the reason why the step failed, which goes to the model of a step that runs after it, or in a retry.';
     case 'retry':
-      return run.partial ||
-        run.steps.some(
-          ({ phase, continued, reason }) => (phase === 'Failed' && !continued) || reason === 'AwaitingDecision',
-        )
+      return run.partial || run.steps.some(isRetried)
         ? 'It also goes to the model of each failed step that runs again.'
         : 'It goes to no model.';
     case 'resume':
@@ -160,9 +135,8 @@ function describeReaders(command: CommandTarget, run: PolledRun): string {
 function describeApprovalReaders(kind: StepKind | undefined): string {
   if (!kind) return 'It also goes to the model of this step, or of the steps after it.';
   const { performedBy, runsScript } = stepKinds[kind];
-  if (performedBy === 'person') {
+  if (performedBy === 'person')
     return "It also becomes this step's output, so it goes to the model of each step that depends on it.";
-  }
   return runsScript ? "It also goes to this step's script, and to no model." : "It also goes to this step's model.";
 }
 
@@ -185,4 +159,79 @@ function BudgetFields({ run: { budget, partial } }: { run: PolledRun }): VNode {
       )}
     </>
   );
+}
+
+/** What a draft was typed for. It keeps the draft out of a later wait, and of a later run with the same name. */
+interface DraftTarget {
+  run: string;
+  startedAt?: number;
+  action: RunAction | StepAction;
+  step?: string;
+  wait?: number;
+}
+
+/** Text typed into a command dialog. It is kept in session storage until the run accepts the command. */
+interface CommandDraft {
+  target: DraftTarget;
+  /** The question that it answers, or the title of its dialog. */
+  subject: string;
+  /** The form's values, by field name. */
+  fields: Record<string, string>;
+}
+
+const KEY_PREFIX = 'draft ';
+
+/** Drafts that session storage refused, as when it is full. They last until a reload. */
+const unstored = new Map<string, CommandDraft>();
+
+const getDraftKey = ({ run, startedAt, action, step, wait }: DraftTarget): string =>
+  KEY_PREFIX + JSON.stringify([run, startedAt, action, step, wait]);
+
+const readDraft = (key: string): CommandDraft | undefined =>
+  unstored.get(key) ?? (JSON.parse(sessionStorage.getItem(key) ?? 'null') as CommandDraft | null) ?? undefined;
+
+function listDrafts(run: string): CommandDraft[] {
+  const keys = new Set([...Object.keys(sessionStorage), ...unstored.keys()]);
+  const drafts = [...keys].flatMap((key) => (key.startsWith(KEY_PREFIX) ? (readDraft(key) ?? []) : []));
+  return drafts.filter(({ target }) => target.run === run);
+}
+
+function discardDraft(target: DraftTarget): void {
+  sessionStorage.removeItem(getDraftKey(target));
+  unstored.delete(getDraftKey(target));
+}
+
+function saveDraft(draft: CommandDraft): void {
+  discardDraft(draft.target);
+  if (!Object.values(draft.fields).some(Boolean)) return;
+  try {
+    sessionStorage.setItem(getDraftKey(draft.target), JSON.stringify(draft));
+  } catch {
+    unstored.set(getDraftKey(draft.target), draft);
+  }
+}
+
+function canReopen({ startedAt, action, step, wait }: DraftTarget, run: PolledRun | undefined): boolean {
+  if (!run || run.startedAt !== startedAt) return false;
+  if (step === undefined) return run.actions.some((each) => each === action);
+  const node = run.byId.get(step);
+  return node !== undefined && (action === 'feedback' || (node.wait === wait && node.health === 'Blocked'));
+}
+
+/** Shows drafts whose dialog can't be reopened, because the wait is over or the run is gone. */
+export function UnsentText({ name, run }: { name: string; run?: PolledRun }): VNode[] {
+  const [, setDiscarded] = useState<DraftTarget>();
+  const discard = (target: DraftTarget): void => {
+    discardDraft(target);
+    setDiscarded(target);
+  };
+  const drafts = listDrafts(name).filter(({ target, fields }) => fields.note && !canReopen(target, run));
+  return drafts.map(({ target, subject, fields: { note = '' } }) => (
+    <section key={getDraftKey(target)} class="card padded unsent" aria-label="Your text">
+      <h2>Your text is kept</h2>
+      <p class="aside prose">You typed it for something that has since been decided, or is gone: {subject}</p>
+      <TextBlock text={note} />
+      <button onClick={() => discard(target)}>Discard</button>
+    </section>
+  ));
 }

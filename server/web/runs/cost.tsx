@@ -1,9 +1,10 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { hasSpent, isUsageUnknown, sumKnownUsd, sumTokens, type UsageView } from '../../../client/runs/view.ts';
+import type { Budget } from '../../../core/run/events.ts';
 import { formatUsd } from '../../../core/run/spending.ts';
 import { MeterBar } from '../components/controls.tsx';
 import { formatNumber } from '../components/format.ts';
-import { EmptyState } from '../components/notices.tsx';
+import { EmptyState } from '../components/status.tsx';
 import { PagedTable } from '../components/table.tsx';
 import { getStepKey, STEP_COLUMN } from './steps.tsx';
 import type { PolledRun } from './use-run.ts';
@@ -13,6 +14,7 @@ export function CostTab({ run: { usage, budget, steps } }: { run: PolledRun }): 
   const spenders = steps.filter((step) => !step.itemOf && hasSpent(step.usage));
   const known = sumKnownUsd(steps);
   const weigh = (part: UsageView | undefined): number => (usage?.usd ? (part?.usd ?? 0) : sumTokens(part));
+  const total = weigh(usage);
   spenders.sort((a, b) => weigh(b.usage) - weigh(a.usage));
   return (
     <>
@@ -22,13 +24,8 @@ export function CostTab({ run: { usage, budget, steps } }: { run: PolledRun }): 
         </Tile>
         <Tile label="Input tokens" value={formatTokenCount(usage, 'inputTokens')} />
         <Tile label="Output tokens" value={formatTokenCount(usage, 'outputTokens')} />
-        <BudgetTile label="Budget" part={budget?.charged.usd} whole={budget?.limit.usd} format={formatUsd} />
-        <BudgetTile
-          label="Budget in tokens"
-          part={budget?.charged.tokens}
-          whole={budget?.limit.tokens}
-          format={formatNumber}
-        />
+        {budget && <BudgetTile budget={budget} unit="usd" />}
+        {budget && <BudgetTile budget={budget} unit="tokens" />}
       </div>
       {usage?.usd === null && (
         <p class="aside filters">
@@ -36,11 +33,7 @@ export function CostTab({ run: { usage, budget, steps } }: { run: PolledRun }): 
           Tokens that were not reported are left out.
         </p>
       )}
-      {budget && (
-        <p class="aside filters">
-          A budget also counts a call that ended without usage, at the most that it could have cost.
-        </p>
-      )}
+      {budget && <p class="aside filters">A budget counts a call that reported no usage at its maximum cost.</p>}
       {spenders.length === 0 && !hasSpent(usage) ? (
         <EmptyState title="Nothing spent">No model has answered in this run.</EmptyState>
       ) : (
@@ -51,11 +44,7 @@ export function CostTab({ run: { usage, budget, steps } }: { run: PolledRun }): 
           columns={[
             STEP_COLUMN,
             { head: 'Agent', cell: ({ agent }) => agent },
-            {
-              head: 'Share',
-              kind: 'wide',
-              cell: (step) => <MeterBar part={weigh(step.usage)} whole={weigh(usage)} />,
-            },
+            { head: 'Share', kind: 'wide', cell: (step) => <MeterBar part={weigh(step.usage)} whole={total} /> },
             { head: 'Turns', kind: 'figure', cell: ({ turns = 0 }) => formatNumber(turns) },
             { head: 'Input', kind: 'figure', cell: (step) => formatTokenCount(step.usage, 'inputTokens') },
             { head: 'Output', kind: 'figure', cell: (step) => formatTokenCount(step.usage, 'outputTokens') },
@@ -67,19 +56,14 @@ export function CostTab({ run: { usage, budget, steps } }: { run: PolledRun }): 
   );
 }
 
-const formatDollars = (usd: number | null | undefined): string =>
-  typeof usd === 'number' ? formatUsd(usd) : 'Unknown';
+const formatDollars = (usd?: number | null): string => (typeof usd === 'number' ? formatUsd(usd) : 'Unknown');
 
 const formatTokenCount = (usage: UsageView | undefined, field: 'inputTokens' | 'outputTokens'): string =>
   isUsageUnknown(usage) ? 'Unknown' : formatNumber(usage?.[field] ?? 0);
 
-function BudgetTile(props: {
-  label: string;
-  part?: number;
-  whole?: number;
-  format: (amount: number) => string;
-}): VNode | null {
-  const { label, part = 0, whole, format } = props;
+function BudgetTile({ budget, unit }: { budget: NonNullable<PolledRun['budget']>; unit: keyof Budget }): VNode | null {
+  const [part, whole] = [budget.charged[unit], budget.limit[unit]];
+  const [label, format] = unit === 'usd' ? ['Budget', formatUsd] : ['Budget in tokens', formatNumber];
   if (whole === undefined) return null;
   return (
     <Tile label={label} value={`${format(part)} of ${format(whole)}`}>

@@ -1,15 +1,14 @@
 import type { VNode } from 'preact';
+import type { ScoredEvent } from '../../../client/runs/feedback.ts';
 import { formatPoints } from '../../../client/runs/view.ts';
-import {
-  ACCURACY_POINTS,
-  DEBT_POINTS,
-  type AccuracyEvent,
-  type DebtEvent,
-  type FeedbackKind,
-} from '../../../core/run/debt.ts';
-import type { RunFeedback } from '../../api/responses.ts';
-import { formatTimeOfDay } from '../components/format.ts';
-import { EmptyState, LoadBoundary } from '../components/notices.tsx';
+import { ACCURACY_POINTS, DEBT_POINTS, type FeedbackKind } from '../../../core/run/debt.ts';
+import type { Budget, CommandAction } from '../../../core/run/events.ts';
+import { formatUsd } from '../../../core/run/spending.ts';
+import { formatCount } from '../../../core/text.ts';
+import type { RunDecision, RunFeedback } from '../../api/responses.ts';
+import { usePagination } from '../components/controls.tsx';
+import { formatDateTime, formatTimeOfDay } from '../components/format.ts';
+import { EmptyState, ErrorAlert, LoadBoundary } from '../components/status.tsx';
 import { PagedTable } from '../components/table.tsx';
 import { apiPath, useGet } from '../state/api.ts';
 import { hrefWithQuery } from '../state/route.ts';
@@ -58,7 +57,7 @@ export function FeedbackTab({ run }: { run: PolledRun }): VNode {
   );
 }
 
-function EventTable(props: { title: string; who: string; events: (DebtEvent | AccuracyEvent)[] }): VNode | null {
+function EventTable(props: { title: string; who: string; events: ScoredEvent[] }): VNode | null {
   const { title, who, events } = props;
   if (events.length === 0) return null;
   return (
@@ -104,3 +103,51 @@ export function FeedbackEventSelect(): VNode {
     </label>
   );
 }
+
+const VERBS: Record<CommandAction, string> = {
+  Approve: 'Approved',
+  Reject: 'Rejected',
+  Answer: 'Answered',
+  Feedback: 'Given feedback',
+  Cancel: 'Cancelled',
+  Retry: 'Retried',
+  Suspend: 'Suspended',
+  Resume: 'Resumed',
+};
+
+/** Lists who decided what, newest first, for the run or for one `step`. */
+export function DecisionList({ run, step }: { run: PolledRun; step?: string }): VNode | null {
+  const path = apiPath`/runs/${run.name}/decisions`;
+  const { value, error } = useGet<{ decisions: RunDecision[] }>(path, { reloadOn: run.decisionCount });
+  const forRun = step === undefined;
+  const all = (value?.decisions ?? []).filter((each) => forRun || each.step === step).reverse();
+  const [shown, pager] = usePagination(all, 10, forRun ? 'decisionPage' : 'paneDecisionPage');
+  if (all.length === 0) return <ErrorAlert error={error} />;
+  return (
+    <section class={forRun ? 'card padded decisions' : 'decisions'} aria-label={forRun ? 'Decisions' : 'Decided'}>
+      {forRun && <h2>Decisions</h2>}
+      {shown.map((decision) => (
+        <DecisionItem key={decision.id} {...decision} step={forRun ? decision.step : undefined} />
+      ))}
+      {pager}
+    </section>
+  );
+}
+
+function DecisionItem({ at, action, step, by, note, budget, reason }: RunDecision): VNode {
+  return (
+    <div class="decision">
+      <p>
+        {step !== undefined && [<a href={hrefWithQuery({ step })}>{step}</a>, ': ']}
+        {budget ? `Budget raised to ${describeBudget(budget)}` : VERBS[action]}
+        {by && [' by ', <b>{by}</b>]}
+        {reason && ` (${reason})`}
+      </p>
+      <small>{formatDateTime(at)}</small>
+      {note && <p class="prose">{note}</p>}
+    </div>
+  );
+}
+
+const describeBudget = ({ usd, tokens }: Budget): string =>
+  [usd && formatUsd(usd), tokens && formatCount(tokens, 'token')].filter(Boolean).join(' and ');

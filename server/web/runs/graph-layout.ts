@@ -2,34 +2,26 @@ import { Graph, layout, type EdgeLabel, type GraphLabel, type NodeLabel, type Po
 import {
   compareByHealth,
   findWorstLabel,
-  getStatusLabel,
   isUnhealthy,
-  type StatusLabel,
+  summarizeSteps,
   type WaveView,
 } from '../../../client/runs/view.ts';
-import { countSteps, findWorstHealth, type Health } from '../../../core/run/health.ts';
+import { findWorstHealth } from '../../../core/run/health.ts';
 import type { StepNode } from '../../api/responses.ts';
 
 const MAX_COLUMNS = 10;
 const MAX_BOXES = 6;
 
 /** One step, or several collapsed together. A fan is one step that represents its items. */
-export interface GraphBox {
+export interface GraphBox extends Omit<WaveView, 'wave'> {
   key: string;
   steps: StepNode[];
-  health: Health;
-  label: StatusLabel;
-  done: number;
 }
 
 /** One wave, or a range of waves. */
-export interface GraphColumn {
+export interface GraphColumn extends Omit<WaveView, 'wave'> {
   from: number;
   to: number;
-  health: Health;
-  label: StatusLabel;
-  done: number;
-  total: number;
   boxes: GraphBox[];
 }
 
@@ -40,11 +32,7 @@ interface CollapsedGraph {
 }
 
 /** Collapses any graph to a few dozen boxes. The selected step and the least healthy ones are collapsed last. */
-export function collapseGraph(
-  steps: readonly StepNode[],
-  waves: readonly WaveView[],
-  selected?: StepNode,
-): CollapsedGraph {
+export function collapseGraph(steps: StepNode[], waves: WaveView[], selected?: StepNode): CollapsedGraph {
   const ids = new Set(steps.map(({ id }) => id));
   const topLevel = steps.filter(({ itemOf }) => itemOf === undefined || !ids.has(itemOf));
   const columns = groupWaveRanges(waves, selected?.wave).map((range): GraphColumn => {
@@ -55,7 +43,8 @@ export function collapseGraph(
       from === to ? buildBoxes(rangeSteps, selected?.itemOf ?? selected?.id) : [buildBox(`waves ${from}`, rangeSteps)];
     const nonEmpty = boxes.filter((box) => box.steps.length > 0);
     const label = findWorstLabel(range.map((wave) => wave.label));
-    return { from, to, health: getGroupHealth(range), label, done: sum('done'), total: sum('total'), boxes: nonEmpty };
+    const health = findWorstHealth(range)?.health ?? 'Complete';
+    return { from, to, health, label, done: sum('done'), total: sum('total'), boxes: nonEmpty };
   });
   return { columns, edges: buildEdges(columns.flatMap(({ boxes }) => boxes)) };
 }
@@ -64,9 +53,8 @@ function groupWaveRanges(waves: readonly WaveView[], selected: number | undefine
   if (waves.length <= MAX_COLUMNS) return waves.map((wave) => [wave]);
   const notable = waves.filter((wave) => isUnhealthy(wave) || wave.health === 'Healthy').sort(compareByHealth);
   const firstUnfinished = waves.find(({ done, total }) => done < total);
-  const expanded = new Set(
-    [waves[0], waves.at(-1), firstUnfinished, ...notable.slice(0, 4)].map((each) => each?.wave),
-  ).add(selected);
+  const important = [waves[0], waves.at(-1), firstUnfinished, ...notable.slice(0, 4)];
+  const expanded = new Set([selected, ...important.map((each) => each?.wave)]);
   const ranges: WaveView[][] = [];
   for (const wave of waves) {
     const last = ranges.at(-1);
@@ -76,26 +64,16 @@ function groupWaveRanges(waves: readonly WaveView[], selected: number | undefine
   return ranges;
 }
 
-function buildBoxes(steps: StepNode[], selected: string | undefined): GraphBox[] {
+function buildBoxes(steps: StepNode[], chosen: string | undefined): GraphBox[] {
   if (steps.length <= MAX_BOXES) return steps.map((step) => buildBox(`step ${step.id}`, [step]));
-  const first = steps.toSorted(
-    (a, b) => Number(b.id === selected) - Number(a.id === selected) || compareByHealth(a, b),
-  );
-  const expanded = new Set(first.slice(0, MAX_BOXES - 1));
+  const ranked = steps.toSorted((a, b) => Number(b.id === chosen) - Number(a.id === chosen) || compareByHealth(a, b));
+  const expanded = new Set(ranked.slice(0, MAX_BOXES - 1));
   const rest = steps.filter((step) => !expanded.has(step));
   const kept = steps.filter((step) => expanded.has(step));
-  return [...buildBoxes(kept, selected), buildBox(`rest ${rest[0]?.wave}`, rest)];
+  return [...buildBoxes(kept, chosen), buildBox(`rest ${rest[0]?.wave}`, rest)];
 }
 
-const buildBox = (key: string, steps: StepNode[]): GraphBox => ({
-  key,
-  steps,
-  health: getGroupHealth(steps),
-  label: findWorstLabel(steps.map(getStatusLabel)),
-  done: countSteps(steps).done,
-});
-
-const getGroupHealth = (all: readonly { health: Health }[]): Health => findWorstHealth(all)?.health ?? 'Complete';
+const buildBox = (key: string, steps: StepNode[]): GraphBox => ({ key, steps, ...summarizeSteps(steps) });
 
 function buildEdges(boxes: readonly GraphBox[]): CollapsedGraph['edges'] {
   const keys = new Map(boxes.flatMap(({ key, steps }) => steps.map(({ id }) => [id, key])));
@@ -148,13 +126,11 @@ export function layOutGraph({ columns, edges }: CollapsedGraph): GraphLayout {
 
   const middles = drawn.map(([from, to]) => [from, to, getCrossingHeights(graph.edge(from, to).points ?? [])] as const);
   const getY = (key: string): number => graph.node(key).y ?? 0;
-  const extents = [...columnByKey.keys()].flatMap((key) => [
-    getY(key) - BOX_SIZE.height / 2,
-    getY(key) + BOX_SIZE.height / 2,
-  ]);
+  const half = BOX_SIZE.height / 2;
+  const extents = [...columnByKey.keys()].flatMap((key) => [getY(key) - half, getY(key) + half]);
   extents.push(...middles.flatMap(([, , heights]) => heights));
   const top = Math.min(...extents);
-  for (const key of columnByKey.keys()) tops.set(key, getY(key) - BOX_SIZE.height / 2 - top);
+  for (const key of columnByKey.keys()) tops.set(key, getY(key) - half - top);
   const lines = middles.map(([from, to, heights]) => {
     const ys = [getY(from), ...heights, getY(to)].map((y) => y - top);
     return { from, to, path: buildEdgePath(columnByKey.get(from) ?? 0, ys) };

@@ -4,9 +4,9 @@ import { compareByHealth, isUnhealthy } from '../../../client/runs/view.ts';
 import { countSteps } from '../../../core/run/health.ts';
 import { formatCount } from '../../../core/text.ts';
 import type { StepNode } from '../../api/responses.ts';
-import { Badge, StatusIcon } from '../components/badge.tsx';
 import { MeterBar } from '../components/controls.tsx';
 import { formatCost, formatNumber, formatTimeSpan } from '../components/format.ts';
+import { Badge, StatusIcon } from '../components/status.tsx';
 import { hrefWithQuery } from '../state/route.ts';
 import {
   BOX_SIZE,
@@ -19,6 +19,8 @@ import {
 } from './graph-layout.ts';
 import type { PolledRun } from './use-run.ts';
 
+const BOX_STYLE = { left: `${COLUMN_GAP / 2}px`, width: `${BOX_SIZE.width}px`, height: `${BOX_SIZE.height}px` };
+
 export function GraphTab({ run, selected }: { run: PolledRun; selected?: StepNode }): VNode {
   const collapsed = useMemo(() => collapseGraph(run.steps, run.waves, selected), [run.steps, run.waves, selected?.id]);
   const { columns, edges } = collapsed;
@@ -27,12 +29,30 @@ export function GraphTab({ run, selected }: { run: PolledRun; selected?: StepNod
   const [hovered, setHovered] = useState<string>();
   const selectedKey = selected && `step ${selected.itemOf ?? selected.id}`;
   const highlighted = hovered ?? selectedKey;
+  const getTop = ({ key }: GraphBox): number => tops.get(key) ?? 0;
   const frame = useRef<HTMLDivElement>(null);
   useEffect(() => {
     const wave = selected?.wave ?? columns.toSorted(compareByHealth)[0]?.from;
     const left = getColumnLeft(columns.findIndex(({ from }) => from === wave)) + BOX_SIZE.width / 2;
     frame.current?.scrollTo({ left: left - frame.current.clientWidth / 2 });
   }, [selected?.wave]);
+  const renderBox = (box: GraphBox, column: GraphColumn): VNode => {
+    const step = box.key.startsWith('step') ? box.steps[0] : undefined;
+    return (
+      <a
+        key={box.key}
+        class={step && step.items === undefined ? 'box' : 'box stack'}
+        data-health={box.label}
+        href={step ? hrefWithQuery({ step: step.id }) : buildStepsHref(column)}
+        aria-current={box.key === selectedKey && 'true'}
+        style={{ top: `${getTop(box)}px`, ...BOX_STYLE }}
+        onPointerEnter={() => setHovered(box.key)}
+        onPointerLeave={() => setHovered(undefined)}
+      >
+        <BoxContent box={box} run={run} />
+      </a>
+    );
+  };
   return (
     <>
       <div class="card graph" ref={frame} onKeyDown={moveFocus}>
@@ -50,41 +70,20 @@ export function GraphTab({ run, selected }: { run: PolledRun; selected?: StepNod
               aria-label={formatColumnTitle(column)}
               style={{ width: `${BOX_SIZE.width + COLUMN_GAP}px` }}
             >
-              <WaveHeader column={column} />
+              <a class="wave-head" href={buildStepsHref(column)}>
+                <h3>{formatColumnTitle(column)}</h3>
+                <Badge health={column.label} />
+                <small>{`${formatNumber(column.done)} of ${formatNumber(column.total)} done`}</small>
+              </a>
               <div class="boxes" style={{ height: `${height}px` }}>
-                {column.boxes
-                  .toSorted((a, b) => (tops.get(a.key) ?? 0) - (tops.get(b.key) ?? 0))
-                  .map((box) => (
-                    <a
-                      key={box.key}
-                      class={box.key.startsWith('step') && box.steps[0]?.items === undefined ? 'box' : 'box stack'}
-                      data-health={box.label}
-                      href={
-                        box.key.startsWith('step') ? hrefWithQuery({ step: box.steps[0]?.id }) : buildStepsHref(column)
-                      }
-                      aria-current={box.key === selectedKey && 'true'}
-                      style={{
-                        top: `${tops.get(box.key)}px`,
-                        left: `${COLUMN_GAP / 2}px`,
-                        width: `${BOX_SIZE.width}px`,
-                        height: `${BOX_SIZE.height}px`,
-                      }}
-                      onPointerEnter={() => setHovered(box.key)}
-                      onPointerLeave={() => setHovered(undefined)}
-                    >
-                      <BoxContent box={box} run={run} />
-                    </a>
-                  ))}
+                {column.boxes.toSorted((a, b) => getTop(a) - getTop(b)).map((box) => renderBox(box, column))}
               </div>
             </section>
           ))}
         </div>
       </div>
       {omitted > 0 && (
-        <p class="aside">
-          Left out, as too many to draw: {formatCount(omitted, 'line')} past other waves. A step lists what it depends
-          on.
-        </p>
+        <p class="aside">{formatCount(omitted, 'long edge')} not drawn. Open a step to see its dependencies.</p>
       )}
     </>
   );
@@ -95,18 +94,6 @@ const formatColumnTitle = ({ from, to }: GraphColumn): string =>
 
 const buildStepsHref = ({ from, to }: GraphColumn): string =>
   hrefWithQuery({ tab: 'steps', waves: from === to ? `${from}` : `${from}-${to}`, fan: '', q: '', health: '' });
-
-function WaveHeader({ column }: { column: GraphColumn }): VNode {
-  return (
-    <a class="wave-head" href={buildStepsHref(column)}>
-      <h3>{formatColumnTitle(column)}</h3>
-      <Badge health={column.label} />
-      <small>
-        {formatNumber(column.done)} of {formatNumber(column.total)} done
-      </small>
-    </a>
-  );
-}
 
 function BoxContent({ box: { key, steps, label, done }, run }: { box: GraphBox; run: PolledRun }): VNode {
   const [step] = steps;
@@ -134,7 +121,7 @@ function BoxContent({ box: { key, steps, label, done }, run }: { box: GraphBox; 
 function describeBoxDetail(step: StepNode): string {
   const { reason, startedAt, finishedAt, usage, turns, attempts, phase } = step;
   if (step.reused) return 'reused';
-  if (step.continued) return 'the run went on';
+  if (step.continued) return 'failure allowed';
   if (step.reason === 'Interrupted') return '';
   if (isUnhealthy(step)) return reason === step.health ? `attempt ${attempts}` : (reason ?? '');
   if (phase === 'Running') return attempts > 1 ? `attempt ${attempts}` : `turn ${(turns ?? 0) + 1}`;
@@ -142,12 +129,7 @@ function describeBoxDetail(step: StepNode): string {
   return usage?.usd ? formatCost(usage) : formatTimeSpan(finishedAt - startedAt);
 }
 
-const MOVES: Record<string, [number, number]> = {
-  ArrowLeft: [-1, 0],
-  ArrowRight: [1, 0],
-  ArrowUp: [0, -1],
-  ArrowDown: [0, 1],
-};
+const MOVES: Record<string, number[]> = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 /** Moves the focus between boxes with the arrow keys. */
 function moveFocus(event: KeyboardEvent): void {

@@ -1,10 +1,9 @@
 import type { VNode } from 'preact';
-import { isUnhealthy } from '../../../client/runs/view.ts';
+import { getPhaseLabel, isUnhealthy } from '../../../client/runs/view.ts';
 import type { RunList, RunRow, ServerInfo } from '../../api/responses.ts';
-import { Badge, getPhaseLabel, PhaseBadge, StatusIcon } from '../components/badge.tsx';
 import { FilterSelect, SearchInput } from '../components/controls.tsx';
-import { formatTimeAgo, matchesSearch, toSentenceCase } from '../components/format.ts';
-import { EmptyState, ErrorAlert, LoadBoundary } from '../components/notices.tsx';
+import { formatDateTime, formatTimeAgo, matchesSearch, toSentenceCase } from '../components/format.ts';
+import { Badge, EmptyState, ErrorAlert, LoadBoundary, PhaseBadge, StatusIcon } from '../components/status.tsx';
 import { ClampedText, CostCell, PagedTable } from '../components/table.tsx';
 import { apiPath, useGet } from '../state/api.ts';
 import { buildHref, replaceQuery, useTitle, type RouteQuery } from '../state/route.ts';
@@ -15,24 +14,19 @@ const runNeedsAttention = ({ phase, reason, worst }: RunRow): boolean =>
 export function RunsPage({ query, about }: { query: RouteQuery; about?: ServerInfo }): VNode {
   const list = useGet<RunList>(apiPath`/runs`, { everyMs: 2000 });
   const all = list.value?.runs ?? [];
-  const wanted = all.filter(
-    (run) =>
-      matchesSearch(query.q ?? '', run.name, run.reason, run.trouble) &&
-      (!query.phase || getPhaseLabel(run) === query.phase) &&
-      (!query.attention || runNeedsAttention(run)),
-  );
-  const phases = new Set([...all.map(getPhaseLabel), ...(query.phase ? [query.phase] : [])]);
+  const { q = '', phase, attention } = query;
+  const wanted = all
+    .filter((run) => matchesSearch(q, run.name, run.reason, run.trouble))
+    .filter((run) => (!phase || getPhaseLabel(run) === phase) && (!attention || runNeedsAttention(run)));
+  const phases = new Set([...all.map(getPhaseLabel), ...(phase ? [phase] : [])]);
   useTitle('Runs');
   return (
     <>
       <div class="heading">
         <h1>Runs</h1>
-        <SearchInput label="Search runs" value={query.q} />
-        <FilterSelect field="phase" label="Phase" all="Every phase" options={[...phases].sort()} value={query.phase} />
-        <button
-          aria-pressed={!!query.attention}
-          onClick={() => replaceQuery({ attention: query.attention ? '' : '1' })}
-        >
+        <SearchInput label="Search runs" />
+        <FilterSelect field="phase" label="Phase" all="Every phase" options={[...phases].sort()} />
+        <button aria-pressed={!!attention} onClick={() => replaceQuery({ attention: attention ? '' : '1' })}>
           Needs attention <b>{all.filter(runNeedsAttention).length}</b>
         </button>
       </div>
@@ -67,15 +61,13 @@ function RunTable({ runs }: { runs: RunRow[] }): VNode {
         { head: 'Why', kind: 'wide', cell: (run) => <ReasonCell {...run} /> },
         { head: 'Steps', kind: 'figure', cell: ({ progress }) => progress },
         { head: 'Cost', kind: 'figure', cell: ({ usage }) => <CostCell usage={usage} /> },
-        {
-          head: 'Started',
-          kind: 'figure',
-          cell: ({ createdAt }) => <span title={new Date(createdAt).toLocaleString()}>{formatTimeAgo(createdAt)}</span>,
-        },
+        { head: 'Started', kind: 'figure', cell: ({ createdAt }) => <TimeAgo at={createdAt} /> },
       ]}
     />
   );
 }
+
+const TimeAgo = ({ at }: { at: number }): VNode => <span title={formatDateTime(at)}>{formatTimeAgo(at)}</span>;
 
 function WaveStrip({ stripLabels: strip }: RunRow): VNode {
   return (

@@ -1,25 +1,21 @@
 import { Fragment, type VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { getElapsedMs } from '../../../client/runs/view.ts';
+import { getElapsedMs, getPhaseLabel } from '../../../client/runs/view.ts';
 import { formatCount } from '../../../core/text.ts';
 import type { StepNode } from '../../api/responses.ts';
-import { getPhaseLabel, PhaseBadge } from '../components/badge.tsx';
 import { Tabs } from '../components/controls.tsx';
 import { formatCost, formatNumber, formatTimeSpan } from '../components/format.ts';
-import { EmptyState, ErrorAlert, LoadBoundary } from '../components/notices.tsx';
+import { EmptyState, ErrorAlert, LoadBoundary, Notice, PhaseBadge } from '../components/status.tsx';
 import { useNow } from '../state/api.ts';
 import { buildHref, hrefWithQuery, useTitle, type RouteQuery } from '../state/route.ts';
 import { AttentionPanel } from './attention.tsx';
-import { CommandButton, CommandDialog, OpenCommandDialog, type CommandTarget } from './commands.tsx';
+import { CommandButton, CommandDialog, OpenCommandDialog, UnsentText, type CommandTarget } from './commands.tsx';
 import { CostTab } from './cost.tsx';
-import { DecisionList } from './decisions.tsx';
-import { UnsentText } from './drafts.tsx';
-import { FeedbackTab } from './feedback.tsx';
+import { DecisionList, FeedbackTab } from './feedback.tsx';
 import { GraphTab } from './graph.tsx';
 import { OutputTab, PatchTab } from './results.tsx';
 import { StepPanel } from './step-panel.tsx';
-import { StepsTab } from './steps.tsx';
-import { TimelineTable } from './timeline.tsx';
+import { StepsTab, TimelineTable } from './steps.tsx';
 import { useRun, type PolledRun } from './use-run.ts';
 
 const TABS = ['graph', 'timeline', 'steps', 'cost', 'output', 'patch', 'feedback'];
@@ -69,6 +65,7 @@ function Heading({ run }: { run: PolledRun }): VNode {
     Debt: debt > 0 && (run.partial ? debt : <a href={hrefWithQuery({ tab: 'feedback' })}>{debt}</a>),
     'Rerun of': rerunOf && <a href={buildHref(['runs', rerunOf])}>{rerunOf}</a>,
   };
+  const shownFacts = Object.entries(facts).filter(([, value]) => value);
   return (
     <div class="heading">
       <h1>{name}</h1>
@@ -76,15 +73,12 @@ function Heading({ run }: { run: PolledRun }): VNode {
         <PhaseBadge {...run} />
       </span>
       <dl class="facts">
-        {Object.entries(facts).map(
-          ([label, value]) =>
-            value && (
-              <div>
-                <dt>{label}</dt>
-                <dd>{value}</dd>
-              </div>
-            ),
-        )}
+        {shownFacts.map(([label, value]) => (
+          <div>
+            <dt>{label}</dt>
+            <dd>{value}</dd>
+          </div>
+        ))}
       </dl>
       <div class="buttons">
         {!run.partial && (
@@ -104,33 +98,26 @@ function RunBody({ run, query }: { run: PolledRun; query: RouteQuery }): VNode {
   const tabs = run.partial ? STATUS_ONLY_TABS : TABS;
   const tab = tabs.find((each) => each === query.tab) ?? 'graph';
   const selected = run.byId.get(query.step ?? '');
+  const warnings = run.warnings.map((warning) => <li>{warning}</li>);
   return (
     <div class={selected ? 'split' : undefined}>
       <div>
         <ErrorAlert error={run.fault === undefined ? undefined : { message: run.fault }} />
         {run.forbidden && (
-          <p class="notice" data-health="Waiting">
-            This is the Workflow's status alone, which may lack steps: {run.forbidden}
-          </p>
+          <Notice health="Waiting">This is the Workflow's status alone, which may lack steps: {run.forbidden}</Notice>
         )}
         <AttentionPanel run={run} />
-        {run.warnings.length > 0 && (
+        {warnings.length > 0 && (
           <details class="warnings">
-            <summary>{formatCount(run.warnings.length, 'warning')}</summary>
-            <ul>
-              {run.warnings.map((warning) => (
-                <li>{warning}</li>
-              ))}
-            </ul>
+            <summary>{formatCount(warnings.length, 'warning')}</summary>
+            <ul>{warnings}</ul>
           </details>
         )}
         <Tabs label="Views of the run" field="tab" names={tabs} current={tab} />
         <TabContent run={run} tab={tab} selected={selected} query={query} />
         {run.decisionCount > 0 && <DecisionList run={run} />}
       </div>
-      {selected && (
-        <StepPanel key={selected.id} run={run} step={selected} pane={query.pane} search={query.itemSearch} />
-      )}
+      {selected && <StepPanel key={selected.id} run={run} step={selected} query={query} />}
     </div>
   );
 }

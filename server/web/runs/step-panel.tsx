@@ -4,19 +4,17 @@ import { getStepAdvice } from '../../../client/runs/advice.ts';
 import { compareByHealth, getStatusLabel, hasSpent } from '../../../client/runs/view.ts';
 import { formatCount } from '../../../core/text.ts';
 import type { StepNode } from '../../api/responses.ts';
-import { Badge } from '../components/badge.tsx';
 import { Tabs } from '../components/controls.tsx';
-import { formatCost, formatNumber, toSentenceCase } from '../components/format.ts';
-import { EmptyState } from '../components/notices.tsx';
+import { formatCost, formatNumber, joinFacts, toSentenceCase } from '../components/format.ts';
+import { Badge, EmptyState } from '../components/status.tsx';
 import { FetchedText } from '../components/text.tsx';
 import { apiPath } from '../state/api.ts';
-import { buildHref, hrefWithQuery } from '../state/route.ts';
+import { buildHref, hrefWithQuery, type RouteQuery } from '../state/route.ts';
 import { CommandButton, ReplyButtons } from './commands.tsx';
-import { DecisionList } from './decisions.tsx';
+import { DecisionList } from './feedback.tsx';
 import { MaskedNotice } from './results.tsx';
 import { AttemptsPane, PromptPane, TranscriptPane } from './step-panes.tsx';
-import { describeReuseMiss, ItemTable, ItemValue } from './steps.tsx';
-import { TimelineTable } from './timeline.tsx';
+import { describeReuseMiss, ItemTable, ItemValue, TimelineTable } from './steps.tsx';
 import type { PolledRun } from './use-run.ts';
 
 const PANES = ['transcript', 'prompt', 'attempts', 'output', 'patch'];
@@ -25,8 +23,8 @@ const FAN_PANES = ['items', 'timeline', 'output', 'patch'];
 const DEPENDENCIES_SHOWN = 12;
 const WHY_ABSENT: Record<StepNode['phase'], string> = {
   Pending: 'The step has not run.',
-  Running: 'It is here once the step has succeeded.',
-  Succeeded: 'The step has succeeded without any.',
+  Running: 'It appears once the step has succeeded.',
+  Succeeded: 'The step succeeded, and produced none.',
   Failed: 'The step has failed.',
   Skipped: 'The step was skipped.',
   Cancelled: 'The step was cancelled.',
@@ -35,13 +33,11 @@ const WHY_ABSENT: Record<StepNode['phase'], string> = {
 interface Props {
   run: PolledRun;
   step: StepNode;
-  pane?: string;
-  /** The search among a fan's items. */
-  search?: string;
+  query: RouteQuery;
 }
 
 /** Takes the focus, and returns it when Escape closes the panel. */
-export function StepPanel({ run, step, pane, search }: Props): VNode {
+export function StepPanel({ run, step, query }: Props): VNode {
   const panel = useRef<HTMLElement>(null);
   useLayoutEffect(() => {
     const opener = document.activeElement;
@@ -51,18 +47,13 @@ export function StepPanel({ run, step, pane, search }: Props): VNode {
     };
   }, []);
   const panes = step.items === undefined ? (step.reused ? REUSED_PANES : PANES) : FAN_PANES;
-  const shown = panes.find((each) => each === pane) ?? panes[0] ?? '';
+  const shown = panes.find((each) => each === query.pane) ?? panes[0] ?? '';
   const closed = hrefWithQuery({ step: '' });
+  const closeOnEscape = ({ key, target }: KeyboardEvent): void => {
+    if (key === 'Escape' && !(target as HTMLInputElement).value) location.assign(closed);
+  };
   return (
-    <aside
-      class="card panel"
-      ref={panel}
-      tabIndex={-1}
-      aria-label={`Step ${step.id}`}
-      onKeyDown={({ key, target }) =>
-        key === 'Escape' && !(target as HTMLInputElement).value && location.assign(closed)
-      }
-    >
+    <aside class="card panel" ref={panel} tabIndex={-1} aria-label={`Step ${step.id}`} onKeyDown={closeOnEscape}>
       <div class="heading">
         <h2>{step.id}</h2>
         <Badge health={getStatusLabel(step)} />
@@ -82,7 +73,7 @@ export function StepPanel({ run, step, pane, search }: Props): VNode {
         <>
           <Tabs label="Views of the step" field="pane" names={panes} current={shown} />
           <div class="pane" key={shown} tabIndex={0}>
-            <Pane run={run} step={step} pane={shown} search={search} />
+            <Pane run={run} step={step} pane={shown} query={query} />
           </div>
         </>
       )}
@@ -90,8 +81,8 @@ export function StepPanel({ run, step, pane, search }: Props): VNode {
   );
 }
 
-function StepFacts({ step, run }: Props): VNode {
-  const { wave, phase, agent, turns, usage, context, changedFiles, reason, message, activity, itemOf } = step;
+function StepFacts({ step, run }: Omit<Props, 'query'>): VNode {
+  const { wave, phase, agent, turns, usage, context, changedFiles, reason, message, activity, itemOf, reused } = step;
   const before = (step.dependsOn ?? []).filter((id) => run.byId.has(id));
   const facts = [
     `Wave ${formatNumber(wave)}`,
@@ -110,8 +101,14 @@ function StepFacts({ step, run }: Props): VNode {
   );
   return (
     <>
-      <p class="aside">{facts.filter(Boolean).join(' · ')}</p>
-      <Reuse step={step} />
+      <p class="aside">{joinFacts(...facts)}</p>
+      {reused && (
+        <p class="aside">
+          Reused from <a href={buildHref(['runs', reused.run], { step: reused.step })}>{reused.run}</a>
+          {hasSpent(reused.usage) && `, where its cost was ${formatCost(reused.usage).toLowerCase()}`}
+        </p>
+      )}
+      {!reused && !!step.differences?.length && <p class="aside prose">{describeReuseMiss(step)}</p>}
       {itemOf && <p class="aside chips">Item of {link(itemOf)}</p>}
       <ItemValue step={step} />
       {before.length > 0 && (
@@ -131,39 +128,23 @@ function StepFacts({ step, run }: Props): VNode {
   );
 }
 
-function Reuse({ step }: { step: StepNode }): VNode | null {
-  const { reused } = step;
-  if (reused)
-    return (
-      <p class="aside">
-        Reused from <a href={buildHref(['runs', reused.run], { step: reused.step })}>{reused.run}</a>
-        {hasSpent(reused.usage) && `, where its cost was ${formatCost(reused.usage).toLowerCase()}`}
-      </p>
-    );
-  return step.differences?.length ? <p class="aside prose">{describeReuseMiss(step)}</p> : null;
-}
-
-function Pane({ run, step, pane, search }: Props): VNode {
+function Pane({ run, step, pane, query }: Props & { pane: string }): VNode {
   const path = apiPath`/runs/${run.name}/steps/${step.id}`;
   const items = run.steps.filter(({ itemOf }) => itemOf === step.id);
-  if (pane === 'items') return <ItemTable items={items} search={search} />;
+  if (pane === 'items') return <ItemTable items={items} search={query.itemSearch} />;
   if (pane === 'timeline') return <TimelineTable run={run} steps={items.sort(compareByHealth)} pageField="panePage" />;
   if (pane === 'prompt') return <PromptPane path={path} step={step} />;
   if (pane === 'attempts') return <AttemptsPane path={path} step={step} />;
   if (pane === 'transcript') return <TranscriptPane path={path} step={step} />;
-  const absent = WHY_ABSENT[step.phase];
+
   const isPatch = pane === 'patch';
+  const reloadOn = `${step.phase} ${isPatch && step.turns}`;
   return (
     <>
       {isPatch && step.phase !== 'Succeeded' && step.attempts > 0 && (
         <p class="aside">The step has not succeeded, so these are its changes so far. The run's patch lacks them.</p>
       )}
-      <FetchedText
-        path={`${path}/${pane}`}
-        reloadOn={`${step.phase} ${isPatch && step.turns}`}
-        isPatch={isPatch}
-        absent={absent}
-      />
+      <FetchedText path={`${path}/${pane}`} reloadOn={reloadOn} isPatch={isPatch} absent={WHY_ABSENT[step.phase]} />
     </>
   );
 }

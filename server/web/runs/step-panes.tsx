@@ -1,21 +1,14 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { AttemptView } from '../../../client/runs/timeline.ts';
-import type { StatusLabel } from '../../../client/runs/view.ts';
+import { groupBy, type StatusLabel } from '../../../client/runs/view.ts';
 import type { StepWork } from '../../../core/api/step.ts';
 import type { LoadedSkillText } from '../../../core/run/transcript.ts';
 import { formatCount } from '../../../core/text.ts';
-import type {
-  StepNode,
-  StepPromptResponse,
-  StepResponse,
-  TranscriptLine,
-  TranscriptPage,
-} from '../../api/responses.ts';
-import { Badge } from '../components/badge.tsx';
+import type { StepNode, StepPromptResponse, StepResponse, TranscriptPage } from '../../api/responses.ts';
 import { MeterBar, usePagination } from '../components/controls.tsx';
-import { formatNumber, formatTimeOfDay, formatTimeSpan } from '../components/format.ts';
-import { EmptyState, LoadBoundary } from '../components/notices.tsx';
+import { formatNumber, formatTimeOfDay, formatTimeSpan, joinFacts } from '../components/format.ts';
+import { Badge, EmptyState, LoadBoundary } from '../components/status.tsx';
 import { TextBlock } from '../components/text.tsx';
 import { callApi, useGet, useLoad, useNow } from '../state/api.ts';
 import { buildHref } from '../state/route.ts';
@@ -27,17 +20,8 @@ const COLLAPSED_KINDS = new Set(['system', 'user', 'reasoning', 'result']);
 export function TranscriptPane({ path, step }: { path: string; step: StepNode }): VNode {
   const options = { everyMs: step.finishedAt === undefined ? 750 : undefined };
   const loading = useLoad<TranscriptPage>(path, (last) => fetchNewLines(path, last), options);
-  return (
-    <LoadBoundary from={loading}>
-      {({ lines }) =>
-        lines.length > 0 ? (
-          <TranscriptLines lines={lines} />
-        ) : (
-          <EmptyState title="Nothing prose yet">Each turn shows here once it is committed.</EmptyState>
-        )
-      }
-    </LoadBoundary>
-  );
+  const empty = <EmptyState title="No messages yet">Each turn appears here once it is committed.</EmptyState>;
+  return <LoadBoundary from={loading}>{({ lines }) => (lines[0] ? <Lines lines={lines} /> : empty)}</LoadBoundary>;
 }
 
 async function fetchNewLines(path: string, last: TranscriptPage | undefined): Promise<TranscriptPage> {
@@ -48,7 +32,7 @@ async function fetchNewLines(path: string, last: TranscriptPage | undefined): Pr
 }
 
 /** Stays scrolled to the end, unless the user has scrolled up. */
-function TranscriptLines({ lines }: { lines: TranscriptLine[] }): VNode {
+function Lines({ lines }: Pick<TranscriptPage, 'lines'>): VNode {
   const [first, setFirst] = useState(Math.max(0, lines.length - LINES_AT_ONCE));
   const list = useRef<HTMLDivElement>(null);
   const before = list.current?.parentElement;
@@ -65,13 +49,13 @@ function TranscriptLines({ lines }: { lines: TranscriptLine[] }): VNode {
         </button>
       )}
       {lines.slice(first).map((line, at) => (
-        <TranscriptEntry key={first + at} line={line} />
+        <Line key={first + at} {...line} />
       ))}
     </div>
   );
 }
 
-function TranscriptEntry({ line: { at, attempt = 1, thread, kind, name, text } }: { line: TranscriptLine }): VNode {
+function Line({ at, attempt = 1, thread, kind, name, text }: TranscriptPage['lines'][number]): VNode {
   const [open, setOpen] = useState(!COLLAPSED_KINDS.has(kind) || text.length < 300);
   return (
     <details
@@ -108,15 +92,8 @@ export function PromptPane({ path, step }: { path: string; step: StepNode }): VN
           {loaded.length > 0 && <PromptShares loaded={loaded} whole={prompt?.chars} />}
           {expired && <EmptyState title="The text has expired">What it loaded is kept.</EmptyState>}
           {!prompt && !expired && <Task path={path} />}
-          {(['system', 'user'] as const).map(
-            (part) =>
-              prompt?.[part] && (
-                <>
-                  <h3>{part === 'system' ? 'System prompt' : 'User message'}</h3>
-                  <TextBlock text={prompt[part]} />
-                </>
-              ),
-          )}
+          <TitledText title="System prompt" text={prompt?.system} />
+          <TitledText title="User message" text={prompt?.user} />
         </>
       )}
     </LoadBoundary>
@@ -134,20 +111,17 @@ function PromptShares({ loaded, whole }: { loaded: LoadedSkillText[]; whole?: nu
   );
   return (
     <ul class="shares" aria-label="Shares of the prompt">
-      {[...new Set(loaded.map(({ skill }) => skill))].map((id) => {
-        const pieces = loaded.filter(({ skill }) => skill === id);
-        return (
-          <li>
-            <a href={buildHref(['skills', id])}>{id}</a>
-            {share(sumChars(pieces))}
-            {pieces.map(({ path = 'body', state, chars, why }) => (
-              <small>
-                <code>{path}</code> {state}, {formatCount(chars, 'character')}: {why}
-              </small>
-            ))}
-          </li>
-        );
-      })}
+      {[...groupBy(loaded, ({ skill }) => skill)].map(([id, pieces]) => (
+        <li>
+          <a href={buildHref(['skills', id])}>{id}</a>
+          {share(sumChars(pieces))}
+          {pieces.map(({ path = 'body', state, chars, why }) => (
+            <small>
+              <code>{path}</code> {state}, {formatCount(chars, 'character')}: {why}
+            </small>
+          ))}
+        </li>
+      ))}
       {whole !== undefined && (
         <li>
           <span>Task and the rest</span>
@@ -161,34 +135,31 @@ function PromptShares({ loaded, whole }: { loaded: LoadedSkillText[]; whole?: nu
 /** The task or script of a step that has no prompt. */
 function Task({ path }: { path: string }): VNode {
   const loading = useGet<StepResponse>(path);
-  return (
-    <LoadBoundary from={loading}>
-      {({ work }) => {
-        const task = describeWork(work);
-        if (!task) return <EmptyState title="No prompt">No model has been asked in this step.</EmptyState>;
-        return (
-          <>
-            <h3>{task.title}</h3>
-            <TextBlock text={task.text} />
-          </>
-        );
-      }}
-    </LoadBoundary>
-  );
+  return <LoadBoundary from={loading}>{({ work }) => renderWork(work)}</LoadBoundary>;
 }
 
-function describeWork(work: StepWork): { title: string; text: string } | undefined {
+function renderWork(work: StepWork): VNode {
   switch (work.kind) {
     case 'agent':
-      return { title: 'Task, from which its worker will make the prompt', text: work.description };
+      return <TitledText title="Task, from which its worker will compose the prompt" text={work.description} />;
     case 'script':
-      return { title: 'Script', text: work.run };
+      return <TitledText title="Script" text={work.run} />;
     case 'approval':
     case 'plan':
     case 'checkout':
     case 'patch':
-      return undefined;
+      return <EmptyState title="No prompt">No model has been called in this step.</EmptyState>;
   }
+}
+
+function TitledText({ title, text }: { title: string; text?: string }): VNode | null {
+  if (!text) return null;
+  return (
+    <>
+      <h3>{title}</h3>
+      <TextBlock text={text} />
+    </>
+  );
 }
 
 const OUTCOME_LABELS: Record<AttemptView['outcome'], StatusLabel> = {
@@ -207,16 +178,11 @@ export function AttemptsPane({ path, step }: { path: string; step: StepNode }): 
     <LoadBoundary from={loading}>
       {({ attempts, spec, item }) => (
         <>
-          {attempts.length === 0 && <EmptyState title="No attempt">No worker has had this step.</EmptyState>}
+          {attempts.length === 0 && <EmptyState title="No attempt">No worker has started this step.</EmptyState>}
           {attempts.toReversed().map((attempt) => (
             <AttemptSection key={attempt.number} attempt={attempt} />
           ))}
-          {item !== undefined && (
-            <>
-              <h3>Item</h3>
-              <TextBlock text={item} />
-            </>
-          )}
+          <TitledText title="Item" text={item} />
           <details>
             <summary>StepSpec</summary>
             <TextBlock text={JSON.stringify(spec, null, 2)} />
@@ -244,7 +210,7 @@ function AttemptSection({ attempt }: { attempt: AttemptView }): VNode {
       <h3>
         Attempt {number} <Badge health={OUTCOME_LABELS[outcome]} label={outcome} />
       </h3>
-      <p class="aside">{facts.filter(Boolean).join(' · ')}</p>
+      <p class="aside">{joinFacts(...facts)}</p>
       {reason && <TextBlock text={`${reason}: ${message}`} />}
       <ul class="shares" aria-label="Calls">
         {shown.map(({ kind, name, ms, error }) => (

@@ -23,10 +23,10 @@ export function useRun(name: string): LoadState<PolledRun> {
 function applyUpdate(last: PolledRun | undefined, update: RunUpdate): PolledRun {
   const { whole, steps, gone, waves, ...header } = update;
   const headerJson = JSON.stringify(header);
-  if (last && !whole && steps.length + gone.length === 0)
-    return headerJson === last.headerJson
-      ? last
-      : { ...header, headerJson, byId: last.byId, steps: last.steps, waves: last.waves };
+  if (last && !whole && steps.length + gone.length === 0) {
+    if (headerJson === last.headerJson) return last;
+    return { ...header, headerJson, byId: last.byId, steps: last.steps, waves: last.waves };
+  }
   const byId = new Map(whole ? [] : last?.byId);
   for (const step of steps) byId.set(step.id, step);
   for (const id of gone) byId.delete(id);

@@ -3,9 +3,9 @@ import { useMemo, useState } from 'preact/hooks';
 import { diffTexts } from '../../../client/diff/text-diff.ts';
 import { baseName } from '../../../core/catalog/file-tree.ts';
 import type { SkillDetail } from '../../api/responses.ts';
-import { ErrorAlert } from '../components/notices.tsx';
+import { ErrorAlert } from '../components/status.tsx';
 import { TextBlock, TextDiffs } from '../components/text.tsx';
-import { apiPath, callApi, toWebRequestError } from '../state/api.ts';
+import { callApi, getSkillApiPath, toWebRequestError, type ActionRunner } from '../state/api.ts';
 import { restoreLineEndings, toLineFeeds } from './line-ends.ts';
 
 export interface SkillDraft {
@@ -19,7 +19,7 @@ export interface SkillDraft {
   earlier: readonly ReplacedText[];
   edit: (content: string) => void;
   /** Overwrites exactly the version in `over`. Without `over`, recreates a deleted file. */
-  write: (over: SkillDetail | undefined) => Promise<void>;
+  write: (over?: SkillDetail) => Promise<void>;
   load: (onDisk: SkillDetail) => void;
   restore: (earlier: ReplacedText) => void;
   discard: (earlier: ReplacedText) => void;
@@ -41,18 +41,14 @@ export function useSkillDraft(first: SkillDetail): SkillDraft {
   };
   const keepDraft = (): void => (isChanged ? keep('Your unsaved text', content, true) : undefined);
   const discard = (one: ReplacedText): void => setEarlier((all) => all.filter((each) => each !== one));
-  const settle = (now: SkillDetail, how: SkillDraft['last']): void => {
+  const adopt = (now: SkillDetail, how: SkillDraft['last']): void => {
     setSkill(now);
     setConflict(undefined);
     setLast(how);
   };
+  const state = { skill, content, isChanged, last, conflict, earlier };
   return {
-    skill,
-    content,
-    isChanged,
-    last,
-    conflict,
-    earlier,
+    ...state,
     discard,
     edit: setTyped,
     async write(over) {
@@ -60,7 +56,7 @@ export function useSkillDraft(first: SkillDetail): SkillDraft {
       const edit = { path, content: restoreLineEndings(stored ?? '', content ?? '') };
       try {
         const body = over ? { ...edit, version: over.version } : { ...edit, restore: true };
-        settle(await callApi('PUT', getSkillApiPath(skill.id), body), 'saved');
+        adopt(await callApi('PUT', getSkillApiPath(skill.id), body), 'saved');
         if (over && getEditorText(over) !== getEditorText(skill))
           keep('The text that you replaced', getEditorText(over), false);
       } catch (error) {
@@ -73,7 +69,7 @@ export function useSkillDraft(first: SkillDetail): SkillDraft {
     load(onDisk) {
       keepDraft();
       setTyped(undefined);
-      settle(onDisk, 'loaded');
+      adopt(onDisk, 'loaded');
     },
     restore(one) {
       keepDraft();
@@ -88,9 +84,6 @@ type EditConflict =
   /** The file is gone, and the skill has a new file with the same name. */
   | { kind: 'moved'; onDisk: SkillDetail }
   | { kind: 'deleted'; onDisk?: undefined };
-
-export const getSkillApiPath = (id: string, file?: string): string =>
-  file ? apiPath`/skills/${id}?path=${file}` : apiPath`/skills/${id}`;
 
 /** Returns undefined if the file does not exist or is read-only. */
 async function readEditable(id: string, file?: string): Promise<SkillDetail | undefined> {
@@ -109,47 +102,34 @@ async function findEditConflict({ id, path, files, sharedFiles }: SkillDetail): 
   if (changed) return { kind: 'changed', onDisk: changed };
   const now = await readEditable(id);
   const known = new Set([...files, ...sharedFiles]);
-  const named = [...(now?.files ?? []), ...(now?.sharedFiles ?? [])].filter(
-    (file) => !known.has(file) && baseName(file) === baseName(path),
-  );
+  const present = now ? [...now.files, ...now.sharedFiles] : [];
+  const named = present.filter((file) => !known.has(file) && baseName(file) === baseName(path));
   const inSameFolder = named.find((file) => file.split('/').at(-2) === path.split('/').at(-2));
   const moved = named.length > 0 ? await readEditable(id, inSameFolder ?? named[0]) : undefined;
   return moved ? { kind: 'moved', onDisk: moved } : { kind: 'deleted' };
 }
 
-interface ConflictNoticeProps {
-  path: string;
-  conflict: EditConflict;
-  onReplace: (onDisk: SkillDetail) => void;
-  onLoad: (onDisk: SkillDetail) => void;
-  onRestore: () => void;
-}
-
-export function ConflictNotice(props: ConflictNoticeProps): VNode {
-  const {
-    path,
-    conflict: { kind, onDisk },
-    onReplace,
-    onLoad,
-    onRestore,
-  } = props;
+/** `act` runs the chosen resolution, and shows its error. */
+export function ConflictNotice({ draft, act }: { draft: SkillDraft; act: ActionRunner }): VNode | null {
+  if (!draft.conflict) return null;
+  const { kind, onDisk } = draft.conflict;
   const what = {
     changed: 'has changed since it was read. Your text is on the left, and the text on disk is on the right.',
     moved: `has been moved to ${onDisk?.path}. Your text is on the left, and the text on disk is on the right.`,
     deleted: 'has been deleted or moved since it was read. Your text is still here.',
   }[kind];
   return (
-    <ErrorAlert error={{ message: `Not saved: ${path} ${what}` }}>
+    <ErrorAlert error={{ message: `Not saved: ${draft.skill.path} ${what}` }}>
       <span class="buttons">
         {onDisk && (
           <>
-            <button onClick={() => onLoad(onDisk)}>Load the newer text</button>
-            <button class="danger" onClick={() => onReplace(onDisk)}>
+            <button onClick={() => act(async () => draft.load(onDisk))}>Load the newer text</button>
+            <button class="danger" onClick={() => act(() => draft.write(onDisk))}>
               Replace it with mine
             </button>
           </>
         )}
-        {kind !== 'changed' && <button onClick={onRestore}>Save it at its old path</button>}
+        {kind !== 'changed' && <button onClick={() => act(() => draft.write())}>Save it at its old path</button>}
       </span>
     </ErrorAlert>
   );
@@ -177,16 +157,15 @@ interface ReplacedText {
   isDraft: boolean;
 }
 
-export function ReplacedTextCard(props: { earlier: ReplacedText; onEdit: () => void; onDiscard: () => void }): VNode {
-  const { earlier, onEdit, onDiscard } = props;
-  return (
+export function ReplacedTexts({ draft }: { draft: SkillDraft }): VNode[] {
+  return draft.earlier.map((earlier) => (
     <section class="card padded earlier-text" aria-label={earlier.title}>
       <h2>{earlier.title}</h2>
       <TextBlock text={earlier.text} />
       <div class="buttons">
-        <button onClick={onEdit}>Put it in the editor</button>
-        <button onClick={onDiscard}>Discard it</button>
+        <button onClick={() => draft.restore(earlier)}>Put it in the editor</button>
+        <button onClick={() => draft.discard(earlier)}>Discard it</button>
       </div>
     </section>
-  );
+  ));
 }

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { SkillPreview } from '../../api/responses.ts';
 import { formatNumber } from '../components/format.ts';
-import { DiagnosticList, EmptyState, LoadBoundary } from '../components/notices.tsx';
+import { DiagnosticList, EmptyState, LoadBoundary } from '../components/status.tsx';
 import { TextBlock } from '../components/text.tsx';
 import { apiPath, callApi, useLoad } from '../state/api.ts';
 import { BEFORE_NAVIGATE } from '../state/route.ts';
@@ -43,11 +43,8 @@ export function SkillEditor({ id, label, content, draft, onInput, onSave, beside
       {beside ?? (
         <section aria-label="Preview">
           <h2>Prompt preview</h2>
-          {id ? (
-            <Preview id={id} body={draft ? { ...draft, content } : {}} />
-          ) : (
-            <EmptyState title="No name yet">Name the skill to see its preview.</EmptyState>
-          )}
+          {id && <Preview id={id} body={draft ? { ...draft, content } : {}} />}
+          {!id && <EmptyState title="No name yet">Name the skill to see its preview.</EmptyState>}
         </section>
       )}
     </div>
@@ -61,9 +58,8 @@ function Preview({ id, body }: { id: string; body: object }): VNode {
     const timer = setTimeout(() => setDebounced(wanted), PREVIEW_DEBOUNCE_MS);
     return () => clearTimeout(timer);
   }, [wanted]);
-  const loading = useLoad('preview', () => callApi<SkillPreview>('POST', apiPath`/skills/${id}/preview`, body), {
-    reloadOn: debounced,
-  });
+  const load = (): Promise<SkillPreview> => callApi('POST', apiPath`/skills/${id}/preview`, body);
+  const loading = useLoad('preview', load, { reloadOn: debounced });
   return (
     <LoadBoundary from={loading.error ? { ...loading, value: undefined } : loading}>
       {({ prompt, tokens, problems }) => (
@@ -82,11 +78,7 @@ function Preview({ id, body }: { id: string; body: object }): VNode {
   );
 }
 
-/**
- * Asks for confirmation before unsaved text is lost to a link, Back, Forward or closing the tab.
- *
- * The returned function navigates without asking.
- */
+/** Asks before a navigation or closing the tab loses unsaved text. The returned function navigates without asking. */
 export function useUnsavedWarning(unsaved: boolean): (address: string) => void {
   const guard = useRef<AbortController>(undefined);
   useLayoutEffect(() => {

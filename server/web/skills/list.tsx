@@ -2,10 +2,9 @@ import type { VNode } from 'preact';
 import type { RoutedSkill } from '../../../core/routing/router.ts';
 import { formatCount } from '../../../core/text.ts';
 import type { RoutingResponse, SkillList, SkillRow } from '../../api/responses.ts';
-import { Badge } from '../components/badge.tsx';
 import { FilterSelect, MeterBar, SearchInput, usePagination } from '../components/controls.tsx';
 import { formatNumber, matchesSearch, toSentenceCase } from '../components/format.ts';
-import { DiagnosticList, EmptyState, ErrorAlert, LoadBoundary } from '../components/notices.tsx';
+import { Badge, DiagnosticList, EmptyState, ErrorAlert, LoadBoundary } from '../components/status.tsx';
 import { apiPath, callApi, useGet, useLoad } from '../state/api.ts';
 import { buildHref, replaceQuery, useTitle, type RouteQuery } from '../state/route.ts';
 
@@ -19,14 +18,8 @@ export function SkillsPage({ query }: { query: RouteQuery }): VNode {
     <>
       <div class="heading">
         <h1>Skills</h1>
-        <SearchInput label="Search skills" value={query.q} />
-        <FilterSelect
-          field="layer"
-          label="Layer"
-          all="Every layer"
-          options={layers.map(({ name }) => name)}
-          value={query.layer}
-        />
+        <SearchInput label="Search skills" />
+        <FilterSelect field="layer" label="Layer" all="Every layer" options={layers.map(({ name }) => name)} />
         {folder !== undefined && (
           <a class="button solid" href={buildHref(['new-skill'])}>
             New skill
@@ -49,11 +42,9 @@ export function SkillsPage({ query }: { query: RouteQuery }): VNode {
 function Skills({ list, query: { q = '', layer } }: { list: SkillList; query: RouteQuery }): VNode {
   const { skills, problems } = list;
   const notLoaded = list.notLoaded.filter((it) => (!layer || it.layer === layer) && matchesSearch(q, it.id, it.source));
-  const wanted = skills.filter(
-    (skill) =>
-      (!layer || skill.layer === layer) &&
-      matchesSearch(q, skill.id, skill.description, ...skill.keywords, ...skill.allowedTools),
-  );
+  const wanted = skills
+    .filter((skill) => !layer || skill.layer === layer)
+    .filter((skill) => matchesSearch(q, skill.id, skill.description, ...skill.keywords, ...skill.allowedTools));
   const [shown, pager] = usePagination<SkillRow | NotLoaded>([...notLoaded, ...wanted]);
   return (
     <div class="listing">
@@ -66,9 +57,7 @@ function Skills({ list, query: { q = '', layer } }: { list: SkillList; query: Ro
       {shown.length > 0 ? (
         <div class="card">
           <ul class="skills" aria-label="Skills">
-            {shown.map((skill) =>
-              'tokens' in skill ? <Row key={skill.id} skill={skill} /> : <NotLoadedRow {...skill} />,
-            )}
+            {shown.map((skill) => ('tokens' in skill ? <Row key={skill.id} {...skill} /> : <BrokenRow {...skill} />))}
           </ul>
           {pager}
         </div>
@@ -81,7 +70,7 @@ function Skills({ list, query: { q = '', layer } }: { list: SkillList; query: Ro
   );
 }
 
-function Row({ skill }: { skill: SkillRow }): VNode {
+function Row(skill: SkillRow): VNode {
   return (
     <li>
       <h2>
@@ -96,7 +85,7 @@ function Row({ skill }: { skill: SkillRow }): VNode {
   );
 }
 
-function NotLoadedRow({ id, layer, source }: NotLoaded): VNode {
+function BrokenRow({ id, layer, source }: NotLoaded): VNode {
   return (
     <li>
       <h2>
@@ -174,20 +163,18 @@ function RouterBox({ query: { task = '', typed, page } }: { query: RouteQuery })
     task ? (await callApi<RoutingResponse>('POST', apiPath`/route`, { task })).skills : undefined,
   );
   const [shown, pager] = usePagination(value ?? [], 8, 'routerPage');
+  const submit = (event: Event): void => {
+    event.preventDefault();
+    replaceQuery({ task: (typed ?? task).trim(), typed: '', routerPage: '', page });
+    reload();
+  };
   return (
     <section class="card padded router" aria-label="Router">
       <h2>Try the router</h2>
       <p class="aside">
         What would <code>skills: auto</code> choose? No model is called.
       </p>
-      <form
-        class="filters"
-        onSubmit={(event) => {
-          event.preventDefault();
-          replaceQuery({ task: (typed ?? task).trim(), typed: '', routerPage: '', page });
-          reload();
-        }}
-      >
+      <form class="filters" onSubmit={submit}>
         <input
           aria-label="Task"
           placeholder="Describe a task"
@@ -206,7 +193,7 @@ function RouterBox({ query: { task = '', typed, page } }: { query: RouteQuery })
         )}
         <ul class="shares">
           {shown.map((skill) => (
-            <RankedSkill skill={skill} best={value?.[0]?.score ?? 0} />
+            <RankedSkill {...skill} best={value?.[0]?.score ?? 0} />
           ))}
         </ul>
       </div>
@@ -215,17 +202,12 @@ function RouterBox({ query: { task = '', typed, page } }: { query: RouteQuery })
   );
 }
 
-function RankedSkill(props: { skill: RoutedSkill; best: number }): VNode {
-  const {
-    skill: { id, score, why, chosen, leftOut, needs },
-    best,
-  } = props;
+function RankedSkill({ id, score, why, chosen, leftOut, needs, best }: RoutedSkill & { best: number }): VNode {
   return (
     <li>
       <span>
         <a href={buildHref(['skills', id])}>{id}</a> {leftOut && <Badge health="Blocked" label="Left out" />}
-        {chosen &&
-          (needs ? <Badge health="Concern" label="If not gated off" /> : <Badge health="Complete" label="Chosen" />)}
+        {chosen && <Badge health={needs ? 'Concern' : 'Complete'} label={needs ? 'If not gated off' : 'Chosen'} />}
       </span>
       <MeterBar part={score} whole={best} />
       <span class="figure">{score.toFixed(1)}</span>

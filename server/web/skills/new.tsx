@@ -1,8 +1,8 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { SkillDetail } from '../../api/responses.ts';
-import { ErrorAlert, LoadBoundary } from '../components/notices.tsx';
-import { apiPath, callApi, useAction, useGet } from '../state/api.ts';
+import { ErrorAlert, LoadBoundary } from '../components/status.tsx';
+import { apiPath, callApi, getSkillApiPath, useAction, useGet } from '../state/api.ts';
 import { buildHref, useTitle } from '../state/route.ts';
 import { SkillEditor, useUnsavedWarning } from './editor.tsx';
 
@@ -14,12 +14,8 @@ export function NewSkillPage({ overrides }: { overrides?: string }): VNode {
 }
 
 function Override({ id }: { id: string }): VNode {
-  const loading = useGet<SkillDetail>(apiPath`/skills/${id}`);
-  return (
-    <LoadBoundary from={loading}>
-      {({ description, body }) => <NewSkill overrides={id} templates={{ [id]: { description, body } }} />}
-    </LoadBoundary>
-  );
+  const from = useGet<SkillDetail>(getSkillApiPath(id));
+  return <LoadBoundary from={from}>{(skill) => <NewSkill overrides={id} templates={{ [id]: skill }} />}</LoadBoundary>;
 }
 
 function NewSkill({ overrides, templates }: { overrides?: string; templates: typeof TEMPLATES }): VNode {
@@ -28,14 +24,17 @@ function NewSkill({ overrides, templates }: { overrides?: string; templates: typ
   const [draft, setDraft] = useState<string>();
   const { busy, error, act } = useAction();
   const content = draft ?? renderSkillFile(name, templates[chosen] ?? { description: '', body: '' });
-  const isNamed = overrides !== undefined || NAME.test(name);
   const override = overrides !== undefined;
-  const leave = useUnsavedWarning(draft !== undefined || name !== (overrides ?? ''));
+  const isNamed = override || NAME.test(name);
+  const isEdited = draft !== undefined;
+  const navigate = useUnsavedWarning(isEdited || name !== (overrides ?? ''));
+  const id = isNamed ? name : '';
+  const nameTaken = { message: `A skill named "${name}" exists. Choose another name.` };
   const create = (): void =>
     act(async () => {
       if (!isNamed) return;
       await callApi('PUT', apiPath`/skills/${name}`, { content, override });
-      leave(buildHref(['skills', name]));
+      navigate(buildHref(['skills', name]));
     });
   return (
     <>
@@ -50,7 +49,7 @@ function NewSkill({ overrides, templates }: { overrides?: string; templates: typ
       {override ? (
         <p class="lead">
           This replaces the skill's text and description, and keeps its keywords for the router. Its gates, heading and
-          other files are not carried over.
+          other files are not copied.
         </p>
       ) : (
         <div class="filters fields">
@@ -68,11 +67,7 @@ function NewSkill({ overrides, templates }: { overrides?: string; templates: typ
           </label>
           <label>
             Template
-            <select
-              value={chosen}
-              disabled={draft !== undefined}
-              onChange={(event) => choose(event.currentTarget.value)}
-            >
+            <select value={chosen} disabled={isEdited} onChange={(event) => choose(event.currentTarget.value)}>
               {Object.keys(templates).map((each) => (
                 <option>{each}</option>
               ))}
@@ -80,17 +75,8 @@ function NewSkill({ overrides, templates }: { overrides?: string; templates: typ
           </label>
         </div>
       )}
-      <ErrorAlert
-        error={error?.status === 428 ? { message: `A skill named "${name}" exists. Choose another name.` } : error}
-      />
-      <SkillEditor
-        id={isNamed ? name : ''}
-        label="SKILL.md"
-        content={content}
-        draft={{ override }}
-        onInput={setDraft}
-        onSave={create}
-      />
+      <ErrorAlert error={error?.status === 428 ? nameTaken : error} />
+      <SkillEditor id={id} label="SKILL.md" content={content} draft={{ override }} onInput={setDraft} onSave={create} />
     </>
   );
 }

@@ -1,21 +1,13 @@
 import type { VNode } from 'preact';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { groupBy } from '../../../client/runs/view.ts';
 import { baseName, parentFolder } from '../../../core/catalog/file-tree.ts';
 import type { DeletionPlan, SkillDetail, SkillList } from '../../api/responses.ts';
-import { Badge } from '../components/badge.tsx';
 import { ConfirmDialog } from '../components/controls.tsx';
-import { EmptyState, ErrorAlert, LoadBoundary } from '../components/notices.tsx';
-import { apiPath, callApi, useAction, useGet } from '../state/api.ts';
+import { Badge, EmptyState, ErrorAlert, LoadBoundary } from '../components/status.tsx';
+import { apiPath, callApi, getSkillApiPath, useAction, useGet } from '../state/api.ts';
 import { buildHref, hrefWithQuery, readHashRoute, useTitle, type RouteQuery } from '../state/route.ts';
-import {
-  ConflictDiff,
-  ConflictNotice,
-  getSkillApiPath,
-  ReplacedTextCard,
-  TextOnDisk,
-  useSkillDraft,
-  type SkillDraft,
-} from './draft.tsx';
+import { ConflictDiff, ConflictNotice, ReplacedTexts, TextOnDisk, useSkillDraft, type SkillDraft } from './draft.tsx';
 import { SkillEditor, useUnsavedWarning } from './editor.tsx';
 import { SkillChips } from './list.tsx';
 
@@ -38,7 +30,7 @@ function Skill({ first }: { first: SkillDetail }): VNode {
   const { id, path, editable, loads, files, sharedFiles } = skill;
   const [deleting, setDeleting] = useState(false);
   const { busy, error, act } = useAction();
-  const leave = useUnsavedWarning(isChanged || earlier.some(({ isDraft }) => isDraft));
+  const navigate = useUnsavedWarning(isChanged || earlier.some(({ isDraft }) => isDraft));
   // A file that fails to load may only need to be saved again as UTF-8.
   const maySave = content !== null && (isChanged || !loads);
   const save = (): void => (maySave ? act(() => draft.write(skill)) : undefined);
@@ -73,21 +65,15 @@ function Skill({ first }: { first: SkillDetail }): VNode {
       <p class="lead">{skill.description}</p>
       <SkillChips skill={skill} />
       {deleting && (
-        <DeleteDialog skill={skill} onDeleted={() => leave(buildHref(['skills']))} onClose={() => setDeleting(false)} />
-      )}
-      <ErrorAlert error={error} />
-      {conflict && (
-        <ConflictNotice
-          path={path}
-          conflict={conflict}
-          onReplace={(onDisk) => act(() => draft.write(onDisk))}
-          onLoad={(onDisk) => act(async () => draft.load(onDisk))}
-          onRestore={() => act(() => draft.write(undefined))}
+        <DeleteDialog
+          skill={skill}
+          onDeleted={() => navigate(buildHref(['skills']))}
+          onClose={() => setDeleting(false)}
         />
       )}
-      {earlier.map((one) => (
-        <ReplacedTextCard earlier={one} onEdit={() => draft.restore(one)} onDiscard={() => draft.discard(one)} />
-      ))}
+      <ErrorAlert error={error} />
+      <ConflictNotice draft={draft} act={act} />
+      <ReplacedTexts draft={draft} />
       {conflict?.onDisk && <ConflictDiff mine={content ?? ''} onDisk={conflict.onDisk} />}
       {!conflict && files.length + sharedFiles.length > 1 && <FileList skill={skill} />}
       {content === null ? (
@@ -141,12 +127,7 @@ function FileList({ skill: { files, sharedFiles, path, source } }: { skill: Skil
 /** Folders under `base` are shown relative to it. */
 function FileGroup(props: { title: string; files: string[]; base: string; current: string }): VNode {
   const { title, files, base, current } = props;
-  const folders = new Map<string, string[]>();
-  for (const file of files) {
-    const folder = folders.get(parentFolder(file)) ?? [];
-    folders.set(parentFolder(file), folder);
-    folder.push(file);
-  }
+
   const shortened = (folder: string): string =>
     `${folder}/`.startsWith(`${base}/`) ? folder.slice(base.length + 1) : folder;
   return (
@@ -154,7 +135,7 @@ function FileGroup(props: { title: string; files: string[]; base: string; curren
       <h2>
         {title} ({files.length})
       </h2>
-      {[...folders].map(([folder, inFolder]) => (
+      {[...groupBy(files, parentFolder)].map(([folder, inFolder]) => (
         <div class="folder">
           {shortened(folder) !== '' && <h3>{shortened(folder)}/</h3>}
           {inFolder.map((file) => (
@@ -168,22 +149,13 @@ function FileGroup(props: { title: string; files: string[]; base: string; curren
   );
 }
 
-interface DeleteDialogProps {
-  skill: SkillDetail;
-  onDeleted: () => void;
-  onClose: () => void;
-}
+type DeleteDialogProps = { skill: SkillDetail; onDeleted: () => void; onClose: () => void };
 
 /** Lists the files to delete and sends that list, so that no other file is deleted. */
 function DeleteDialog({ skill: { id, layer, overrides }, onDeleted, onClose }: DeleteDialogProps): VNode | null {
   const { value: plan, error } = useGet<DeletionPlan>(apiPath`/skills/${id}/deletion`);
-  if (!plan) {
-    return (
-      <ErrorAlert error={error}>
-        <button onClick={onClose}>Close</button>
-      </ErrorAlert>
-    );
-  }
+  const closeButton = <button onClick={onClose}>Close</button>;
+  if (!plan) return <ErrorAlert error={error}>{closeButton}</ErrorAlert>;
   const { files, kept, replacedBy } = plan;
   const remove = async (): Promise<void> => {
     await callApi('DELETE', apiPath`/skills/${id}`, { files });

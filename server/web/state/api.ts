@@ -1,17 +1,14 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
-import type { Diagnostic } from '../../../core/parse/diagnostics.ts';
 
 const token = new URLSearchParams(location.search).get('token') ?? '';
 
-export class WebRequestError extends Error {
+class WebRequestError extends Error {
   /** The HTTP status, or 0 if the server did not respond. */
   readonly status: number;
-  readonly problems: Diagnostic[];
 
-  constructor(status: number, message: string, problems: Diagnostic[] = []) {
+  constructor(status: number, message: string) {
     super(message);
     this.status = status;
-    this.problems = problems;
   }
 }
 
@@ -23,21 +20,21 @@ export function apiPath(parts: TemplateStringsArray, ...values: (string | number
   return `/api${String.raw(parts, ...values.map(encodeURIComponent))}`;
 }
 
+export const getSkillApiPath = (id: string, file?: string): string =>
+  file ? apiPath`/skills/${id}?path=${file}` : apiPath`/skills/${id}`;
+
 /** Throws a `WebRequestError` with the server's message. */
 export async function callApi<T>(method: string, path: string, body?: object): Promise<T> {
   const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json' };
   const throwUnreachable = (): never => {
     const caveat = method === 'GET' ? '' : ' It may have received this all the same.';
-    throw new WebRequestError(
-      0,
-      `The server does not answer.${caveat} If "skillwave ui" has stopped, start it and open its new address.`,
-    );
+    const advice = 'If "skillwave ui" has stopped, start it and open its new address.';
+    throw new WebRequestError(0, `The server does not answer.${caveat} ${advice}`);
   };
   const response = await fetch(path, { method, headers, body: body && JSON.stringify(body) }).catch(throwUnreachable);
   const result: unknown = await response.json().catch(throwUnreachable);
   if (response.ok) return result as T;
-  const { error, problems } = result as { error: string; problems?: Diagnostic[] };
-  throw new WebRequestError(response.status, error, problems);
+  throw new WebRequestError(response.status, (result as { error: string }).error);
 }
 
 export interface LoadState<T> {
@@ -54,11 +51,8 @@ interface ReloadOptions {
 }
 
 /** Loads from scratch when `key` changes. `load` gets the previous value to extend. A hidden tab doesn't poll. */
-export function useLoad<T>(
-  key: string,
-  load: (last?: T) => Promise<T>,
-  { everyMs, reloadOn }: ReloadOptions = {},
-): LoadState<T> {
+export function useLoad<T>(key: string, load: (last?: T) => Promise<T>, options: ReloadOptions = {}): LoadState<T> {
+  const { everyMs, reloadOn } = options;
   const [state, setState] = useState<{ key: string; value?: T; error?: WebRequestError }>({ key });
   const [generation, setGeneration] = useState(0);
   const latest = useRef(state);
@@ -104,10 +98,12 @@ export function useLoad<T>(
 export const useGet = <T>(path: string, options?: ReloadOptions): LoadState<T> =>
   useLoad(path, () => callApi<T>('GET', path), options);
 
+export type ActionRunner = (action: () => Promise<unknown>) => void;
+
 /** Runs a user-triggered action, and tracks whether it is in progress and why it failed. */
-export function useAction(): { busy: boolean; error?: WebRequestError; act: (action: () => Promise<unknown>) => void } {
+export function useAction(): { busy: boolean; error?: WebRequestError; act: ActionRunner } {
   const [state, setState] = useState<{ busy: boolean; error?: WebRequestError }>({ busy: false });
-  const act = (action: () => Promise<unknown>): void => {
+  const act: ActionRunner = (action) => {
     if (state.busy) return;
     setState({ busy: true });
     action().then(
