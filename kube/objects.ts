@@ -59,6 +59,4 @@ function defineKind<T extends KubeObject>(apiVersion: string, kind: string): Res
 }
 
 /** The `namespace/name` key by which informers and work queues identify an object. */
-export function objectKey({ namespace, name }: NamespacedName): string {
-  return `${namespace}/${name}`;
-}
+export const objectKey = ({ namespace, name }: NamespacedName): string => `${namespace}/${name}`;

@@ -52,9 +52,8 @@ export class CatalogSnapshots {
   /** Fetches the content of these parts. Throws `PermanentStoreError` if one is missing. */
   async fetch(namespace: string, parts: readonly string[]): Promise<ReadonlyMap<string, Uint8Array>> {
     const found = await getAllByName(this.#configMaps(namespace), parts.map(toConfigMapName), this.#signal);
-    const getBytes = (part: string, holder = found.get(toConfigMapName(part))): Uint8Array | undefined =>
-      holder && decodePart(holder);
-    return requireCatalogParts(new Map(parts.map((part) => [part, getBytes(part)])));
+    const decode = (configMap?: ConfigMapObject): Uint8Array | undefined => configMap && decodePart(configMap);
+    return requireCatalogParts(new Map(parts.map((part) => [part, decode(found.get(toConfigMapName(part)))])));
   }
 
   /** Deletes the parts that no run has pinned. Returns false if `listPinned` doesn't know all pinned parts yet. */

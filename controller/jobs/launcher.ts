@@ -12,13 +12,7 @@ import { JOB_NAME_LABEL, type JobInformers } from './informers.ts';
 import { buildWorkerJob, type WorkerPodTemplate } from './job-spec.ts';
 import type { PodClaim } from './namespace-queue.ts';
 import type { PodQuota } from './pod-quota.ts';
-import {
-  isWorkerDismissed,
-  podToWorkerStatus,
-  readPodScheduling,
-  toAdmissionCause,
-  type PodScheduling,
-} from './pod-status.ts';
+import { isWorkerDismissed, podToWorkerStatus, readPodScheduling, toAdmissionCause } from './pod-status.ts';
 import { checkPodProfile } from './profile.ts';
 
 export interface JobLauncherOptions {
@@ -50,10 +44,8 @@ export class JobLauncher implements Launcher {
   }
 
   stop(worker: number): void {
-    void this.#workers
-      .get(worker)
-      ?.stop()
-      .then(() => this.#workers.delete(worker));
+    const job = this.#workers.get(worker);
+    void job?.stop().then(() => this.#workers.delete(worker));
   }
 
   /** True if this launcher is responsible for the worker's Job, including for deleting it. */
@@ -76,7 +68,7 @@ class WorkerJob implements PodClaim {
   readonly namespace: string;
   readonly run: string;
   prewarmed: boolean;
-  pod?: PodScheduling;
+  pod: PodClaim['pod'];
   readonly #request: LaunchRequest;
   readonly #options: JobLauncherOptions;
   readonly #podQuota: PodQuota;

@@ -21,10 +21,8 @@ export function podToWorkerStatus({ metadata, status }: PodObject, missingMount?
 
   const oomKilled = own.find(({ state }) => state?.terminated?.reason === 'OOMKilled');
   if (oomKilled) {
-    const limit =
-      oomKilled.name === TOOL_CONTAINER
-        ? 'resources.limits.memory in the step'
-        : "worker.resources in the chart's values";
+    const isTool = oomKilled.name === TOOL_CONTAINER;
+    const limit = isTool ? 'resources.limits.memory in the step' : "worker.resources in the chart's values";
     return { state: 'crashed', cause: cause('OOMKilled', `ran out of memory. Raise ${limit}.`), retryable: true };
   }
   const disruption = condition('DisruptionTarget', 'True');
@@ -44,9 +42,8 @@ export function podToWorkerStatus({ metadata, status }: PodObject, missingMount?
     return { state: 'lost', cause: cause(reason, `was refused by its node: ${status.message}`) };
   }
   if (own.length > 0 && own.every(({ state }) => !state?.waiting)) return { state: 'running' };
-  const waiting = all
-    .map(({ state }) => state?.waiting)
-    .find((each) => each?.reason && !TRANSIENT_REASONS.has(each.reason));
+  const waits = all.map(({ state }) => state?.waiting);
+  const waiting = waits.find((each) => each?.reason && !TRANSIENT_REASONS.has(each.reason));
   if (waiting?.reason) {
     const reason = IMAGE_PULL_REASONS.has(waiting.reason) ? 'ImagePullBackOff' : toReason(waiting.reason);
     return { state: 'blocked', cause: cause(reason, `can't start: ${waiting.message ?? waiting.reason}`) };
@@ -96,9 +93,7 @@ export function readPodScheduling({ metadata, spec, status }: PodObject): PodSch
   }
   // For example "0/3 nodes are available: 1 Too many pods, 2 Insufficient cpu. preemption: …"
   const message = status?.conditions?.find(({ type }) => type === 'PodScheduled')?.message ?? '';
-  const reported = [...message.matchAll(/(?:Insufficient|Too many) ([\w./-]*\w)/g)].flatMap(
-    ([, resource]) => resource ?? [],
-  );
+  const reported = message.match(/(?<=(?:Insufficient|Too many) )[\w./-]*\w/g) ?? [];
   return {
     node,
     insufficient: node === undefined ? [...new Set(reported)] : [],

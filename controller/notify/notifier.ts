@@ -37,10 +37,7 @@ export function hasUnsentNotifications({ webhook, clock }: NotifierContext, work
   return notified !== ended && clock.now() - Date.parse(ended) < STALE_MS;
 }
 
-/**
- * Sends one run's notifications, with at-least-once delivery to the webhook. The log is the queue: the position is
- * saved after each delivery, and the next leader sends whatever follows it.
- */
+/** Delivers a run's notifications at least once. Its log position is saved after each, for the next leader. */
 export class DurableNotifier {
   readonly #context: NotifierContext;
   readonly #workflow: WorkflowObject;

@@ -159,16 +159,14 @@ export class CronSchedule {
   }
 }
 
+type NewMetadata = Pick<ObjectMeta, 'name' | 'labels' | 'annotations'>;
+
 /** Builds the Workflow for one scheduled time. It has no owner, so it survives the deletion of its template. */
-export function buildScheduledWorkflow(template: string, at: number): object {
-  return {
-    metadata: {
-      name: buildScheduledRunName(template, at),
-      labels: { [labelKeys.template]: toTemplateLabel(template) },
-      annotations: { [annotationKeys.scheduledAt]: formatKubeTime(at) },
-    },
-    spec: { templateRef: { name: template } },
-  };
+export function buildScheduledWorkflow(template: string, at: number): { metadata: NewMetadata; spec: object } {
+  const name = buildScheduledRunName(template, at);
+  const labels = { [labelKeys.template]: toTemplateLabel(template) };
+  const annotations = { [annotationKeys.scheduledAt]: formatKubeTime(at) };
+  return { metadata: { name, labels, annotations }, spec: { templateRef: { name: template } } };
 }
 
 /** Returns the time for which the schedule created this Workflow. A copy under another name is an ordinary run. */

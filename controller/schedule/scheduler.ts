@@ -6,19 +6,12 @@ import {
   type WorkflowTemplateObject,
 } from '../../core/api/crds/kinds.ts';
 import type { TemplateStatus } from '../../core/api/crds/schemas.ts';
-import {
-  buildOwnedMetadata,
-  buildScheduledRunName,
-  formatKubeTime,
-  labelKeys,
-  toTemplateLabel,
-} from '../../core/api/labels.ts';
+import { buildOwnedMetadata, formatKubeTime, labelKeys, toTemplateLabel } from '../../core/api/labels.ts';
 import type { Schedule } from '../../core/api/template.ts';
-import type { Clock } from '../../core/clock.ts';
 import { getErrorMessage, InputError } from '../../core/parse/diagnostics.ts';
 import type { Cause } from '../../core/run/report.ts';
 import { truncate } from '../../core/text.ts';
-import { hasHttpStatus, type KubeClient } from '../../kube/client.ts';
+import { hasHttpStatus, type ControllerContext } from '../../kube/client.ts';
 import type { KubeObject, ResourceKind } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
 import { RECONCILE_DONE, requeueAfter, type ReconcileResult } from '../../kube/work-queue.ts';
@@ -34,10 +27,7 @@ import {
   type SchedulePlan,
 } from './plan.ts';
 
-interface ScheduleReconcilerOptions {
-  api: KubeClient;
-  clock: Clock;
-  signal: AbortSignal;
+interface ScheduleReconcilerOptions extends Omit<ControllerContext, 'logger'> {
   events: EventRecorder;
   tasks: TaskRunner;
   /** The controller's user name, recorded on the Cancel commands for runs that a schedule replaces. */
@@ -138,15 +128,16 @@ export class ScheduleReconciler {
     const latest = await this.#client(template, customKinds.templates).get(name, signal);
     if (latest?.metadata.resourceVersion !== resourceVersion) throw new StaleTemplateError();
     const workflows = this.#client(template, customKinds.workflows);
+    const manifest = buildScheduledWorkflow(name, at);
     let run: WorkflowObject | undefined;
     try {
-      run = await workflows.create(buildScheduledWorkflow(name, at), signal);
+      run = await workflows.create(manifest, signal);
     } catch (error) {
       if (!hasHttpStatus(error, 400, 403, 422)) throw error;
       const message = `the run for ${formatKubeTime(at)} can't be created yet: ${getErrorMessage(error)}`;
       return { ...template.status, reason: 'CannotCreate', message: truncate(message, 2000) };
     }
-    run ??= await workflows.get(buildScheduledRunName(name, at), signal);
+    run ??= await workflows.get(manifest.metadata.name, signal);
     if (!run) throw new Error('the scheduled run was deleted as it was created');
     if (getScheduledTime(name, run.metadata) !== at) {
       const message = `no run was started for ${formatKubeTime(at)}: another Workflow has the name "${run.metadata.name}"`;

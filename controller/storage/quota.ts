@@ -160,10 +160,7 @@ export class StorageQuota {
 /** Bytes in etcd: `own` for the namespace, and `total` for the whole install. */
 type StorageUsage = { namespace: string; own: number; total: number };
 
-/**
- * Divides the install's storage budget among namespaces. Each limit has two levels: at the first no step starts, and at
- * the second, the ceiling, running steps may no longer write.
- */
+/** Divides the storage budget among namespaces. At a limit no step starts, and at its ceiling no step may write. */
 export class StorageLimits {
   readonly #install: number;
   readonly #installCeiling: number;

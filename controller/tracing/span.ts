@@ -35,9 +35,7 @@ export function toTraceId(uid: string): string {
 }
 
 /** Deterministic, so that every controller computes the same id. */
-export function toSpanId(...path: (string | number)[]): string {
-  return sha256Hex(JSON.stringify(path)).slice(0, 16);
-}
+export const toSpanId = (...path: (string | number)[]): string => sha256Hex(JSON.stringify(path)).slice(0, 16);
 
 export function startSpan(fields: Omit<TraceSpan, 'end' | 'events' | 'droppedEvents'>): TraceSpan {
   return { ...fields, end: fields.start, events: [], droppedEvents: 0 };

@@ -127,9 +127,7 @@ export function hasUnexportedSpans(workflow: WorkflowObject): boolean {
   return !isWorkflowPending(workflow) && readExportCursor(workflow)?.statusDigest !== digestStatus(workflow);
 }
 
-function digestStatus({ status }: WorkflowObject): string {
-  return sha256Hex(JSON.stringify(status ?? {})).slice(0, 12);
-}
+const digestStatus = ({ status }: WorkflowObject): string => sha256Hex(JSON.stringify(status ?? {})).slice(0, 12);
 
 function readExportCursor(workflow: WorkflowObject): ExportCursor | undefined {
   const [commits = '', statusDigest = ''] = readStateAnnotation(workflow, TRACED_ANNOTATION) ?? [];

@@ -5,12 +5,7 @@ import { MiB } from '../../core/limits.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import type { Commit, RunEvent } from '../../core/run/events.ts';
 import type { Run } from '../../core/run/run.ts';
-import {
-  finishExpansion,
-  listPartsToExpand,
-  type Expansion,
-  type ExpansionSource,
-} from '../../engine/derive/expand.ts';
+import { finishExpansion, listPartsToExpand } from '../../engine/derive/expand.ts';
 import { openRun, type OpenRunOptions, type RunDriver } from '../../engine/driver/driver.ts';
 import type { RunMemory } from '../../engine/driver/memory.ts';
 import { builtinKinds, objectKey } from '../../kube/objects.ts';
@@ -19,7 +14,6 @@ import { JobLauncher } from '../jobs/launcher.ts';
 import { toKubeEvent } from '../notify/events.ts';
 import { DurableNotifier } from '../notify/notifier.ts';
 import type { StorageQuota } from '../storage/quota.ts';
-import type { TaskOptions } from '../tasks/tasks.ts';
 import type { LeaderContext } from './context.ts';
 import type { NamespaceRateLimiters } from './rate-limiters.ts';
 import { buildRerunSources } from './rerun.ts';
@@ -50,16 +44,15 @@ export class ActiveRun {
     const { createLauncher = (options): JobLauncher => new JobLauncher(options) } = context;
     // Each failed `open` adds a listener.
     setMaxListeners(0, this.closing.signal);
+    const requeue = (): void => context.enqueue(objectKey(run));
     this.#context = context;
     this.#workflow = workflow;
     this.#notifier = new DurableNotifier(context, workflow);
     this.storage = new RunStorage(context, workflow, storageQuota, this.closing.signal);
     this.memory = context.memory.open(run.namespace, this.closing.signal);
-    this.memory.onMemoryFreed(() => (this.driver?.isEmpty ? context.enqueue(objectKey(run)) : this.driver?.wake()));
+    this.memory.onMemoryFreed(() => (this.driver?.isEmpty ? requeue() : this.driver?.wake()));
     this.status = new RunStatusUpdater(context, this.storage);
-    this.startTasks = new StartTasks(context, run.namespace, this.closing.signal, () =>
-      context.enqueue(objectKey(run)),
-    );
+    this.startTasks = new StartTasks(context, run.namespace, this.closing.signal, requeue);
     this.#logger = context.logger.child({ namespace: run.namespace, run: run.name });
     this.launcher = createLauncher({
       run,
@@ -71,12 +64,12 @@ export class ActiveRun {
       onError: (error) => this.#logger.warn({ error: getErrorMessage(error) }, "can't create or delete a Job yet"),
     });
     signal.addEventListener('abort', () => this.closing.abort(signal.reason), { signal: this.closing.signal });
-    this.closing.signal.addEventListener('abort', () => context.enqueue(objectKey(run)));
+    this.closing.signal.addEventListener('abort', requeue);
   }
 
   /** Reads the log and starts the driver. For a run that has already started, this fences the previous leader. */
   async open(rateLimiters: NamespaceRateLimiters): Promise<RunDriver> {
-    const { clock, tasks, metrics, memory } = this.#context;
+    const { clock, tasks, snapshots, metrics, memory } = this.#context;
     const run = toRunRef(this.#workflow);
     const taskOptions = { namespace: run.namespace, signal: this.closing.signal };
     const options: OpenRunOptions = {
@@ -88,7 +81,14 @@ export class ActiveRun {
       clock,
       closing: this.closing,
       rates: { limiter: rateLimiters.acquire(run.namespace, this.closing.signal), run: run.uid },
-      expand: (source) => this.#expand(source, taskOptions),
+      // The steps that follow from a plan or from a workspace's skills are computed in a task process.
+      expand: async (source) => {
+        const parts = await snapshots.fetch(run.namespace, listPartsToExpand(source));
+        return finishExpansion(source, tasks.run('expand', { source, parts }, taskOptions), (snapshot) => {
+          this.pendingParts = snapshot.pin.parts;
+          return snapshots.write(run.namespace, snapshot);
+        });
+      },
       offload: (evaluation) => tasks.run('evaluate', evaluation, taskOptions),
       reruns: buildRerunSources(this.#context, run.namespace, this.storage),
       onRetry: (error, failures) => {
@@ -118,16 +118,6 @@ export class ActiveRun {
     return worker > this.status.workersLaunched || this.launcher.manages(worker);
   }
 
-  /** Computes, in a task process, the steps that follow from a plan or from a workspace's skills. */
-  async #expand(source: ExpansionSource, options: TaskOptions): Promise<Expansion> {
-    const { tasks, snapshots } = this.#context;
-    const parts = await snapshots.fetch(options.namespace, listPartsToExpand(source));
-    return finishExpansion(source, tasks.run('expand', { source, parts }, options), (snapshot) => {
-      this.pendingParts = snapshot.pin.parts;
-      return snapshots.write(options.namespace, snapshot);
-    });
-  }
-
   #onCommit(run: Run, commit: Commit): void {
     const { metrics, enqueue } = this.#context;
     if (this.status.committed(run)) enqueue(objectKey(this.#workflow.metadata));
@@ -138,26 +128,15 @@ export class ActiveRun {
   }
 }
 
-/** Per-turn and preparatory events are logged at debug level. */
+/** Per-turn and preparatory events. */
+const DEBUG_EVENTS: RunEvent['kind'][] = ['Checkpointed', 'ModelCallReserved', 'ConditionMet', 'WorkerRequested'];
+
 function getLogLevel(event: RunEvent): Level {
-  switch (event.kind) {
-    case 'Checkpointed':
-    case 'ModelCallReserved':
-    case 'ConditionMet':
-    case 'WorkerRequested':
-      return 'debug';
-    case 'WorkerReleased':
-      return event.lost ? 'info' : 'debug';
-    case 'AttemptUpdated':
-      return event.problem ? 'warn' : 'debug';
-    case 'SchedulingPaused':
-    case 'StartBlocked':
-      return event.cause ? 'warn' : 'info';
-    case 'Failed':
-      return 'warn';
-    default:
-      return 'info';
-  }
+  if (DEBUG_EVENTS.includes(event.kind)) return 'debug';
+  if (event.kind === 'WorkerReleased') return event.lost ? 'info' : 'debug';
+  if (event.kind === 'AttemptUpdated') return event.problem ? 'warn' : 'debug';
+  if (event.kind === 'SchedulingPaused' || event.kind === 'StartBlocked') return event.cause ? 'warn' : 'info';
+  return event.kind === 'Failed' ? 'warn' : 'info';
 }
 
 /** Logs one line for a committed event. Attempt 0, which belongs to a fan or an approval, is omitted. */

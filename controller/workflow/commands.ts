@@ -35,11 +35,14 @@ export function applyRunCommands(driver: RunDriver, commands: RunCommandObject[]
   );
 }
 
+const SUSPEND_ADVICE = 'It spends nothing meanwhile. Suspend it once it runs, or cancel it. ';
+
 /** A Pending run has no log yet in which a command could take effect. */
-export function refuseUnstartedCommand(command: RunCommandObject, { message }: Cause): RunCommandResult {
-  const advice =
-    command.spec.action === 'Suspend' ? 'It spends nothing meanwhile. Suspend it once it runs, or cancel it. ' : '';
-  return { command, refusal: `the run has not started yet. ${advice}It is Pending because ${message}` };
+export function refusePending(commands: RunCommandObject[], { message }: Cause): RunCommandResult[] {
+  return commands.map((command) => {
+    const advice = command.spec.action === 'Suspend' ? SUSPEND_ADVICE : '';
+    return { command, refusal: `the run has not started yet. ${advice}It is Pending because ${message}` };
+  });
 }
 
 export async function writeCommandStatus({ api, signal }: LeaderContext, result: RunCommandResult): Promise<void> {
@@ -49,7 +52,7 @@ export async function writeCommandStatus({ api, signal }: LeaderContext, result:
 }
 
 /** Refuses a command whose run doesn't exist. It checks with the API server, because the informer may lag. */
-export async function refuseOrphanCommand(context: LeaderContext, command: RunCommandObject): Promise<void> {
+export async function refuseOrphan(context: LeaderContext, command: RunCommandObject): Promise<void> {
   const { workflow, runUid } = command.spec;
   const workflows = new ResourceClient(context.api, customKinds.workflows, command.metadata.namespace);
   const found = await workflows.get(workflow, context.signal);

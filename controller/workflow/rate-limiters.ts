@@ -73,11 +73,8 @@ export class NamespaceRateLimiters {
   }
 
   #getOrCreate(namespace: string): NamespaceState {
-    const state = this.#namespaces.get(namespace) ?? {
-      limiter: new RateLimiter(this.#holdsLease),
-      unreplayed: new Set(),
-      references: 0,
-    };
+    const known = this.#namespaces.get(namespace);
+    const state = known ?? { limiter: new RateLimiter(this.#holdsLease), unreplayed: new Set<string>(), references: 0 };
     this.#namespaces.set(namespace, state);
     return state;
   }

@@ -25,17 +25,10 @@ import type { MetricsSource } from '../metrics/gauges.ts';
 import { hasUnsentNotifications } from '../notify/notifier.ts';
 import { StorageQuota } from '../storage/quota.ts';
 import { ActiveRun } from './active-run.ts';
-import {
-  applyRunCommands,
-  listPendingCommands,
-  refuseOrphanCommand,
-  refuseUnstartedCommand,
-  writeCommandStatus,
-} from './commands.ts';
+import { applyRunCommands, listPendingCommands, refuseOrphan, refusePending, writeCommandStatus } from './commands.ts';
 import type { LeaderContext } from './context.ts';
 import { NamespaceRateLimiters } from './rate-limiters.ts';
-import { fetchFullWorkflow } from './spec-cache.ts';
-import { prepareRunStart, RESOLVING, toPendingCause } from './start.ts';
+import { fetchFullWorkflow, prepareStart, RESOLVING, toPendingCause } from './start.ts';
 import { ClosedRunStatuses, StatusWriter } from './status.ts';
 
 /** In-memory state of a Workflow, kept until its status says that it has ended. */
@@ -53,6 +46,8 @@ interface TrackedRun {
   /** The UID of the Retry that lifted the quarantine. The informer may not show its status yet. */
   retriedBy?: string;
 }
+
+type Commands = RunCommandObject[];
 
 /** A Pending run is also requeued by changes to what it waits for, so this is only a fallback. */
 const PENDING_RETRY_MS = 30_000;
@@ -125,11 +120,7 @@ export class WorkflowReconciler implements MetricsSource {
     }
   }
 
-  async #reconcileRun(
-    tracked: TrackedRun,
-    workflow: WorkflowObject,
-    commands: RunCommandObject[],
-  ): Promise<ReconcileResult> {
+  async #reconcileRun(tracked: TrackedRun, workflow: WorkflowObject, commands: Commands): Promise<ReconcileResult> {
     // Open the log. From here on the driver launches the steps by itself, and each commit requeues this Workflow.
     const active = (tracked.active ??= new ActiveRun(this.#context, workflow, this.#storageQuota));
     const driver = active.driver ?? (await active.open(this.#rateLimiters));
@@ -142,22 +133,20 @@ export class WorkflowReconciler implements MetricsSource {
     }
 
     // Apply the commands.
-    const results = pending
-      ? commands.map((command) => refuseUnstartedCommand(command, pending))
-      : await applyRunCommands(driver, commands);
+    const results = pending ? refusePending(commands, pending) : await applyRunCommands(driver, commands);
 
     // Write the status, and then the commands' statuses, so that whoever sees a command applied also sees its effect.
     const urgent = results.length > 0;
-    const result = pending
-      ? await active.status.setPending(pending, workflow, urgent)
-      : await active.status.update(driver, workflow, urgent);
-    tracked.parts = active.status.parts ?? tracked.parts ?? [];
+    const { status } = active;
+    const writing = pending ? status.setPending(pending, workflow, urgent) : status.update(driver, workflow, urgent);
+    const result = await writing;
+    tracked.parts = status.parts ?? tracked.parts ?? [];
     for (const each of results) await writeCommandStatus(this.#context, each);
     if (pending) return result.kind === 'requeueAfter' ? result : requeueAfter(PENDING_RETRY_MS);
 
     // Delete leftover Jobs, and close the run once the Workflow shows its final status.
     await deleteRunJobs(this.#context, tracked.run, (worker) => active.keepsJob(worker));
-    if (results.length === 0 && active.status.isFinalIn(workflow)) this.#closeRun(tracked);
+    if (results.length === 0 && status.isFinalIn(workflow)) this.#closeRun(tracked);
     return result;
   }
 
@@ -169,7 +158,7 @@ export class WorkflowReconciler implements MetricsSource {
     if (hold) return hold;
     if (active.startTasks.mustWait()) return RESOLVING;
 
-    const start = await prepareRunStart(context, await fetchFullWorkflow(context, workflow), active.startTasks);
+    const start = await prepareStart(context, await fetchFullWorkflow(context, workflow), active.startTasks);
     if ('waiting' in start) return start.waiting;
     if (start.snapshot) {
       // Record the parts before writing them, so that they are not garbage collected meanwhile.
@@ -205,7 +194,7 @@ export class WorkflowReconciler implements MetricsSource {
     for (const command of listPendingCommands(this.#context, key)) {
       if (command.metadata.uid === this.#tracked.get(key)?.retriedBy) continue;
       if (command.spec.runUid === workflow?.metadata.uid) commands.push(command);
-      else await refuseOrphanCommand(this.#context, command);
+      else await refuseOrphan(this.#context, command);
     }
     return commands;
   }
@@ -260,25 +249,22 @@ export class WorkflowReconciler implements MetricsSource {
   ): Promise<ReconcileResult> {
     const context = this.#context;
     const retry = commands.find(({ spec }) => spec.action === 'Retry');
-    if (retry) return this.#liftQuarantine(tracked, workflow, retry);
+    if (retry) return this.#liftQuarantine(tracked, workflow, retry).then(() => requeueAfter(DEFERRED_MS));
 
     this.#rateLimiters.markReplayed(tracked.run);
     tracked.parts = workflow.status?.catalog?.parts;
-    if (workflow.status?.reason !== cause.reason) this.#warn(tracked, workflow, cause);
+    const isReported = workflow.status?.reason === cause.reason;
+    if (!isReported) this.#warn(tracked, workflow, cause);
     if (!isFinalPhase(workflow.status?.phase)) {
       const phase = isWorkflowPending(workflow) ? 'Pending' : 'Blocked';
       await new StatusWriter(context).write(workflow, { ...workflow.status, phase, ...cause });
     }
     for (const command of commands) await writeCommandStatus(context, { command, refusal: cause.message });
     await deleteRunJobs(context, tracked.run);
-    return { kind: 'terminal', error: new Error(cause.message) };
+    return isReported ? RECONCILE_DONE : { kind: 'terminal', error: new Error(cause.message) };
   }
 
-  async #liftQuarantine(
-    tracked: TrackedRun,
-    workflow: WorkflowObject,
-    retry: RunCommandObject,
-  ): Promise<ReconcileResult> {
+  async #liftQuarantine(tracked: TrackedRun, workflow: WorkflowObject, retry: RunCommandObject): Promise<void> {
     await this.#quarantine.release(workflow);
     // For a finished run this is also an ordinary Retry, which the driver handles on the next reconcile.
     if (!isFinalPhase(workflow.status?.phase)) {
@@ -289,7 +275,6 @@ export class WorkflowReconciler implements MetricsSource {
       tracked.retriedBy = retry.metadata.uid;
     }
     tracked.warnedReason = undefined;
-    return requeueAfter(DEFERRED_MS);
   }
 
   /** Call this once the informers have synced, and before any reconcile. */
@@ -341,17 +326,16 @@ export class WorkflowReconciler implements MetricsSource {
   listPinnedParts(namespace: string): string[] | undefined {
     const pinned = this.#context.informers.workflows.byIndex(namespace).map(({ metadata, status }) => {
       const tracked = this.#tracked.get(objectKey(metadata));
-      const own =
-        tracked?.run.uid === metadata.uid ? tracked.parts?.concat(tracked.active?.pendingParts ?? []) : undefined;
+      const isOwn = tracked?.run.uid === metadata.uid;
+      const own = isOwn ? tracked.parts?.concat(tracked.active?.pendingParts ?? []) : undefined;
       return own ?? (isFinalPhase(status?.phase) ? (status?.catalog?.parts ?? []) : undefined);
     });
     return pinned.every((parts) => parts !== undefined) ? pinned.flat() : undefined;
   }
 
   *listPhases(): ReturnType<MetricsSource['listPhases']> {
-    for (const { metadata, status } of this.#context.informers.workflows.list()) {
+    for (const { metadata, status } of this.#context.informers.workflows.list())
       yield { namespace: metadata.namespace, phase: status?.phase ?? 'Pending' };
-    }
   }
 
   *listActiveRuns(): ReturnType<MetricsSource['listActiveRuns']> {
@@ -362,11 +346,8 @@ export class WorkflowReconciler implements MetricsSource {
   }
 
   getStorageUsage(): ReturnType<MetricsSource['getStorageUsage']> {
-    return {
-      bytes: this.#storageQuota.bytes,
-      budget: this.#context.storage.installBytes,
-      namespaces: this.#storageQuota.namespaces(),
-    };
+    const quota = this.#storageQuota;
+    return { bytes: quota.bytes, budget: this.#context.storage.installBytes, namespaces: quota.namespaces() };
   }
 
   /** True if the status is final, and no pending command can restart the run. */

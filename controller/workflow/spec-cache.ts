@@ -1,15 +1,8 @@
 // A Workflow's spec can be 1 MiB and is read only to start the run, so the informers cache large specs in trimmed form.
-import {
-  customKinds,
-  restoreAppliedSpec,
-  type WorkflowObject,
-  type WorkflowTemplateObject,
-} from '../../core/api/crds/kinds.ts';
+import { restoreAppliedSpec, type WorkflowObject, type WorkflowTemplateObject } from '../../core/api/crds/kinds.ts';
 import { KiB } from '../../core/limits.ts';
 import { isFinalPhase } from '../../core/run/summary.ts';
 import { estimateJsonLength } from '../../engine/driver/memory.ts';
-import { ResourceClient } from '../../kube/resource-client.ts';
-import type { LeaderContext } from './context.ts';
 import { getStatusIntervalMs } from './status.ts';
 
 /** The fields that are read from the informer's copy. */
@@ -33,13 +26,4 @@ export function trimWorkflowSpec(workflow: WorkflowObject): WorkflowObject {
 export function trimTemplateSpec(template: WorkflowTemplateObject): WorkflowTemplateObject {
   if (estimateJsonLength(template.spec) <= MAX_CACHED_SPEC_BYTES) return template;
   return { ...template, spec: pickKeptFields(template.spec), isSpecTrimmed: true };
-}
-
-/** Throws if the Workflow is gone, which the informer will soon show. */
-export async function fetchFullWorkflow(context: LeaderContext, workflow: WorkflowObject): Promise<WorkflowObject> {
-  if (!workflow.isSpecTrimmed) return workflow;
-  const { namespace, name, uid } = workflow.metadata;
-  const whole = await new ResourceClient(context.api, customKinds.workflows, namespace).get(name, context.signal);
-  if (whole?.metadata.uid !== uid) throw new Error('the Workflow has been deleted');
-  return whole;
 }

@@ -9,6 +9,7 @@ const MAX_LATE_TASKS = 8;
 /** The task is still running. The Workflow is requeued when it ends. */
 export class TaskPendingError extends Error {}
 
+type StartContext = { clock: Clock; lateTasks: LateTasks };
 type StartTask = { key: string; result: Promise<unknown>; stop: AbortController; isSettled: boolean; isLate: boolean };
 
 /** Counts each namespace's tasks that outlasted their reconcile. While there are too many, it starts no more. */
@@ -47,12 +48,7 @@ export class StartTasks {
   readonly #tasks = new Map<string, StartTask>();
 
   /** `signal` aborts when the run is closed. */
-  constructor(
-    { clock, lateTasks }: { clock: Clock; lateTasks: LateTasks },
-    namespace: string,
-    signal: AbortSignal,
-    requeue: () => void,
-  ) {
+  constructor({ clock, lateTasks }: StartContext, namespace: string, signal: AbortSignal, requeue: () => void) {
     this.#clock = clock;
     this.#lateTasks = lateTasks;
     this.#namespace = namespace;

@@ -36,6 +36,7 @@ type RunStart = { event: RunEvent; snapshot?: CatalogSnapshot } | { waiting: Cau
 type StartedEvent = EventOfKind<'Started'>;
 type FoundTemplate = { template: WorkflowTemplateObject | undefined } | RunStart;
 
+const getVersion = ({ metadata }: KubeObject): string => `${metadata.uid}@${metadata.generation}`;
 const templateRefSchema = z.object({ templateRef: z.object({ name: objectNameSchema }) });
 
 /** The scheduler lists a run just after creating it. Polling avoids a status write and an Event for that gap. */
@@ -43,19 +44,13 @@ const MAX_POLLS = 20;
 const POLL_MS = 100;
 
 /** Fetches a Workflow's template, past run and catalog, and expands it into steps in a task process. */
-export async function prepareRunStart(
-  context: LeaderContext,
-  workflow: WorkflowObject,
-  startTasks: StartTasks,
-): Promise<RunStart> {
-  try {
-    return await resolveStart(context, workflow, startTasks);
-  } catch (error) {
+export function prepareStart(context: LeaderContext, workflow: WorkflowObject, tasks: StartTasks): Promise<RunStart> {
+  return resolveStart(context, workflow, tasks).catch((error: unknown): RunStart => {
     if (!(error instanceof InputError)) return { waiting: toPendingCause(error) };
     // An invalid Workflow gets a first event that fails the run.
     const cause: Cause = { reason: 'InvalidWorkflow', message: error.message };
     return { event: { kind: 'Finished', phase: 'Failed', cause } };
-  }
+  });
 }
 
 /** Turns an error in starting a run into the reason why it stays Pending. Rethrows an error that a retry may fix. */
@@ -81,7 +76,7 @@ async function resolveStart(context: LeaderContext, workflow: WorkflowObject, ta
     profiles: context.template.profiles,
     image: context.template.image,
   };
-  const versions = [workflow, referenced.template].map(getVersion);
+  const versions = [workflow, referenced.template].map((each) => each && getVersion(each));
   const inspect = (name: string): Promise<StartNeeds> =>
     tasks.result(name, versions.join(), (signal) =>
       context.tasks.run('inspectWorkflow', { ...input }, { namespace, signal }),
@@ -107,8 +102,13 @@ async function resolveStart(context: LeaderContext, workflow: WorkflowObject, ta
   return { event: addTrackRecord(event, context.informers.workflows.byIndex(namespace)), snapshot };
 }
 
-function getVersion(object: KubeObject | undefined): string | undefined {
-  return object && `${object.metadata.uid}@${object.metadata.generation}`;
+/** Throws if the Workflow is gone, which the informer will soon show. */
+export async function fetchFullWorkflow(context: LeaderContext, workflow: WorkflowObject): Promise<WorkflowObject> {
+  if (!workflow.isSpecTrimmed) return workflow;
+  const { namespace, name, uid } = workflow.metadata;
+  const whole = await new ResourceClient(context.api, customKinds.workflows, namespace).get(name, context.signal);
+  if (whole?.metadata.uid !== uid) throw new Error('the Workflow has been deleted');
+  return whole;
 }
 
 export const getTemplateName = ({ spec }: WorkflowObject): string | undefined =>

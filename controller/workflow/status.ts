@@ -11,14 +11,7 @@ import { countSteps, healthLevels, type Health } from '../../core/run/health.ts'
 import { getPayloadStart } from '../../core/run/payload.ts';
 import type { Cause } from '../../core/run/report.ts';
 import { getRunOutput, getStep, getSuggestedBudget, type Run } from '../../core/run/run.ts';
-import {
-  getRunStatus,
-  isFinalPhase,
-  summarizeRun,
-  type RunPhase,
-  type RunSummary,
-  type StepSummary,
-} from '../../core/run/summary.ts';
+import { getRunStatus, isFinalPhase, summarizeRun, type RunSummary, type StepSummary } from '../../core/run/summary.ts';
 import { truncate, truncateBytes } from '../../core/text.ts';
 import type { RunDriver } from '../../engine/driver/driver.ts';
 import { estimateJsonLength } from '../../engine/driver/memory.ts';
@@ -48,7 +41,7 @@ export class RunStatusUpdater {
   readonly #storage: RunStorage;
   /** Cleared by each commit. */
   #computed?: { status: WorkflowStatus; deleteAfter?: string };
-  #phase?: RunPhase;
+  #phase?: RunSummary['phase'];
   #dueAt = 0;
 
   constructor(context: LeaderContext, storage: RunStorage) {
@@ -73,11 +66,8 @@ export class RunStatusUpdater {
     if (isStale && ms > 0 && !urgent && this.#phase === this.summary?.phase) return requeueAfter(ms);
     const { status, deleteAfter } =
       this.#computed ?? (await driver.read((run) => (this.#computed = this.#compute(run, workflow))));
-    const result = await this.writer.write(
-      workflow,
-      { ...status, storage: this.#storage.getStatus(deleteAfter) },
-      urgent,
-    );
+    const storage = this.#storage.getStatus(deleteAfter);
+    const result = await this.writer.write(workflow, { ...status, storage }, urgent);
     if (isStale) this.#dueAt = clock.now() + MIN_INTERVAL_MS;
     return result;
   }
@@ -164,24 +154,16 @@ export class StatusWriter {
   }
 }
 
-/**
- * On each status write, the API server validates the whole Workflow and etcd stores all of it again. With a fixed
- * interval, both costs would grow with the square of the number of steps.
- */
-export function getStatusIntervalMs({
-  spec,
-  statusIntervalMs,
-}: Pick<WorkflowObject, 'spec' | 'statusIntervalMs'>): number {
+/** Each status write validates and stores the whole Workflow, so a fixed interval's cost is quadratic in the steps. */
+export function getStatusIntervalMs(workflow: Pick<WorkflowObject, 'spec' | 'statusIntervalMs'>): number {
+  const { spec, statusIntervalMs } = workflow;
   if (statusIntervalMs !== undefined) return statusIntervalMs;
   const { steps } = { ...(spec as { steps?: unknown }) };
   const listed = Array.isArray(steps) ? steps.length : 0;
   return Math.max(MIN_INTERVAL_MS, listed * INTERVAL_MS_PER_STEP, estimateJsonLength(spec) / SPEC_CHARS_PER_MS);
 }
 
-/**
- * The status is a function of the log alone, so every controller writes the same one, and its size is bounded. Without
- * `withOutput` it contains no model output except the ids of planned steps.
- */
+/** The status is a function of the log alone, so every controller writes the same one. Its size is bounded. */
 export function buildWorkflowStatus(run: Run, summary: RunSummary, withOutput: boolean): WorkflowStatus {
   const { phase, reason, steps, waves, usage, budget, startedAt, finishedAt } = summary;
   const output = run.finished && getRunOutput(run);
@@ -198,6 +180,7 @@ export function buildWorkflowStatus(run: Run, summary: RunSummary, withOutput: b
     startTime: startedAt === undefined ? undefined : formatKubeTime(startedAt),
     completionTime: finishedAt === undefined ? undefined : formatKubeTime(finishedAt),
     conditions: buildConditions(run, withOutput),
+    // Without `withOutput`, the status contains no model output except the ids of planned steps.
     output: output && withOutput ? truncateBytes(getPayloadStart(output), KiB) : undefined,
     outputBytes: output && ('text' in output ? Buffer.byteLength(output.text) : output.bytes),
     usage: { ...usage, usd: roundUsd(usage.usd) },
@@ -227,11 +210,9 @@ export function buildWorkflowStatus(run: Run, summary: RunSummary, withOutput: b
   return JSON.parse(JSON.stringify(status)) as WorkflowStatus;
 }
 
-function buildStepStatus(
-  run: Run,
-  step: StepSummary,
-  withOutput: boolean,
-): NonNullable<WorkflowStatus['steps']>[number] {
+type StepStatus = NonNullable<WorkflowStatus['steps']>[number];
+
+function buildStepStatus(run: Run, step: StepSummary, withOutput: boolean): StepStatus {
   const { id, wave, phase, health, attempts, turns, context, changedFiles, reason } = step;
   return {
     id,
@@ -256,9 +237,7 @@ function buildStepStatus(
 function buildWarnings({ started }: Run, all: string[], withOutput: boolean): string[] {
   const visible = withOutput ? all : all.filter((warning) => started?.warnings.includes(warning));
   const isComplete = visible.length === all.length && all.length <= MAX_WARNINGS;
-  const listed = (isComplete ? visible : visible.slice(0, MAX_WARNINGS - 1)).map(
-    (warning) => capText(warning, 500) ?? '',
-  );
+  const listed = visible.slice(0, isComplete ? undefined : MAX_WARNINGS - 1).map((text) => capText(text, 500) ?? '');
   return isComplete ? listed : [...listed, `…and ${all.length - listed.length} more, which "skillwave get" shows.`];
 }
 
@@ -267,15 +246,8 @@ function buildConditions(run: Run, withOutput: boolean): WorkflowStatus['conditi
   if (!run.finished) return [];
   const { phase, cause, at } = run.finished;
   const type = phase === 'Succeeded' ? 'Complete' : 'Failed';
-  return [
-    {
-      type,
-      status: 'True',
-      reason: cause.reason,
-      message: capText(toPublicMessage(run, cause, withOutput), 1000) ?? '',
-      lastTransitionTime: formatKubeTime(at),
-    },
-  ];
+  const message = capText(toPublicMessage(run, cause, withOutput), 1000) ?? '';
+  return [{ type, status: 'True', reason: cause.reason, message, lastTransitionTime: formatKubeTime(at) }];
 }
 
 const ttlSchema = z.object({ ttlSecondsAfterFinished: z.int().nonnegative() });

@@ -100,6 +100,17 @@ it('opens the suspects of a crash one at a time, quarantines only the one that c
   await expect.poll(() => workflows.bad!.status?.phase).toBe('Running');
 });
 
+it('logs a quarantine when it begins, and not on later reconciles', async () => {
+  const { takeOver } = await cluster({ bad: running() });
+  const lines: string[] = [];
+  const logger = pino({}, { write: (line) => lines.push(line) });
+  const crashes = [crash(['bad']), crash(['bad'])];
+  await takeOver({ logger, findCrashes: async () => crashes });
+  await expect.poll(() => lines.join()).toContain('quarantined');
+  const reconciler = await takeOver();
+  expect(await reconciler.reconcile('team/bad')).toEqual({ kind: 'done' });
+});
+
 it('quarantines no run for crashes that it shared with others, or for one crash that is seen twice', async () => {
   const { workflows, seen, after } = await cluster({ a: running(), b: running(), c: running() });
   const single = crash(['c']);
