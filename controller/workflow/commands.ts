@@ -18,7 +18,7 @@ export function listPendingCommands({ informers }: LeaderContext, key: string): 
   return pending.sort(byAge);
 }
 
-type RunCommandResult = { command: RunCommandObject; refusal: string | undefined };
+export type RunCommandResult = { command: RunCommandObject; refusal: string | undefined };
 
 /** A creationTimestamp is rounded down to the second, and comes from the API server's clock. */
 const TIMESTAMP_MARGIN_MS = 2000;

@@ -26,6 +26,7 @@ import { hasUnsentNotifications } from '../notify/notifier.ts';
 import { StorageQuota } from '../storage/quota.ts';
 import { ActiveRun } from './active-run.ts';
 import { applyRunCommands, listPendingCommands, refuseOrphan, refusePending, writeCommandStatus } from './commands.ts';
+import type { RunCommandResult } from './commands.ts';
 import type { LeaderContext } from './context.ts';
 import { NamespaceRateLimiters } from './rate-limiters.ts';
 import { fetchFullWorkflow, prepareStart, RESOLVING, toPendingCause } from './start.ts';
@@ -43,8 +44,8 @@ interface TrackedRun {
   failures: number;
   /** The reason of the last Event that explained why the run is not open. */
   warnedReason?: Reason;
-  /** The UID of the Retry that lifted the quarantine. The informer may not show its status yet. */
-  retriedBy?: string;
+  /** The UIDs of commands that were answered without the log, while the informer may not show their status yet. */
+  answered?: Set<string>;
 }
 
 type Commands = RunCommandObject[];
@@ -138,10 +139,13 @@ export class WorkflowReconciler implements MetricsSource {
     // Write the status, and then the commands' statuses, so that whoever sees a command applied also sees its effect.
     const urgent = results.length > 0;
     const { status } = active;
-    const writing = pending ? status.setPending(pending, workflow, urgent) : status.update(driver, workflow, urgent);
-    const result = await writing;
+    const result = pending
+      ? await status.setPending(pending, workflow, urgent)
+      : await status.update(driver, workflow, urgent);
     tracked.parts = status.parts ?? tracked.parts ?? [];
-    for (const each of results) await writeCommandStatus(this.#context, each);
+    for (const each of results) {
+      await (pending ? this.#answerUnlogged(tracked, each) : writeCommandStatus(this.#context, each));
+    }
     if (pending) return result.kind === 'requeueAfter' ? result : requeueAfter(PENDING_RETRY_MS);
 
     // Delete leftover Jobs, and close the run once the Workflow shows its final status.
@@ -191,12 +195,21 @@ export class WorkflowReconciler implements MetricsSource {
   /** Returns the run's pending commands, and refuses those that are for another run of the same name. */
   async #loadCommands(key: string, workflow: WorkflowObject | undefined): Promise<RunCommandObject[]> {
     const commands: RunCommandObject[] = [];
-    for (const command of listPendingCommands(this.#context, key)) {
-      if (command.metadata.uid === this.#tracked.get(key)?.retriedBy) continue;
+    const answered = this.#tracked.get(key)?.answered;
+    const pending = listPendingCommands(this.#context, key);
+    if (pending.length === 0) answered?.clear();
+    for (const command of pending) {
+      if (answered?.has(command.metadata.uid)) continue;
       if (command.spec.runUid === workflow?.metadata.uid) commands.push(command);
       else await refuseOrphan(this.#context, command);
     }
     return commands;
+  }
+
+  /** Answers a command that no log records, so that it is not applied again once the run is open. */
+  async #answerUnlogged(tracked: TrackedRun, result: RunCommandResult): Promise<void> {
+    await writeCommandStatus(this.#context, result);
+    (tracked.answered ??= new Set()).add(result.command.metadata.uid);
   }
 
   /** True if the run has ended and is closed, and neither the rate limiter nor the webhook still needs its log. */
@@ -259,7 +272,7 @@ export class WorkflowReconciler implements MetricsSource {
       const phase = isWorkflowPending(workflow) ? 'Pending' : 'Blocked';
       await new StatusWriter(context).write(workflow, { ...workflow.status, phase, ...cause });
     }
-    for (const command of commands) await writeCommandStatus(context, { command, refusal: cause.message });
+    for (const command of commands) await this.#answerUnlogged(tracked, { command, refusal: cause.message });
     await deleteRunJobs(context, tracked.run);
     return isReported ? RECONCILE_DONE : { kind: 'terminal', error: new Error(cause.message) };
   }
@@ -271,8 +284,7 @@ export class WorkflowReconciler implements MetricsSource {
       const { reason: _reason, message: _message, ...rest } = workflow.status ?? {};
       const phase = isWorkflowPending(workflow) ? 'Pending' : 'Running';
       await new StatusWriter(this.#context).write(workflow, { ...rest, phase });
-      await writeCommandStatus(this.#context, { command: retry, refusal: undefined });
-      tracked.retriedBy = retry.metadata.uid;
+      await this.#answerUnlogged(tracked, { command: retry, refusal: undefined });
     }
     tracked.warnedReason = undefined;
   }

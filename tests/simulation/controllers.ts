@@ -20,7 +20,7 @@ import { FaultyKubeClient, INJECTED } from './api-client.ts';
 import type { Cluster, SimulatedReplica } from './cluster.ts';
 import type { Oracle } from './oracle.ts';
 
-const RELEASE_NAMESPACE = 'skillwave-system';
+export const RELEASE_NAMESPACE = 'skillwave-system';
 
 export const STORAGE = {
   runBytes: 64 * MiB,

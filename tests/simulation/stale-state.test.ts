@@ -4,20 +4,26 @@ import { customKinds } from '../../core/api/crds/kinds.ts';
 import { builtinKinds } from '../../kube/objects.ts';
 import { step } from '../support/run.ts';
 import { createCluster, createRun, type Cluster } from './cluster.ts';
-import { installController, replaceLeader } from './controllers.ts';
+import { installController, RELEASE_NAMESPACE, replaceLeader } from './controllers.ts';
 import { checkFinalState } from './final-invariants.ts';
 import { startJobController } from './pods.ts';
 import { sendCommand } from './user.ts';
 
-/** Runs one step of about 20 s on a cluster without random faults, and cancels the run. */
-async function startCancelledRun() {
+/** Creates a run with one step of about 20 s, on a cluster without random faults. */
+function createFaultlessRun() {
   const cluster = createCluster(1);
-  const { server, clock, rates, report } = cluster;
+  const { rates } = cluster;
   for (const fault of Object.keys(rates)) rates[fault as keyof Cluster['rates']] = 0;
   cluster.rateLimit = undefined;
   const run = createRun(cluster, 'run');
   Object.assign(run.scenario.startedEvent, { steps: [step('a')], spec: { name: 'run' }, policy: undefined });
   Object.assign(run.scenario, { turns: new Map([['a', 20]]), askingSteps: new Set() });
+  return { cluster, run };
+}
+
+async function startCancelledRun() {
+  const { cluster, run } = createFaultlessRun();
+  const { server, clock, report } = cluster;
 
   const watches: { path: string; isStalled: boolean }[] = [];
   const watch = server.watch.bind(server);
@@ -92,4 +98,24 @@ it('creates a Job again if it was deleted before the informer showed it', async 
   // As a deposed leader does when it sees that the quota rejected the pod.
   server.delete(builtinKinds.jobs, server.list(builtinKinds.jobs)[0]!);
   await expectSuccess();
+});
+
+it('does not apply a command that a Pending run refused, though the informer lacks the refusal', async () => {
+  const { cluster, run } = createFaultlessRun();
+  const { server, clock } = cluster;
+  const watch = server.watch.bind(server);
+  server.watch = (request, listener) =>
+    watch(request, (event) => (request.path.endsWith('runcommands') && event.type === 'MODIFIED') || listener(event));
+  startJobController(cluster);
+  installController(cluster);
+  const catalog = server.get(builtinKinds.configMaps, { namespace: RELEASE_NAMESPACE, name: 'catalog' })!;
+  server.update(builtinKinds.configMaps, catalog, { metadata: { ...catalog.metadata, labels: {} } });
+  await clock.advance(3000);
+  sendCommand(run, 'Suspend');
+  await clock.advance(3000);
+  expect([...run.commands.values()]).toMatchObject([{ status: { phase: 'Refused' } }]);
+
+  server.update(builtinKinds.configMaps, catalog, { metadata: catalog.metadata });
+  await clock.advance(120_000);
+  expect(server.get(customKinds.workflows, run.ref)?.status?.phase).toBe('Succeeded');
 });
