@@ -75,7 +75,10 @@ function reference(): Files {
     'docs/reference/workflow.md': buildWorkflowReference(),
     'docs/reference/status.md': buildStatusReference(),
     'docs/reference/commands.md': buildCommandReference(createProgram(terminal, () => {})),
-    'docs/reference/values.md': buildValuesReference(readFileSync(join(root, CHART, 'values.yaml'), 'utf8')),
+    'docs/reference/values.md': buildValuesReference(
+      chartValuesSchema,
+      readFileSync(join(root, CHART, 'values.yaml'), 'utf8'),
+    ),
   };
 }
 

@@ -39,7 +39,7 @@ export const sharedFlags = {
 };
 
 export const repeatableFlag = (flags: string, description: string): Option =>
-  new Option(flags, description).argParser((value, earlier: string[] = []) => [...earlier, value]);
+  new Option(flags, description).argParser((value, earlier?: string[]) => [...(earlier ?? []), value]);
 
 export const localFlag = (description: string): Option =>
   new Option('--local', description).conflicts(['namespace', 'context', 'kubeconfig']);

@@ -1,5 +1,6 @@
 // The read model of a run, which the CLI and the web UI both render. It is bundled for the browser, so it must
 // import no Node module.
+import { groupBy } from '../../core/collections.ts';
 import { countSteps, findWorstHealth, healthLevels, withoutFans, type Health } from '../../core/run/health.ts';
 import type { StepPhase } from '../../core/run/run.ts';
 import type { UsageTotal } from '../../core/run/spending.ts';
@@ -149,16 +150,5 @@ export const hasSpent = (usage?: UsageView): boolean => usage?.usd === null || (
 /** The sum of the known step costs: a lower bound for a run whose total is unknown. */
 export const sumKnownUsd = (steps: readonly StepView[]): number =>
   withoutFans(steps).reduce((sum, step) => sum + (step.usage?.usd ?? 0), 0);
-
-/** `Map.groupBy`, which Node 20 lacks. */
-export function groupBy<T, Key>(items: Iterable<T>, getKey: (item: T) => Key): Map<Key, T[]> {
-  const groups = new Map<Key, T[]>();
-  for (const item of items) {
-    const group = groups.get(getKey(item));
-    if (group) group.push(item);
-    else groups.set(getKey(item), [item]);
-  }
-  return groups;
-}
 
 export const formatPoints = (points: number): string => (points > 0 ? `+${points}` : String(points));

@@ -129,7 +129,7 @@ class WorkerJob implements PodClaim {
     this.#report();
   }
 
-  onDisplaced(cause: Cause): void {
+  onSlotRevoked(cause: Cause): void {
     this.#preemption = cause;
     this.#report();
   }

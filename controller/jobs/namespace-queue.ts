@@ -18,7 +18,7 @@ export interface PodClaim extends PodSlot {
   onGranted(): void;
   onWaiting(cause: Cause): void;
   /** Called on a prewarmed claim when a needed worker lacks a pod. The claim keeps its slot until it is released. */
-  onDisplaced(cause: Cause): void;
+  onSlotRevoked(cause: Cause): void;
   /** Called when an unschedulable pod must not take the next free node. The claim deletes its Job and requeues. */
   withdraw(cause: Cause): void;
   /** Reports whether the pod is only waiting for node capacity that other workers' pods occupy. */
@@ -130,7 +130,7 @@ export class NamespaceQueue {
   }
 
   displacePrewarmed(cause: Cause): void {
-    for (const claim of this.#prewarmedGranted) claim.onDisplaced(cause);
+    for (const claim of this.#prewarmedGranted) claim.onSlotRevoked(cause);
     this.#prewarmedGranted.clear();
   }
 

@@ -21,7 +21,7 @@ function setUpQuota(pods: number, podsPerNamespace = pods) {
       prewarmed,
       onGranted: () => void received.granted.push(key),
       onWaiting: (cause: Cause) => void waits.set(key, cause),
-      onDisplaced: () => void received.displaced.push(key),
+      onSlotRevoked: () => void received.displaced.push(key),
       withdraw() {},
       onQueuedForNode() {},
       onPreempted() {},

@@ -45,7 +45,7 @@ function cluster(cpus: number, preemption?: boolean) {
         cpu,
         onGranted: () => later(() => (pods.add(worker), schedule())),
         onWaiting() {},
-        onDisplaced() {},
+        onSlotRevoked() {},
         onQueuedForNode: (behind) => void state.queued[behind ? 'add' : 'delete'](namespace),
         withdraw() {
           worker.pod = undefined;

@@ -107,7 +107,7 @@ export class WorkflowReconciler implements MetricsSource {
     const backoffMs = (tracked.backoffUntil ?? 0) - clock.now();
     if (backoffMs > 0) return requeueAfter(backoffMs);
 
-    // If the controller crashes from here on, this run is a suspect.
+    // If the controller crashes from here on, this run may be quarantined.
     activity?.begin(tracked.run.uid);
     try {
       return await this.#reconcileRun(tracked, workflow, commands);
@@ -158,8 +158,8 @@ export class WorkflowReconciler implements MetricsSource {
   async #startRun(tracked: TrackedRun, workflow: WorkflowObject, active: ActiveRun): Promise<Cause | undefined> {
     const context = this.#context;
     const { namespace } = workflow.metadata;
-    const hold = this.#storageQuota.getHold(namespace) ?? active.memory.findSchedulingPause();
-    if (hold) return hold;
+    const pause = this.#storageQuota.getHold(namespace) ?? active.memory.findSchedulingPause();
+    if (pause) return pause;
     if (active.startTasks.mustWait()) return RESOLVING;
 
     const start = await prepareStart(context, await fetchFullWorkflow(context, workflow), active.startTasks);

@@ -22,7 +22,7 @@ import type { LeaderContext } from './context.ts';
 import type { RunStorage } from './run-storage.ts';
 
 const MIN_INTERVAL_MS = 500;
-/** Twenty times what a step in the spec adds to the cost of a write. */
+/** Each step makes a write costlier. This keeps status writes to about 5% of the time. */
 const INTERVAL_MS_PER_STEP = 5;
 const SPEC_CHARS_PER_MS = 50;
 const MAX_LISTED = 50;

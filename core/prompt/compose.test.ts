@@ -22,7 +22,7 @@ describe('injection', () => {
     expect(compose({}, {})).toEqual({
       prompt: { system: '', user: 'Say hello.', complexity: 'simple', loaded: [] },
       skills: [],
-      handedOff: [],
+      omittedOutputs: [],
       readable: [],
       warnings: [],
     });

@@ -29,7 +29,7 @@ export interface ComposedPrompt {
   /** The skills that `read_skill` may open. If there are none, the tool is not offered. */
   readable: Skill[];
   /** The dependencies whose outputs did not fit. The model reads them with `read_output`. */
-  handedOff: string[];
+  omittedOutputs: string[];
   warnings: string[];
 }
 
@@ -48,7 +48,7 @@ export function composePrompt(input: PromptInput): ComposedPrompt {
   const withFiles = attachedSkills.filter((skill) => listSkillResources(catalog, skill).length > 0);
   const closing = [formatNotesSection(input.replies ?? []), ...formatClosingSections(input, task, withFiles)];
   const fixed = [persona, task.description, item, ...closing];
-  const { sections: outputs, handedOff } = formatOutputSections(input, task, fixed, report.warnings);
+  const { sections: outputs, omittedOutputs } = formatOutputSections(input, task, fixed, report.warnings);
   const budget = createSkillTokenBudget(task.agent, [...fixed, ...outputs]);
   const cap = readNumberSetting(SKILL_CHARS, input.env, report.warnings);
   const buffers = { backstory: new SkillTextBuffer(cap, budget), task: new SkillTextBuffer(cap, budget) };
@@ -86,7 +86,13 @@ export function composePrompt(input: PromptInput): ComposedPrompt {
     report.warnings.push(`the prompt has about ${formatCount(tokens, 'token')}, more than ${budget.limit}.`);
   }
   const readable = attachedSkills.filter((skill) => truncated.includes(skill) || withFiles.includes(skill));
-  return { prompt, skills, readable: [...readable, ...onDemand], handedOff, warnings: [...new Set(report.warnings)] };
+  return {
+    prompt,
+    skills,
+    readable: [...readable, ...onDemand],
+    omittedOutputs,
+    warnings: [...new Set(report.warnings)],
+  };
 }
 
 function formatAttachedSkills(blocks: readonly string[]): string {

@@ -67,12 +67,12 @@ describe('outputs that do not fit', () => {
   ];
 
   it('are passed as hand-offs, and the short ones whole', () => {
-    const { prompt, handedOff, warnings } = compose({
+    const { prompt, omittedOutputs, warnings } = compose({
       dependencies,
       agent: { contextWindow: 4000 },
       listChangedFiles: (id) => [`${id}.md`],
     });
-    expect([handedOff, warnings.length]).toEqual([['long', 'list'], 2]);
+    expect([omittedOutputs, warnings.length]).toEqual([['long', 'list'], 2]);
     expect(estimateTokens(prompt.user)).toBeLessThan(2000);
     for (const part of [
       'START',

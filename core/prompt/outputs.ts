@@ -20,7 +20,7 @@ export function formatOutputSections(
   task: AgentTask,
   otherTexts: readonly string[],
   warnings: string[],
-): { sections: string[]; handedOff: string[] } {
+): { sections: string[]; omittedOutputs: string[] } {
   const succeeded = input.dependencies.filter(({ phase }) => phase === undefined);
   const pendingWarnings: string[] = [];
   const isPrevious = task.work.dependencyOutputs === 'Previous';
@@ -36,27 +36,27 @@ export function formatOutputSections(
       : input.dependencies.map(formatDependency);
     if (budget === Infinity || sumBy(sections, estimateTokens) <= budget) {
       warnings.push(...pendingWarnings);
-      return { sections, handedOff: [] };
+      return { sections, omittedOutputs: [] };
     }
   }
 
   // Leave half of the budget for the pages that the model will read with `read_output`.
   const costs = succeeded.map(({ output }) => estimateTokens(output));
   const share = computeFairShare(costs, budget / 2);
-  const handedOff: string[] = [];
+  const omittedOutputs: string[] = [];
   const fitted = input.dependencies.map((dependency) => {
     const { id, phase } = dependency;
     const whole = formatDependency(dependency);
     if (phase || estimateTokens(dependency.output) <= share) return whole;
     const short = formatHandOff(dependency, share, task.agent, input.listChangedFiles?.(id) ?? []);
     if (short.length >= whole.length) return whole;
-    handedOff.push(id);
+    omittedOutputs.push(id);
     warnings.push(
       `the output of step "${id}" does not fit the context window of agent "${task.agent.id}", and is passed as a hand-off, with the whole text readable on demand.`,
     );
     return short;
   });
-  return { sections: fitted, handedOff };
+  return { sections: fitted, omittedOutputs };
 }
 
 function formatDependency({ id, output, phase, message }: DependencyOutput): string {

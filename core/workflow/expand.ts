@@ -73,7 +73,7 @@ export function expandWorkflow(definition: WorkflowDefinition, base: Catalog, ca
   return runToCompletion(expandWorkflowInSlices(definition, base, catalogName));
 }
 
-/** `expandWorkflow` as sliced work, because routing and compiling schemas can take minutes. */
+/** `expandWorkflow` as a generator that yields regularly, because routing and compiling schemas can take minutes. */
 export function* expandWorkflowInSlices(
   definition: WorkflowDefinition,
   base: Catalog,

@@ -73,7 +73,10 @@ function failOnceIdle({ run, observed: { failing } }: DecisionContext): RunEvent
   return [{ kind: 'Finished', phase: 'Failed', cause: failing }];
 }
 
-/** Suspends a run that has too much clarification debt. One that is about to finish is only suspended on retry. */
+/**
+ * Suspends a run that people had to correct too often, which is called clarification debt. A run that is about to
+ * finish is only suspended on retry.
+ */
 export function suspendForDebt({ run }: { run: Run }): RunEvent[] {
   const cause = findDebtSuspension(run.tally);
   if (!cause || run.finished || run.failed.size > 0 || !hasWorkLeft(run)) return [];

@@ -1,9 +1,9 @@
 import { parse, stringify } from 'yaml';
+import type { z } from 'zod';
 import { runCommandSchema, templateStatusSchema, workflowStatusSchema } from '../../core/api/crds/schemas.ts';
 import { workflowSpecSchema } from '../../core/api/manifest.ts';
 import { templateSpecSchema } from '../../core/api/template.ts';
 import { isRecord } from '../../core/parse/json.ts';
-import { chartValuesSchema } from '../chart-values.ts';
 import { fieldTable, formatFieldType, listFields } from './fields.ts';
 import { escapeMarkdown, generatedPage, inlineCode, markdownTable } from './markdown.ts';
 
@@ -61,9 +61,9 @@ function formatDefault(values: unknown, path: string): string {
 }
 
 /** `defaults` is the text of the chart's values.yaml. */
-export function buildValuesReference(defaults: string): string {
+export function buildValuesReference(valuesSchema: z.ZodType, defaults: string): string {
   const values: unknown = parse(defaults);
-  const rows = listFields(chartValuesSchema)
+  const rows = listFields(valuesSchema)
     .filter(({ hasFields, schema }) => !hasFields || schema.description)
     .map(({ path, schema, hasFields }) => [
       inlineCode(path),

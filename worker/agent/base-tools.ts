@@ -15,7 +15,7 @@ import { findSucceededCalls, type Thread } from './thread.ts';
 export interface BaseTools {
   tools: (contextWindow?: number) => Tool[];
   /** Recomposes the step's prompt for a smaller window. The tools can then read what the prompt leaves out. */
-  refit: (contextWindow: number) => Prompt;
+  fitToWindow: (contextWindow: number) => Prompt;
   /** The skills that were injected or read. The set grows as the model reads more. */
   usedSkills: ReadonlySet<Skill>;
 }
@@ -47,11 +47,11 @@ export async function openBaseTools(
   if (thread.prompt.window !== undefined) composed = composeFor(thread.prompt.window);
   const readers = new Map<number | undefined, Tool[]>();
   const getReadTools = (window?: number): Tool[] => {
-    const { readable, handedOff } = composed;
+    const { readable, omittedOutputs } = composed;
     const outputs = input.dependencies.filter(({ phase }) => phase === undefined);
     const tools = readers.get(window) ?? [
       ...(readable.length > 0 ? [createReadSkillTool(catalog, readable, input.env, use, window)] : []),
-      ...(handedOff.length > 0 ? [createReadOutputTool(outputs, window)] : []),
+      ...(omittedOutputs.length > 0 ? [createReadOutputTool(outputs, window)] : []),
     ];
     readers.set(window, tools);
     return tools;
@@ -67,7 +67,7 @@ export async function openBaseTools(
 
   return {
     tools: (window) => [...getReadTools(window), ...(stepTools?.tools(window) ?? [])],
-    refit(contextWindow) {
+    fitToWindow(contextWindow) {
       composed = composeFor(contextWindow);
       readers.clear();
       for (const warning of composed.warnings) attempt.warn(warning);

@@ -77,7 +77,7 @@ function findShorterPrompt({ prompt, gauge }: Thread, loop: LoopConfig): Prompt 
   const window = getEstimatedWindow(loop.agent, gauge);
   const composedFor = prompt.window ?? loop.agent.contextWindow ?? Infinity;
   if (window >= composedFor || estimatePrompt(prompt) < window / 2) return undefined;
-  const fitted = loop.refit?.(window);
+  const fitted = loop.fitToWindow?.(window);
   return fitted && estimatePrompt(fitted) < estimatePrompt(prompt) ? fitted : undefined;
 }
 

@@ -28,7 +28,7 @@ export interface LoopConfig {
   /** Text that a fresh context must include verbatim. */
   reminder?(): string;
   /** Recomposes the prompt for a smaller window. */
-  refit?(contextWindow: number): Prompt;
+  fitToWindow?(contextWindow: number): Prompt;
 }
 
 /** A limit on turns, which several conversations may share. */

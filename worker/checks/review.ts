@@ -62,7 +62,7 @@ export async function reviewResult(context: StepContext, request: ReviewRequest)
       `Judge whether a result with these markers does its task.\n${request.findings}\n\n${formatTaskSummary(buildPromptInput(context))}`,
     outputSchema: VERDICT,
     standingProblem: problem,
-    refit: (window) => ({ ...buildPrompt(context, request, { ...agent, contextWindow: window }), window }),
+    fitToWindow: (window) => ({ ...buildPrompt(context, request, { ...agent, contextWindow: window }), window }),
   };
   attempt.setHealth(problem);
   if (!thread.hasStarted) thread.commitInBackground({ prompt: buildPrompt(context, request, agent) });

@@ -1,6 +1,6 @@
 // The model providers, and how an agent's settings and the environment resolve to an endpoint.
 //
-// To add a provider, add its name to `agentTypes` (core/catalog/agent.ts) and a row to PROVIDERS. For a new wire
+// To add a provider, add its name to `apiTypes` (core/catalog/agent.ts) and a row to PROVIDERS. For a new wire
 // protocol, also add a ModelApiName and a client, such as anthropic.ts. The compiler lists the tables that lack a row.
 import type { Agent as Connections } from 'node:http';
 import { isIPv6 } from 'node:net';

@@ -60,8 +60,8 @@ export class RemoteModel implements Model {
     for (;;) {
       const outcome = await this.#tryOnce(request, attempt, timeout);
       if ('parts' in outcome) return outcome;
-      const suspects = findRefusedFeatures(outcome.error, outcome.reason, request);
-      const feature = suspects.find((one) => !this.#refused.has(one));
+      const candidates = findRefusedFeatures(outcome.error, outcome.reason, request);
+      const feature = candidates.find((one) => !this.#refused.has(one));
       if (feature) {
         this.#refused.add(feature);
         continue;

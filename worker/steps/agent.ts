@@ -92,7 +92,7 @@ async function buildLoop(context: StepContext, thread: Thread, parts: LoopParts)
     describeTask: () => formatTaskSummary(input),
     followUp: (conversation) => composeFollowUp(withKnownWindow(input, thread), conversation),
     reminder: () => formatRepliesSincePrompt(assignment, thread),
-    refit: baseTools.refit,
+    fitToWindow: baseTools.fitToWindow,
   };
 }
 

@@ -108,15 +108,15 @@ export class AncestorHistory {
     return StepFailure.permanent('GitMissing', message);
   }
 
-  /** `suspects` are the steps whose changes are on only one side. */
-  #conflict(paths: readonly RawPath[], suspects: readonly string[]): StepFailure {
+  /** `candidates` are the steps whose changes are on only one side. */
+  #conflict(paths: readonly RawPath[], candidates: readonly string[]): StepFailure {
     const authors = this.#authors();
     const shown = paths.slice(0, CONFLICTS_SHOWN).map((raw) => {
       const path = Buffer.from(raw, 'latin1').toString();
       const touching = authors.filter(([at]) => isUnderPrefix(at, path) || isUnderPrefix(path, at));
-      const named = suspects.filter((id) => touching.some(([, author]) => author === id));
+      const named = candidates.filter((id) => touching.some(([, author]) => author === id));
       // After a rename, one side knows the file by another name.
-      const ids = (named.length > 1 ? named : suspects).map((id) => `"${id}"`);
+      const ids = (named.length > 1 ? named : candidates).map((id) => `"${id}"`);
       const listed =
         ids.length > STEPS_SHOWN ? [`${ids.length - STEPS_SHOWN} others`, ...ids.slice(-STEPS_SHOWN)] : ids;
       return `${formatRawPath(raw)} (steps ${new Intl.ListFormat('en-GB').format(listed)})`;

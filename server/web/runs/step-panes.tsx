@@ -1,7 +1,8 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { groupBy } from '../../../core/collections.ts';
 import type { AttemptView } from '../../../client/runs/timeline.ts';
-import { groupBy, type StatusLabel } from '../../../client/runs/view.ts';
+import { type StatusLabel } from '../../../client/runs/view.ts';
 import type { StepWork } from '../../../core/api/step.ts';
 import type { LoadedSkillText } from '../../../core/run/transcript.ts';
 import { formatCount } from '../../../core/text.ts';

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { groupBy } from '../../../client/runs/view.ts';
+import { groupBy } from '../../../core/collections.ts';
 import { baseName, parentFolder } from '../../../core/catalog/file-tree.ts';
 import type { DeletionPlan, SkillDetail, SkillList } from '../../api/responses.ts';
 import { ConfirmDialog } from '../components/controls.tsx';
