@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Ajv } from 'ajv';
 import { expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { laptop } from '../../tests/support/local.ts';
+import { setUpLocalCli } from '../../tests/support/local.ts';
 import { repository } from '../../tests/support/paths.ts';
 import { scratch, writeFiles } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
@@ -20,7 +20,7 @@ async function actionsIn(folder: string) {
 }
 
 it('creates a project in which the printed next steps work as shown, the first without a model', async () => {
-  const user = await laptop(() => ({ text: 'From the model.' }));
+  const user = await setUpLocalCli(() => ({ text: 'From the model.' }));
   const made = await user.run('init', "Ann's notes");
   const [enter, run, doctor, runOnModel] = made.stderr.match(/(?<=^ {2}).+/gm)!;
   const first = await user.shell(`${enter} && ${run}`);

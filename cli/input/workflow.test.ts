@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { formatDiagnostic } from '../../core/parse/diagnostics.ts';
 import { scratch } from '../../tests/support/scratch.ts';
-import { manifestText, refusal } from '../../tests/support/workflow.ts';
+import { manifestText, catchInputError } from '../../tests/support/workflow.ts';
 import { buildGoalWorkflow, readWorkflowFile } from './workflow.ts';
 
 const text = manifestText({ inputs: { topic: 'tea' }, steps: [{ id: 'a', description: 'On {topic}\nand {query}.' }] });
@@ -61,5 +61,5 @@ it('builds a Workflow from a goal', () => {
   const { manifest } = buildGoalWorkflow('Cut a patch release!', { model: 'openai/big', planner: 'boss' });
   expect(manifest.metadata).toEqual({ name: 'cut-a-patch-release' });
   expect(manifest.spec).toEqual({ goal: 'Cut a patch release!', model: 'openai/big', planner: 'boss' });
-  expect(refusal(() => buildGoalWorkflow(' ', {}))).toMatch(/^--goal: is blank/);
+  expect(catchInputError(() => buildGoalWorkflow(' ', {}))).toMatch(/^--goal: is blank/);
 });

@@ -9,7 +9,7 @@ import type { RunEvent } from '../../core/run/events.ts';
 import { summarizeRun } from '../../core/run/summary.ts';
 import { RunLog } from '../../engine/log/log.ts';
 import { memoryStore } from '../../tests/support/memory-store.ts';
-import { failed, launched, runOf, started, step, succeeded } from '../../tests/support/run.ts';
+import { failed, launched, replayEvents, started, step, succeeded } from '../../tests/support/run.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { formatRunDetails } from './describe-run.ts';
 import { createLineDisplay } from './progress.ts';
@@ -91,13 +91,13 @@ it('collapses a fan of 500 items to its counts and ten unhealthy items, in get a
   const terminal = fakeTerminal();
   const lines = createLineDisplay('r', terminal);
   for (let done = 0; done <= 500; done += 10)
-    lines.show(buildRunView(runOf(...fan(500), ...ends.slice(0, done).flat())), new Map());
+    lines.show(buildRunView(replayEvents(...fan(500), ...ends.slice(0, done).flat())), new Map());
   const kinds = [/fan is at/g, /fan:\d+ failed/g, /more unhealthy/g, /\n/g];
   expect(kinds.map((kind) => terminal.printed.stderr.match(kind)?.length)).toEqual([11, 10, 1, 23]);
 });
 
 it('falls back to the status when the log is forbidden, and says that it is partial', async () => {
-  const run = runOf(...fan(60), suspended('AwaitingAnswer', 'fan:7'));
+  const run = replayEvents(...fan(60), suspended('AwaitingAnswer', 'fan:7'));
   const reader = await openReader([], {
     store: { ...memoryStore(), list: () => Promise.reject(new LogForbiddenError('no role')) },
     status: () => buildWorkflowStatus(run, summarizeRun(run), true),

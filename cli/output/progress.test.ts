@@ -3,7 +3,7 @@ import { expect, it } from 'vitest';
 import { buildRunView } from '../../client/runs/reader.ts';
 import type { RunEvent } from '../../core/run/events.ts';
 import { replay } from '../../core/run/replay.ts';
-import { failed, launched, runOf, started, step, succeeded } from '../../tests/support/run.ts';
+import { failed, launched, replayEvents, started, step, succeeded } from '../../tests/support/run.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { createLineDisplay, showProgress } from './progress.ts';
 
@@ -35,7 +35,8 @@ it("prints each change once in a pipe, with a server's message sanitised to one 
   const failure = { reason: 'Broken', message: 'it\n\u001B[2Jbroke', retryable: true };
   const events: RunEvent[] = [started([step('a')]), launched('a', 1), failed('a', { failure, retryAt: 0 })];
   events.push(launched('a', 2, 2), failed('a'));
-  for (const [index] of events.entries()) lines.show(buildRunView(runOf(...events.slice(0, index + 1))), new Map());
+  for (const [index] of events.entries())
+    lines.show(buildRunView(replayEvents(...events.slice(0, index + 1))), new Map());
   expect(terminal.printed.stderr.trimEnd().split('\n')).toEqual([
     'run: 1 step in 1 wave',
     'wave 1: a started',
@@ -50,6 +51,7 @@ it('prints the step count once, without the patch step', () => {
   const patch = step('_patch', { wave: 2, dependsOn: ['a'], work: { kind: 'patch' } });
   const events: RunEvent[] = [started([step('a'), patch]), launched('a', 1), succeeded('a')];
   events.push(launched('_patch', 2), succeeded('_patch'));
-  for (const [index] of events.entries()) lines.show(buildRunView(runOf(...events.slice(0, index + 1))), new Map());
+  for (const [index] of events.entries())
+    lines.show(buildRunView(replayEvents(...events.slice(0, index + 1))), new Map());
   expect(terminal.printed.stderr.match(/^run: .*/gm)).toEqual(['run: 1 step in 1 wave']);
 });

@@ -3,7 +3,7 @@ import type { Step } from '../../core/api/step.ts';
 import { buildTrackRecord, computeFingerprintStats } from '../../core/feedback/track-record.ts';
 import type { Command, EventOfKind, RunEvent } from '../../core/run/events.ts';
 import type { FingerprintStats } from '../../core/run/assignment.ts';
-import { failed, launched, runOf, started, step, succeeded } from '../../tests/support/run.ts';
+import { failed, launched, replayEvents, started, step, succeeded } from '../../tests/support/run.ts';
 import { MAX_GATE_HISTORIES, RetroAggregator } from './aggregate.ts';
 
 function using(id: string, skills: string[], fields: Partial<Step> = {}) {
@@ -253,8 +253,8 @@ describe('the track record', () => {
     const sets = [[], Array.from('123456789'), ...Array.from('abcdefghijkzz', (id) => [id])];
     const steps = sets.map((skills, index) => using(`s${index}`, skills));
     const log = [started(steps), ...steps.flatMap(({ spec }) => worked(spec.id))];
-    expect(computeFingerprintStats(runOf(...log))).toBeUndefined();
-    const showings = computeFingerprintStats(runOf(...log, ended));
+    expect(computeFingerprintStats(replayEvents(...log))).toBeUndefined();
+    const showings = computeFingerprintStats(replayEvents(...log, ended));
     expect(showings?.map(({ skills }) => skills.length)).toEqual(Array(10).fill(1));
     expect(showings?.[0]).toMatchObject({ skills: ['z'], steps: 2 });
   });

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { buildWorkflowStatus } from '../../controller/workflow/status.ts';
 import { createEmptyRun } from '../../core/run/run.ts';
 import { summarizeRun } from '../../core/run/summary.ts';
-import { launched, runOf, started, step } from '../../tests/support/run.ts';
+import { launched, replayEvents, started, step } from '../../tests/support/run.ts';
 import { suggestNextCommand } from './next-command.ts';
 import { buildRunView, buildRunViewFromStatus } from './reader.ts';
 
@@ -10,7 +10,7 @@ it.each([
   [{ usd: 0.25 }, 'usd=0.25'],
   [{ tokens: 4000 }, 'tokens=4000'],
 ])('suggests the budget %j from the log and from the status, whatever the message says', (suggested, total) => {
-  const run = runOf(started([step('a')], 20, { budget: { usd: 0.1, tokens: 2000 } }), launched('a', 1), {
+  const run = replayEvents(started([step('a')], 20, { budget: { usd: 0.1, tokens: 2000 } }), launched('a', 1), {
     kind: 'StepSuspended',
     step: 'a',
     attempt: 1,

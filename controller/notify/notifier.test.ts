@@ -3,14 +3,14 @@ import type { WorkflowObject } from '../../core/api/crds/kinds.ts';
 import type { RunEvent } from '../../core/run/events.ts';
 import { replay } from '../../core/run/replay.ts';
 import { summarizeRun } from '../../core/run/summary.ts';
-import { failed, launched, runOf, started, step, succeeded } from '../../tests/support/run.ts';
+import { failed, launched, replayEvents, started, step, succeeded } from '../../tests/support/run.ts';
 import { buildWorkflowStatus } from '../workflow/status.ts';
 import type { KubeEvent } from './events.ts';
 import { MAX_NOTIFIED_WAITS, type SlackMessage } from './messages.ts';
 import { Notifier } from './notifier.ts';
 
 function listening(steps = [step('a'), step('b')], statusOutput = true) {
-  const run = runOf({ ...started(steps), policy: { budget: { usd: 2 } } });
+  const run = replayEvents({ ...started(steps), policy: { budget: { usd: 2 } } });
   const [events, texts]: [KubeEvent[], string[]] = [[], []];
   const status = () => buildWorkflowStatus(run, summarizeRun(run), statusOutput);
   const newHerald = () =>

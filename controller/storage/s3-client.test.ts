@@ -10,7 +10,7 @@ import { MiB } from '../../core/limits.ts';
 import { resetAwsEnvironment } from '../../tests/support/aws.ts';
 import { closeServer, freePort } from '../../tests/support/ports.ts';
 import { scratch } from '../../tests/support/scratch.ts';
-import { startSeaweed, weed, type Seaweed } from '../../tests/support/seaweed.ts';
+import { startSeaweed, seaweedBinary, type Seaweed } from '../../tests/support/seaweed.ts';
 import { S3Error } from './s3-bucket.ts';
 import { AwsS3Bucket, type S3ClientSettings } from './s3-client.ts';
 
@@ -204,7 +204,7 @@ it("prefers the Secret's keys to a role", async () => {
   ]);
 });
 
-describe.skipIf(!weed)('against SeaweedFS (needs SKILLWAVE_WEED)', () => {
+describe.skipIf(!seaweedBinary)('against SeaweedFS (needs SKILLWAVE_WEED)', () => {
   let s3: Seaweed;
   beforeAll(async () => void (s3 = await startSeaweed()), 150_000);
   afterAll(() => s3.close());

@@ -4,7 +4,7 @@ import pLimit from 'p-limit';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { MiB } from '../../core/limits.ts';
 import { memoryStore } from '../../tests/support/memory-store.ts';
-import { startSeaweed, weed, type Seaweed } from '../../tests/support/seaweed.ts';
+import { startSeaweed, seaweedBinary, type Seaweed } from '../../tests/support/seaweed.ts';
 import { S3Error } from './s3-bucket.ts';
 import { AwsS3Bucket } from './s3-client.ts';
 import { serveS3Relay } from './s3-relay.ts';
@@ -14,7 +14,7 @@ const { signal } = new AbortController();
 setMaxListeners(0, signal);
 const content = Buffer.from('PLAIN TEXT');
 
-describe.skipIf(!weed)('against SeaweedFS (needs SKILLWAVE_WEED)', () => {
+describe.skipIf(!seaweedBinary)('against SeaweedFS (needs SKILLWAVE_WEED)', () => {
   let s3: Seaweed;
   beforeAll(async () => void (s3 = await startSeaweed()), 150_000);
   afterAll(() => s3.close());

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import type { Commit, RunEvent } from '../../core/run/events.ts';
 import { getPayloadStart } from '../../core/run/payload.ts';
 import { outline } from '../../tests/monitoring/otlp-receiver.ts';
-import { commitsOf, finished, log, outlineOfLog, ref } from '../../tests/monitoring/traced-log.ts';
+import { toCommits, finished, log, expectedOutline, ref } from '../../tests/monitoring/traced-log.ts';
 import { failed, launched, started, step, succeeded } from '../../tests/support/run.ts';
 import { RunTrace } from './trace.ts';
 
@@ -17,7 +17,7 @@ function collectSpans(commits: Commit[], content = false) {
 
 it("nests a run's steps, attempts and calls, with the attributes of the GenAI conventions", () => {
   const spans = collectSpans(log);
-  expect(outline(spans)).toEqual(outlineOfLog);
+  expect(outline(spans)).toEqual(expectedOutline);
   const [refused, answered, tool] = spans;
   expect(refused).toMatchObject({ error: {}, attributes: { 'error.type': 'RateLimited' } });
   expect(refused!.attributes).not.toHaveProperty(['gen_ai.usage.input_tokens']);
@@ -64,7 +64,7 @@ it('with content on, gives each call the messages that are new since the previou
 
 it('puts a retry after the end in the same trace, and uses no id twice', () => {
   const spans = collectSpans(
-    commitsOf(
+    toCommits(
       [started([step('a')]), launched('a', 1)],
       [failed('a'), finished('Failed')],
       [{ kind: 'CommandReceived', id: 'late', action: 'Cancel', refusal: 'it has ended' }],
@@ -87,7 +87,7 @@ it("nests a fan's items, and ends what is open when the run is cancelled", () =>
     warnings: [],
   };
   const spans = collectSpans(
-    commitsOf(
+    toCommits(
       [started([step('fan'), step('ok')]), { kind: 'FannedOut', step: 'fan', items: ['1', '2'] }, launched('fan:0', 1)],
       [waits],
       [finished('Cancelled')],
@@ -100,7 +100,7 @@ it("nests a fan's items, and ends what is open when the run is cancelled", () =>
 });
 
 it('gives a run that was refused a span', () => {
-  expect(collectSpans(commitsOf([finished('Failed')]))).toMatchObject([
+  expect(collectSpans(toCommits([finished('Failed')]))).toMatchObject([
     { name: 'invoke_workflow review-1', error: {} },
   ]);
 });

@@ -4,7 +4,7 @@ import type { WorkflowObject } from '../../core/api/crds/kinds.ts';
 import type { Commit } from '../../core/run/events.ts';
 import { encodeArchive, encodeRecord } from '../../engine/log/record.ts';
 import { outline, startReceiver } from '../../tests/monitoring/otlp-receiver.ts';
-import { log, outlineOfLog, ref } from '../../tests/monitoring/traced-log.ts';
+import { log, expectedOutline, ref } from '../../tests/monitoring/traced-log.ts';
 import { VirtualClock } from '../../tests/support/clock.ts';
 import { memoryStore } from '../../tests/support/memory-store.ts';
 import type { SpanReceiver } from './log-tailer.ts';
@@ -72,8 +72,8 @@ it.each([1, 3, 5, 7])('sends each span once where the leader changes after %i co
   await commit(log.slice(0, at));
   startLeading();
   for (const each of log.slice(at)) await commit([each]);
-  expect(outline(state.spans)).toEqual(outlineOfLog);
-  expect(state.spans).toHaveLength(outlineOfLog.length);
+  expect(outline(state.spans)).toEqual(expectedOutline);
+  expect(state.spans).toHaveLength(expectedOutline.length);
 });
 
 it.each(['ECONNREFUSED', 401, 503])(
@@ -88,8 +88,8 @@ it.each(['ECONNREFUSED', 401, 503])(
     startLeading();
     state.refuse = accept;
     await commit([]);
-    expect(outline(state.spans)).toEqual(outlineOfLog);
-    expect([counts.Sent, hasUnexportedSpans(workflow)]).toEqual([outlineOfLog.length, false]);
+    expect(outline(state.spans)).toEqual(expectedOutline);
+    expect([counts.Sent, hasUnexportedSpans(workflow)]).toEqual([expectedOutline.length, false]);
   },
 );
 
@@ -104,7 +104,7 @@ it('finds the rest of a log that was archived while the receiver was unavailable
   await store.prune(log.length, new Set(), signal);
   state.refuse = accept;
   await commit([]);
-  expect(outline(state.spans)).toEqual(outlineOfLog);
+  expect(outline(state.spans)).toEqual(expectedOutline);
 });
 
 it('does not reread a log that is exported, and ignores the cursor of a copied Workflow', async () => {
@@ -131,7 +131,7 @@ it('splits a batch that is too large, and continues past a span that is permanen
   state.refuse = (spans) => spans.some(({ name }) => name === 'execute_tool read') && 413;
   startLeading();
   await commit(log);
-  expect(counts).toEqual({ Sent: outlineOfLog.length - 1, Deferred: 0, Refused: 1 });
+  expect(counts).toEqual({ Sent: expectedOutline.length - 1, Deferred: 0, Refused: 1 });
 });
 
 it('gives a root span to the trace of a run that is deleted before it finishes', async () => {
@@ -140,7 +140,7 @@ it('gives a root span to the trace of a run that is deleted before it finishes',
   await commit(log.slice(0, 3));
   state.exists = false;
   await commit([]);
-  expect(outline(state.spans)).toEqual(outlineOfLog.slice(0, 5));
+  expect(outline(state.spans)).toEqual(expectedOutline.slice(0, 5));
   expect(state.spans.at(-1)!.attributes['skillwave.outcome']).toBe('Deleted');
 });
 
@@ -155,7 +155,7 @@ it("exports over OTLP with the Secret's headers, and rejects with the receiver's
   const receiver = createOtlpReceiver(`${server.url}/`, { name: 'sw', namespace: 'system' });
   await receiver('ab'.repeat(16), state.spans);
   expect(server.headers).toMatchObject({ authorization: 'Bearer key', 'x-team': 'a' });
-  expect(outline(server.spans)).toEqual(outlineOfLog);
+  expect(outline(server.spans)).toEqual(expectedOutline);
   expect(server.spans.slice(0, 2)).toMatchObject([
     { trace: 'ab'.repeat(16), failed: true, resource: { 'service.name': 'sw' } },
     { kind: 'client', failed: false, start: 15, end: 16.5, attributes: { 'skillwave.cost_usd': 0.25 } },

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import type { RunEvent } from '../../core/run/events.ts';
 import { summarizeRun } from '../../core/run/summary.ts';
 import { admitCommand } from '../../engine/decide/commands.ts';
-import { extend, launched, runOf, settle, started, step, succeeded } from '../../tests/support/run.ts';
+import { extend, launched, replayEvents, settle, started, step, succeeded } from '../../tests/support/run.ts';
 import { ControllerMetrics } from '../metrics/metrics.ts';
 import { buildNotifications } from '../notify/messages.ts';
 import { RunTrace } from '../tracing/trace.ts';
@@ -16,7 +16,7 @@ it('changes only the debt of a finished run, and does not count, trace or notify
     { kind: 'Finished', phase: 'Succeeded', cause: { reason: 'Succeeded', message: '' } },
   ];
   const [run, metrics, trace] = [
-    runOf(...log),
+    replayEvents(...log),
     new ControllerMetrics(),
     new RunTrace({ namespace: 'n', name: 'r', uid: 'u' }, false),
   ];
@@ -28,7 +28,7 @@ it('changes only the debt of a finished run, and does not count, trace or notify
 
   const entries = ['1', '2'].flatMap((id) => admitCommand(run, { id, action: 'Feedback', step: 'a', event: 'redo' }));
   // A controller reopens the log for a late command.
-  const opened = extend(runOf(...log), 9000, ...entries);
+  const opened = extend(replayEvents(...log), 9000, ...entries);
   metrics.committed('n', opened, { at: 9000, events: entries });
   expect(settle(opened, 9000).events).toEqual([]);
   expect(await counted()).toEqual(counts);

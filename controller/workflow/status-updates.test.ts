@@ -6,7 +6,7 @@ import type { Run } from '../../core/run/run.ts';
 import type { RunDriver } from '../../engine/driver/driver.ts';
 import { answer, scriptedApi } from '../../tests/support/api-server.ts';
 import { VirtualClock } from '../../tests/support/clock.ts';
-import { extend, launched, runOf, started, step, succeeded } from '../../tests/support/run.ts';
+import { extend, launched, replayEvents, started, step, succeeded } from '../../tests/support/run.ts';
 import { ControllerMetrics } from '../metrics/metrics.ts';
 import type { LeaderContext } from './context.ts';
 import type { RunStorage } from './run-storage.ts';
@@ -25,7 +25,7 @@ it('computes the status once per write, however many commits come between, and i
     storage,
   );
   const ids = Array.from({ length: 1000 }, (_, index) => `s${index}`);
-  const run = runOf({ ...started(ids.map((id) => step(id))), spec: { ttlSecondsAfterFinished: 60 } });
+  const run = replayEvents({ ...started(ids.map((id) => step(id))), spec: { ttlSecondsAfterFinished: 60 } });
   let [computed, requested] = [0, 0];
   const driver = { read: async (reader: (run: Run) => unknown) => (computed++, reader(run)) } as RunDriver;
   const workflow = { metadata: { namespace: 'team', name: 'run', resourceVersion: '1' }, spec: {} } as WorkflowObject;

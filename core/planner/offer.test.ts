@@ -1,12 +1,12 @@
 import { expect, it } from 'vitest';
-import { catalogOf, providerFile } from '../../tests/support/skills.ts';
+import { loadTestCatalog, providerFile } from '../../tests/support/skills.ts';
 import { expandText, manifestText } from '../../tests/support/workflow.ts';
 import { buildPlannerOffer, createPlanningContext } from './offer.ts';
 import { buildPlanRequest } from './request.ts';
 import { reviewPlanReply } from './review.ts';
 
 function planning(spec: object = {}, env = {}) {
-  const base = catalogOf(
+  const base = loadTestCatalog(
     providerFile('lead'),
     providerFile('coder', { type: 'command', command: 'codex' }),
     ...Array.from({ length: 15 }, (_, at) => providerFile(`other-${at}`)),

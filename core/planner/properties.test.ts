@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { expandPlan } from '../../tests/support/expand.ts';
-import { mutantsOf, searching, typosOf } from '../../tests/support/mutations.ts';
+import { mutatedDocuments, propertyOptions, mutatedTexts } from '../../tests/support/mutations.ts';
 import { expandText, manifestText } from '../../tests/support/workflow.ts';
 import { createSkillRouter } from '../routing/router.ts';
 import { buildPlannerOffer, type PlanningContext } from './offer.ts';
@@ -24,7 +24,7 @@ const VALID = {
 const text = JSON.stringify(VALID);
 
 /** A reply yields errors or a plan. The controller accepts every such plan, and finds no commands in it. */
-function collectOutcomes(replies: fc.Arbitrary<string>, runs = searching) {
+function collectOutcomes(replies: fc.Arbitrary<string>, runs = propertyOptions) {
   const goal = 'cut a patch release';
   const agents = [{ id: 'lead', type: 'openai' }];
   const { spec, pinned: catalog } = expandText(manifestText({ goal, agents, planner: 'lead' }));
@@ -59,11 +59,11 @@ const slow = { timeout: 600_000 };
 const MARKS = ['<think>', '</think>', '```json\n', '{"steps":', '{"', '\\"', '{}'];
 
 it('returns a runnable plan or errors for a plan with random parts changed', slow, () => {
-  expect(collectOutcomes(mutantsOf(VALID).map((value) => JSON.stringify(value)))).toEqual(['errors', 'plan']);
+  expect(collectOutcomes(mutatedDocuments(VALID).map((value) => JSON.stringify(value)))).toEqual(['errors', 'plan']);
 });
 
 it('returns a runnable plan or errors for a plan with random typos', slow, () => {
-  expect(collectOutcomes(typosOf(text, MARKS))).toEqual(['errors', 'plan']);
+  expect(collectOutcomes(mutatedTexts(text, MARKS))).toEqual(['errors', 'plan']);
 });
 
 it('returns a runnable plan or errors for arbitrary replies', slow, () => {

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { catalogOf, providerFile, skillEntryFile, skillMdFile } from '../../tests/support/skills.ts';
+import { loadTestCatalog, providerFile, skillEntryFile, skillMdFile } from '../../tests/support/skills.ts';
 import { limits } from '../limits.ts';
 import { createSkillRouter } from '../routing/router.ts';
 import { buildPlannerOffer, type PlanningContext } from './offer.ts';
@@ -9,7 +9,7 @@ import { reviewPlanReply } from './review.ts';
 const GOAL = 'cut a patch release';
 
 function review(written: object, changes: Partial<PlanningContext> = {}) {
-  const catalog = catalogOf(
+  const catalog = loadTestCatalog(
     providerFile('lead'),
     providerFile('writer'),
     skillEntryFile('release_process', { description: 'Ships a version.', user_goal_keywords: ['release'] }),

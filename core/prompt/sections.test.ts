@@ -1,13 +1,13 @@
 import { expect, it } from 'vitest';
 import { markersIn, promptInput, twoLayerLibrary, type PromptOptions } from '../../tests/support/prompt.ts';
-import { catalogOf } from '../../tests/support/skills.ts';
+import { loadTestCatalog } from '../../tests/support/skills.ts';
 import { composePrompt } from './compose.ts';
 import { detectVendor } from './rules.ts';
 
 const PROTOCOLS = '_shared/runtime/execution-protocols';
 
 function prompt(options: PromptOptions) {
-  const catalog = catalogOf(twoLayerLibrary, {
+  const catalog = loadTestCatalog(twoLayerLibrary, {
     [`${PROTOCOLS}/codex.md`]: '<codex>',
     [`${PROTOCOLS}/qwen.md`]: '<qwen>',
   });

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { repository, sample, samples } from '../../tests/support/paths.ts';
-import { catalogOf, skillEntryFile, skillMdFile } from '../../tests/support/skills.ts';
+import { loadTestCatalog, skillEntryFile, skillMdFile } from '../../tests/support/skills.ts';
 import { loadCatalogFolder } from '../catalog/load/folder.ts';
 import { openCatalogSnapshot } from '../catalog/pack/read.ts';
 import { takeCatalogSnapshot } from '../catalog/pack/write.ts';
@@ -18,7 +18,7 @@ const team = [
   skillMdFile('ledger', 'Keeps the books.', 'Reconcile invoices daily. '.repeat(5)),
 ];
 const route = (task: string, ...more: Record<string, string>[]) =>
-  createSkillRouter(catalogOf(...team, ...more)).route(task);
+  createSkillRouter(loadTestCatalog(...team, ...more)).route(task);
 
 describe('the words that users type', () => {
   it.each([
@@ -61,7 +61,7 @@ describe('the words that users type', () => {
 
   it('accepts any text, and ids such as constructor', () => {
     const router = createSkillRouter(
-      catalogOf(...team, skillMdFile('constructor', 'Explains __proto__ and toString.')),
+      loadTestCatalog(...team, skillMdFile('constructor', 'Explains __proto__ and toString.')),
     );
     expect(ids(router.route('constructor'))).toEqual(['constructor']);
     fc.assert(
@@ -89,12 +89,12 @@ describe('where nothing fits', () => {
   });
 
   it('finds a lone skill by its id', () => {
-    const router = createSkillRouter(catalogOf(skillMdFile('release-process', 'How we ship.')));
+    const router = createSkillRouter(loadTestCatalog(skillMdFile('release-process', 'How we ship.')));
     expect(ids(router.route('cut a patch release'))).toEqual(['release-process']);
   });
 
   it('returns nothing for an empty list of skills', () => {
-    const router = createSkillRouter(catalogOf(...team), []);
+    const router = createSkillRouter(loadTestCatalog(...team), []);
     expect([router.route('sql'), router.shortlist('sql', 5)]).toEqual([[], []]);
   });
 });
@@ -115,7 +115,7 @@ describe("an author's own words", () => {
     ['its description', 'Builds forms. Do not use for native apps.', ''],
   ])('counts what %s rules out against a skill', (_, description, body) => {
     const router = createSkillRouter(
-      catalogOf(skillMdFile('aa', description, body), skillMdFile('bb', 'Builds forms.')),
+      loadTestCatalog(skillMdFile('aa', description, body), skillMdFile('bb', 'Builds forms.')),
     );
     const [first, second] = router.route('native forms');
     expect([first?.id, second?.id]).toEqual(['bb', 'aa']);
@@ -140,7 +140,7 @@ describe("an author's own words", () => {
   });
 
   it('routes the same way in a pod that mounts only the bodies', () => {
-    const catalog = catalogOf(...team, table);
+    const catalog = loadTestCatalog(...team, table);
     const { pin, parts } = takeCatalogSnapshot(catalog, 'all');
     const mounted = listRequiredParts(pin, 'bodies');
     const inPod = openCatalogSnapshot(pin.digest, (name) => (mounted.includes(name) ? parts.get(name) : undefined));
@@ -151,7 +151,7 @@ describe("an author's own words", () => {
 
   it('never offers a skill that a model may not choose, or that lacks its files', () => {
     const router = createSkillRouter(
-      catalogOf(
+      loadTestCatalog(
         skillMdFile('manual', 'Deploys.', '', { 'disable-model-invocation': true }),
         skillEntryFile('lacking', { description: 'Deploys.', required_files: ['absent.md'] }),
         skillEntryFile('gated', { description: 'Deploys.', required_env: ['TOKEN'] }),
@@ -163,14 +163,14 @@ describe("an author's own words", () => {
 
 describe('choosing and shortlisting', () => {
   it('chooses one skill for each part of a task, and not two for one', () => {
-    const router = createSkillRouter(catalogOf(...team, skillMdFile('tuning', 'Optimizes slow SQL.')));
+    const router = createSkillRouter(loadTestCatalog(...team, skillMdFile('tuning', 'Optimizes slow SQL.')));
     expect(ids(router.route('slow SQL queries'))).toEqual(['queries', 'tuning']);
     expect(ids(router.choose('slow SQL queries'))).toEqual(['queries']);
     expect(ids(router.choose('web fonts, and deploy to Kubernetes')).sort()).toEqual(['cluster', 'styling']);
   });
 
   it('fills a shortlist even where nothing fits, with the likeliest first', () => {
-    const router = createSkillRouter(catalogOf(...team));
+    const router = createSkillRouter(loadTestCatalog(...team));
     expect(router.shortlist('fonts', 2)).toEqual(['styling', 'cluster']);
     expect(router.shortlist('banana bread', 9)).toHaveLength(team.length);
   });

@@ -4,7 +4,7 @@ import {
   failed,
   launched,
   planStep,
-  runOf,
+  replayEvents,
   settle,
   started,
   step,
@@ -28,14 +28,14 @@ const turn = (sequence: number, warnings: string[] = []): RunEvent => ({
 const cancelled: RunEvent = { kind: 'Finished', phase: 'Cancelled', cause: { reason: 'Cancelled', message: '' } };
 
 it('readies a step when its own dependencies have succeeded, in whatever order they are listed', () => {
-  expect(readyIn(runOf(diamond))).toEqual(['a', 'c']);
+  expect(readyIn(replayEvents(diamond))).toEqual(['a', 'c']);
   const half = [diamond, launched('a', 1), launched('c', 2), succeeded('a'), launched('b', 3), succeeded('b')];
-  expect(readyIn(runOf(...half))).toEqual([]);
-  expect(readyIn(runOf(...half, succeeded('c')))).toEqual(['d']);
+  expect(readyIn(replayEvents(...half))).toEqual([]);
+  expect(readyIn(replayEvents(...half, succeeded('c')))).toEqual(['d']);
 });
 
 it('sums usage over attempts, and keeps a repeated warning once', () => {
-  const run = runOf(
+  const run = replayEvents(
     diamond,
     launched('a', 1),
     turn(1, ['slow']),
@@ -50,29 +50,29 @@ it('sums usage over attempts, and keeps a repeated warning once', () => {
 
 it('reopens cancelled and failed steps with their checkpoints, and leaves successes alone', () => {
   const before = [diamond, launched('a', 1), launched('c', 2), succeeded('c'), turn(1), failed('a'), cancelled];
-  expect(phasesIn(runOf(...before))).toEqual(['Cancelled', 'Failed', 'Cancelled', 'Succeeded']);
+  expect(phasesIn(replayEvents(...before))).toEqual(['Cancelled', 'Failed', 'Cancelled', 'Succeeded']);
 
-  const run = runOf(...before, { kind: 'CommandReceived', id: '1', action: 'Retry' });
+  const run = replayEvents(...before, { kind: 'CommandReceived', id: '1', action: 'Retry' });
   expect(phasesIn(run)).toEqual(['Pending', 'Pending', 'Pending', 'Succeeded']);
   expect([run.finished, run.failed.size, readyIn(run)]).toEqual([undefined, 0, ['a']]);
   expect(getStep(run, 'a').checkpoints).toEqual([{ text: 'turn 1' }]);
 });
 
 it('changes nothing for a command that was refused', () => {
-  const run = runOf(diamond, cancelled, { kind: 'CommandReceived', id: '1', action: 'Retry', refusal: 'no' });
+  const run = replayEvents(diamond, cancelled, { kind: 'CommandReceived', id: '1', action: 'Retry', refusal: 'no' });
   expect(run.finished?.phase).toBe('Cancelled');
 });
 
 it('takes the output of the last listed step that succeeded, not the last to end', () => {
-  const run = runOf(started([step('a'), step('b'), step('c')]), succeeded('b', ''), succeeded('a'), failed('c'));
+  const run = replayEvents(started([step('a'), step('b'), step('c')]), succeeded('b', ''), succeeded('a'), failed('c'));
   expect(getRunOutput(run)).toEqual({ text: '' });
 });
 
 it('takes a plan as the output only where nothing followed from it', () => {
   const planned = [started([planStep()]), succeeded('_plan', 'the plan')];
   const steps = [step('a', { dependsOn: ['_plan'] })];
-  const expanded = runOf(...planned, { kind: 'Expanded', from: '_plan', steps, warnings: [] });
-  expect(getRunOutput(runOf(...planned))).toEqual({ text: 'the plan' });
+  const expanded = replayEvents(...planned, { kind: 'Expanded', from: '_plan', steps, warnings: [] });
+  expect(getRunOutput(replayEvents(...planned))).toEqual({ text: 'the plan' });
   expect([getRunOutput(expanded), readyIn(expanded), expanded.awaitingExpansion.size]).toEqual([undefined, ['a'], 0]);
 });
 
@@ -93,7 +93,7 @@ it("only appends to an item's replies, including its fan's, because a worker ide
     message: '?',
     warnings: [],
   });
-  const run = runOf(
+  const run = replayEvents(
     started([fan]),
     suspended('f', 'AwaitingApproval'),
     reply('f', 'approval'),
@@ -108,7 +108,7 @@ it("only appends to an item's replies, including its fan's, because a worker ide
 });
 
 it('does not wait for a user on an item whose fan already has too many failures', () => {
-  const run = runOf(
+  const run = replayEvents(
     started([step('f', { forEach: { source: '[1, 2]', reads: [] } })]),
     { kind: 'FannedOut', step: 'f', items: ['1', '2'] },
     launched('f:0', 1),
@@ -128,7 +128,7 @@ it('passes the note of a retry to the steps that failed, and to no other', () =>
     by: 'approver',
     note: 'Use the v2 API.',
   };
-  const run = runOf(started([step('a'), step('b')]), launched('a', 1), failed('a'), cancelled, retry);
+  const run = replayEvents(started([step('a'), step('b')]), launched('a', 1), failed('a'), cancelled, retry);
   expect([...run.steps.values()].map(({ replies }) => replies)).toEqual([
     [{ to: 'AwaitingDecision', question: 'it broke', by: 'approver', note: 'Use the v2 API.' }],
     [],
@@ -137,7 +137,7 @@ it('passes the note of a retry to the steps that failed, and to no other', () =>
 
 it("does not count controller downtime toward an attempt's timeout", () => {
   const assigned = { kind: 'Assigned', step: 'a', attempt: 1, instance: 'pod' } as const;
-  const run = runOf(started([step('a', { timeoutMs: 60_000 })]), launched('a', 1), assigned);
+  const run = replayEvents(started([step('a', { timeoutMs: 60_000 })]), launched('a', 1), assigned);
   extend(run, 20_000, { kind: 'AttemptUpdated', step: 'a', attempt: 1, sequence: 1 });
   extend(run, 600_000, { kind: 'LeaderChanged' });
   expect(settle(run, 600_000).events).toEqual([]);
@@ -147,7 +147,7 @@ it("does not count controller downtime toward an attempt's timeout", () => {
 
 it("writes a heartbeat after each tenth of a silent attempt's timeout, so that a new leader credits no more than that", () => {
   const assigned = { kind: 'Assigned', step: 'a', attempt: 1, instance: 'pod' } as const;
-  const run = runOf(started([step('a', { timeoutMs: 600_000 })]), launched('a', 1), assigned);
+  const run = replayEvents(started([step('a', { timeoutMs: 600_000 })]), launched('a', 1), assigned);
   expect(settle(run, 59_999)).toMatchObject({ events: [], wakeAt: 60_000 });
   expect(settle(run, 60_000)).toMatchObject({ events: [{ kind: 'AttemptUpdated', step: 'a' }], wakeAt: 120_000 });
 });

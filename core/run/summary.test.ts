@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { failed, launched, planStep, runOf, started, step, succeeded } from '../../tests/support/run.ts';
+import { failed, launched, planStep, replayEvents, started, step, succeeded } from '../../tests/support/run.ts';
 import type { RunEvent } from './events.ts';
 import { replay } from './replay.ts';
 import { summarizeRun } from './summary.ts';
@@ -13,7 +13,9 @@ const startBlocked: RunEvent = {
 };
 
 it('gives a wave the health of its worst step, and says why a step never started', () => {
-  const { waves, steps } = summarizeRun(runOf(graph, launched('a', 1), launched('b', 2), succeeded('b'), failed('a')));
+  const { waves, steps } = summarizeRun(
+    replayEvents(graph, launched('a', 1), launched('b', 2), succeeded('b'), failed('a')),
+  );
   expect(waves.map(({ wave, health }) => `${wave} ${health}`)).toEqual(['1 Failed', '2 Waiting']);
   expect(steps).toMatchObject([{ reason: 'NotStarted' }, { reason: 'Broken' }, { health: 'Complete' }]);
 });
@@ -21,21 +23,21 @@ it('gives a wave the health of its worst step, and says why a step never started
 it('is Blocked only while every running step is blocked, and reports the cause before that', () => {
   const events = [graph, launched('a', 1), launched('b', 2), startBlocked];
   const cause = { reason: 'Unschedulable', message: 'step "a": no node' };
-  expect(summarizeRun(runOf(...events))).toMatchObject({ phase: 'Running', ...cause });
-  expect(summarizeRun(runOf(...events, succeeded('b')))).toMatchObject({ phase: 'Blocked', ...cause });
+  expect(summarizeRun(replayEvents(...events))).toMatchObject({ phase: 'Running', ...cause });
+  expect(summarizeRun(replayEvents(...events, succeeded('b')))).toMatchObject({ phase: 'Blocked', ...cause });
 });
 
 it('is Pending before the first record, and Planning until the plan is part of the graph', () => {
   const planning = [started([planStep()]), launched('_plan', 1), succeeded('_plan')];
   const expanded: RunEvent = { kind: 'Expanded', from: '_plan', steps: [step('a')], warnings: [] };
   const phases = [[], planning.slice(0, 2), planning, [...planning, expanded]].map((each) =>
-    summarizeRun(runOf(...each)),
+    summarizeRun(replayEvents(...each)),
   );
   expect(phases.map(({ phase }) => phase)).toEqual(['Pending', 'Planning', 'Planning', 'Running']);
 });
 
 it('does not change with later events', () => {
-  const run = runOf(graph, launched('a', 1));
+  const run = replayEvents(graph, launched('a', 1));
   const summary = summarizeRun(run);
   const copy = structuredClone(summary);
   const usage = { model: 'm', inputTokens: 1, outputTokens: 1 };
@@ -46,7 +48,7 @@ it('does not change with later events', () => {
 
 it('does not carry the problem of a suspended attempt over to the next', () => {
   const problem = { health: 'Stalled', reason: 'Looping', message: 'it loops' } as const;
-  const run = runOf(
+  const run = replayEvents(
     started([step('a')]),
     launched('a', 1),
     { kind: 'AttemptUpdated', step: 'a', attempt: 1, sequence: 1, problem },

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { expandPlan } from '../../tests/support/expand.ts';
-import { expandText, manifestText, refusal, smallCatalog } from '../../tests/support/workflow.ts';
+import { expandText, manifestText, catchInputError, smallCatalog } from '../../tests/support/workflow.ts';
 
 const catalog = () =>
   smallCatalog({
@@ -48,7 +48,7 @@ describe('the agents of a step', () => {
     [{ ...one({}), agents: [{ id: 'x', rateLimit: {} }] }, 'give requestsPerMinute, tokensPerMinute or both'],
     [{ ...one({}), agents: [{ id: 'x', type: 'command', command: 'c', fallback: 'echo' }] }, 'fallback does not reach'],
   ])('are refused in %j', (spec, message) => {
-    expect(refusal(() => run(spec))).toContain(message);
+    expect(catchInputError(() => run(spec))).toContain(message);
   });
 });
 
@@ -64,14 +64,16 @@ describe('a budget', () => {
     { goal: 'Win.', planner: 'listed', defaults: { agent: 'local' } },
     { goal: 'Win.', planner: 'listed', defaults: { reviewer: 'local' } },
   ])('in dollars refuses the model without a price in %j, and one in tokens does not', (spec) => {
-    expect(refusal(() => run({ ...spec, budget }))).toMatch(
+    expect(catchInputError(() => run({ ...spec, budget }))).toMatch(
       /ollama\/m of agent "local"\. Give the agent "price: \{input/,
     );
     expect(run({ ...spec, budget: { tokens: 9 } }).policy).toEqual({ budget: { tokens: 9 } });
   });
 
   it.each([budget, { tokens: 9 }])('of %j refuses a coding agent', (limit) => {
-    expect(refusal(() => run({ ...one({ agent: 'coder' }), budget: limit }))).toContain('the coding agent "coder"');
+    expect(catchInputError(() => run({ ...one({ agent: 'coder' }), budget: limit }))).toContain(
+      'the coding agent "coder"',
+    );
   });
 
   it("hides agents whose cost it can't count from the planner, and names them", () => {
@@ -82,14 +84,14 @@ describe('a budget', () => {
       summary: '',
       steps: [{ id: 'a', agent: 'local', description: 'Do.', dependsOn: [] }],
     });
-    expect(refusal(() => expandPlan(spec, plan, pinned, snapshot.pin.digest))).toContain('the agent "local"');
+    expect(catchInputError(() => expandPlan(spec, plan, pinned, snapshot.pin.digest))).toContain('the agent "local"');
   });
 
   it('explains how to write a dollar amount', () => {
-    expect(refusal(() => run({ ...one({}), budget: { usd: '$5' } }))).toContain('without quotes or a unit');
+    expect(catchInputError(() => run({ ...one({}), budget: { usd: '$5' } }))).toContain('without quotes or a unit');
   });
 
   it.each([{}, { usd: 0 }, { tokens: 1.5 }, 5])('of %j is refused', (limit) => {
-    expect(refusal(() => run({ ...one({}), budget: limit }))).toMatch(/^w\.yaml:\d+:\d+: spec\.budget/);
+    expect(catchInputError(() => run({ ...one({}), budget: limit }))).toMatch(/^w\.yaml:\d+:\d+: spec\.budget/);
   });
 });

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { define, manifestText, refusal } from '../../tests/support/workflow.ts';
+import { define, manifestText, catchInputError } from '../../tests/support/workflow.ts';
 import { formatDiagnostic } from '../parse/diagnostics.ts';
 import { toObjectDocument } from '../parse/document.ts';
 import { loadWorkflowObject } from './definition.ts';
@@ -7,7 +7,7 @@ import { loadWorkflowObject } from './definition.ts';
 const step = { id: 'a', description: 'Work.' };
 const head = { apiVersion: 'skillwave.dev/v1alpha1', kind: 'Workflow' };
 const defined = (spec: string | object) => define(manifestText(spec)).definition;
-const refused = (spec: string | object) => refusal(() => defined(spec));
+const refused = (spec: string | object) => catchInputError(() => defined(spec));
 const withMetadata = (metadata: object) => define(JSON.stringify({ ...head, metadata, spec: { steps: [step] } }));
 
 describe('strings keep their source text', () => {
@@ -109,7 +109,7 @@ describe('fields', () => {
     ['Deployment', 'the kind is "Deployment", not Workflow'],
   ])('refuses the kind %s with one message', (kind, message) => {
     const text = JSON.stringify({ ...head, kind, spec: { replicas: 1 } });
-    expect(refusal(() => define(text)).split('\n')).toEqual([expect.stringContaining(message)]);
+    expect(catchInputError(() => define(text)).split('\n')).toEqual([expect.stringContaining(message)]);
   });
 });
 
@@ -117,7 +117,7 @@ describe('limits', () => {
   it('rejects 5,001 steps and names the limit', () => {
     const steps = Array.from({ length: 5001 }, (_, index) => ({ ...step, id: `s${index}` }));
     const document = toObjectDocument({ ...head, metadata: { name: 'a' }, spec: { steps } });
-    expect(refusal(() => loadWorkflowObject(document))).toContain('the limit is 5,000 steps a run');
+    expect(catchInputError(() => loadWorkflowObject(document))).toContain('the limit is 5,000 steps a run');
   });
 
   it('counts what aliases expand to', () => {
@@ -162,7 +162,7 @@ describe('metadata', () => {
     [{ name: 'a', lables: {} }, 'Did you mean "labels"?'],
     [{}, 'give it a name'],
   ])('refuses %j, as Kubernetes would', (metadata, message) => {
-    expect(refusal(() => withMetadata(metadata))).toContain(message);
+    expect(catchInputError(() => withMetadata(metadata))).toContain(message);
   });
 
   it('accepts unknown metadata from the API server', () => {

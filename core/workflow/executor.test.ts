@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { expandText, manifestText, refusal, smallCatalog } from '../../tests/support/workflow.ts';
+import { expandText, manifestText, catchInputError, smallCatalog } from '../../tests/support/workflow.ts';
 import { stepSchema } from '../api/step.ts';
 
 const catalog = () =>
@@ -127,5 +127,5 @@ it.each([
   [task(), { agents: [{ id: 'x', type: 'command', command: 'codex', model: 'm' }] }, 'which model does not reach'],
   [task(), { mcpProviders: [{ id: 'x' }] }, 'exactly one of stdio and streamableHttp'],
 ])('refuses %j with %j', (step, more, message) => {
-  expect(refusal(() => run([step], more))).toContain(message);
+  expect(catchInputError(() => run([step], more))).toContain(message);
 });

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { expandPlan } from '../../tests/support/expand.ts';
-import { expandText, manifestText, refusal } from '../../tests/support/workflow.ts';
+import { expandText, manifestText, catchInputError } from '../../tests/support/workflow.ts';
 import { fillInputs } from '../parse/placeholders.ts';
 import { printManifest } from '../parse/yaml.ts';
 import { planToWorkflow } from './expand.ts';
@@ -42,7 +42,7 @@ describe('a goal', () => {
     [{ planner: 'ghost' }, 'spec.planner names the agent "ghost"'],
     [{ model: 'openai/big', defaults: { skills: ['ghost'] } }, 'spec.defaults names the skill "ghost"'],
   ])('is refused before any planning with %j', (spec, message) => {
-    expect(refusal(() => goal(spec))).toContain(message);
+    expect(catchInputError(() => goal(spec))).toContain(message);
   });
 });
 
@@ -77,7 +77,7 @@ describe('a plan', () => {
     [Array.from({ length: 5000 }, (_, at) => ({ id: `s${at}` })), 'the limit of 5,000 steps a run'],
   ])('is checked again before it is committed (%#)', (steps, message) => {
     const output = JSON.stringify({ steps: steps.map((step) => ({ dependsOn: [], description: 'Work.', ...step })) });
-    expect(refusal(() => expand(goal(spec), output))).toContain(message);
+    expect(catchInputError(() => expand(goal(spec), output))).toContain(message);
   });
 
   it.each([spec, { inputs: spec.inputs, agents: [{ id: 'boss' }], planner: 'boss' }])(

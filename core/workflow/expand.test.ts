@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { define, expandText, manifestText, refusal, smallCatalog } from '../../tests/support/workflow.ts';
+import { define, expandText, manifestText, catchInputError, smallCatalog } from '../../tests/support/workflow.ts';
 import { stepSchema } from '../api/step.ts';
 import { toObjectDocument } from '../parse/document.ts';
 import { loadWorkflowObject } from './definition.ts';
@@ -10,7 +10,7 @@ const step = (id: string, fields = {}) => ({ id, description: 'Work.', ...fields
 const after = (id: string, ...dependsOn: string[]) => step(id, { dependsOn });
 const run = (spec: object, catalog = smallCatalog()) =>
   expandText(manifestText({ defaults: { agent: 'echo' }, ...spec }), catalog);
-const refused = (spec: object, catalog = smallCatalog()) => refusal(() => run(spec, catalog));
+const refused = (spec: object, catalog = smallCatalog()) => catchInputError(() => run(spec, catalog));
 
 function fromServer(steps: object[], catalog = smallCatalog()) {
   const spec = { defaults: { agent: 'echo' }, steps };
@@ -108,7 +108,7 @@ describe('the graph', () => {
   it('accepts a chain of 5,000, and abbreviates a cycle of 5,000', () => {
     const chain = Array.from({ length: 4999 }, (_, at) => after(`s${at}`, `s${at + 1}`));
     expect(fromServer([...chain, step('s4999')]).steps[0]?.wave).toBe(5000);
-    expect(refusal(() => fromServer([...chain, after('s4999', 's0')]))).toMatch(
+    expect(catchInputError(() => fromServer([...chain, after('s4999', 's0')]))).toMatch(
       /^spec\.steps\[0\]\.dependsOn\[0\]: .* s5 → \(4,988 more\) → s4994 .* s4999 → s0\./,
     );
   });
@@ -120,7 +120,7 @@ steps:
 - {id: read, description: Work., skills: [pr-review]}
 - {id: read, description: Work.}
 - {id: sum, description: Work., dependsOn: [raed], agent: eco}`);
-    expect(refusal(() => expandText(text)).split('\n')).toEqual([
+    expect(catchInputError(() => expandText(text)).split('\n')).toEqual([
       'w.yaml:8:10: two steps have the id "read". Rename one.',
       'w.yaml:9:47: step "sum" depends on "raed", which is no step. Did you mean "read"?',
       'w.yaml:7:45: step "read" names the skill "pr-review", which catalog "default" lacks. Did you mean "pr_review"?',
@@ -137,7 +137,7 @@ steps:
 
   it('counts the errors that it does not show', () => {
     const steps = Array.from({ length: 5000 }, (_, at) => after(`s${at}`, `gone${at}`));
-    expect(refusal(() => fromServer(steps))).toMatch(/…and 4980 more problems\.$/);
+    expect(catchInputError(() => fromServer(steps))).toMatch(/…and 4980 more problems\.$/);
   });
 });
 

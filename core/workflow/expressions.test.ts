@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { expandText, manifestText, refusal } from '../../tests/support/workflow.ts';
+import { expandText, manifestText, catchInputError } from '../../tests/support/workflow.ts';
 import { checkExpression } from '../expression/check.ts';
 import { evaluateWhen } from '../expression/evaluate.ts';
 import { ANY_TYPE, createMapType } from '../expression/static-type.ts';
@@ -87,7 +87,7 @@ describe('when', () => {
       [`1${' + 1'.repeat(15_000)} > 0`, 'is nested too deeply'],
     ].map(([source = '', message]) => ({ shown: source.slice(0, 60), source, message })),
   )('refuses $shown', ({ source, message }) => {
-    const [first] = refusal(() => run({ when: source })).split('\n');
+    const [first] = catchInputError(() => run({ when: source })).split('\n');
     expect(first).toMatch(/^w\.yaml:\d+:13: the when of step "it" /);
     expect(first).toContain(message);
   });
@@ -180,7 +180,7 @@ describe('forEach', () => {
     ['[a, b]', 'a text needs quotes'],
     [JSON.stringify(Array(5000).fill(0)), 'it gives 5,000 items, and the limit is 5,000 steps a run'],
   ])('rejects a non-list or a list that is too long (%#)', (forEach, message) => {
-    expect(refusal(() => run({ forEach }))).toContain(message);
+    expect(catchInputError(() => run({ forEach }))).toContain(message);
   });
 
   it('lets a when guard a list that the inputs do not supply', () => {
@@ -205,7 +205,7 @@ describe('as YAML reads it', () => {
     ['when: !has(inputs.a) && true', 'for a tag'],
     ['when: yes', 'unknown variable "yes"'],
   ])('refuses %s', (line, message) => {
-    expect(refusal(() => typed(line))).toMatch(/^w\.yaml:8:\d+: /);
-    expect(refusal(() => typed(line))).toContain(message);
+    expect(catchInputError(() => typed(line))).toMatch(/^w\.yaml:8:\d+: /);
+    expect(catchInputError(() => typed(line))).toContain(message);
   });
 });

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { refusal, smallCatalog } from '../../tests/support/workflow.ts';
+import { catchInputError, smallCatalog } from '../../tests/support/workflow.ts';
 import { API_VERSION } from '../api/manifest.ts';
 import { readDocuments, toObjectDocument, type InputDocument } from '../parse/document.ts';
 import { loadTemplateObject, loadWorkflowDocuments, loadWorkflowObject } from './definition.ts';
@@ -74,7 +74,7 @@ describe('a Workflow with templateRef', () => {
       .map((one) => stringify(one))
       .join('---\n')
       .split('\n');
-    const named = refusal(() => run(objects))
+    const named = catchInputError(() => run(objects))
       .split('\n')
       .map((error) => lines[Number(error.split(':')[1]) - 1]?.trim());
     expect(named).toEqual(['agent: nobody', '- none']);
@@ -83,7 +83,9 @@ describe('a Workflow with templateRef', () => {
   it('says which object has the invalid field when both come from the API server', () => {
     const faulty = toObjectDocument(template({ defaults: { agent: 'nobody' } }));
     const definition = loadWorkflowObject(toObjectDocument(workflow()), faulty);
-    expect(refusal(() => expandWorkflow(definition, smallCatalog()))).toMatch(/^the template's spec.defaults.agent: /);
+    expect(catchInputError(() => expandWorkflow(definition, smallCatalog()))).toMatch(
+      /^the template's spec.defaults.agent: /,
+    );
   });
 
   it.each([
@@ -98,7 +100,7 @@ describe('a Workflow with templateRef', () => {
     [[template({ templateRef: { name: 'x' } })], 'unknown field "templateRef"'],
     [[workflow({ schedule: { cron: '@daily' } })], 'Make its kind WorkflowTemplate'],
   ])('is refused with its cause (%#)', (objects, message) => {
-    expect(refusal(() => run(objects))).toContain(message);
+    expect(catchInputError(() => run(objects))).toContain(message);
   });
 });
 
@@ -123,12 +125,12 @@ describe('a schedule', () => {
     [{ timeZone: '+02:00' }, 'give a zone of the IANA database'],
     [{ concurrencyPolicy: 'forbid' }, 'Did you mean "Forbid"?'],
   ])('refuses %j', (schedule, message) => {
-    expect(refusal(() => scheduled(schedule))).toMatch(/^spec\.schedule\./);
-    expect(refusal(() => scheduled(schedule))).toContain(message);
+    expect(catchInputError(() => scheduled(schedule))).toMatch(/^spec\.schedule\./);
+    expect(catchInputError(() => scheduled(schedule))).toContain(message);
   });
 
   it('needs a default for every input', () => {
-    expect(refusal(() => scheduled({}, { topic: null }))).toContain('a scheduled run has nobody to give it');
+    expect(catchInputError(() => scheduled({}, { topic: null }))).toContain('a scheduled run has nobody to give it');
   });
 });
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { mutantsOf, searching, typosOf, valueOrRefusal } from '../../tests/support/mutations.ts';
+import { mutatedDocuments, propertyOptions, mutatedTexts, valueUnlessRejected } from '../../tests/support/mutations.ts';
 import { define, smallCatalog } from '../../tests/support/workflow.ts';
 import { readDocument, toObjectDocument } from '../parse/document.ts';
 import { printManifest } from '../parse/yaml.ts';
@@ -37,7 +37,7 @@ function expectBoth<T>(inputs: fc.Arbitrary<T>, valid: T, isAccepted: (input: T)
   const outcomes = new Set<boolean>();
   fc.assert(
     fc.property(inputs, (input) => void outcomes.add(isAccepted(input))),
-    { numRuns: Math.ceil(searching.numRuns / 5), examples: [[valid]] },
+    { numRuns: Math.ceil(propertyOptions.numRuns / 5), examples: [[valid]] },
   );
   expect(outcomes).toEqual(new Set([true, false]));
 }
@@ -46,8 +46,8 @@ function expectBoth<T>(inputs: fc.Arbitrary<T>, valid: T, isAccepted: (input: T)
 function reader() {
   const catalog = smallCatalog();
   return (text: string) => {
-    const defined = valueOrRefusal(() => define(text));
-    const run = defined && valueOrRefusal(() => expandWorkflow(defined.definition, catalog));
+    const defined = valueUnlessRejected(() => define(text));
+    const run = defined && valueUnlessRejected(() => expandWorkflow(defined.definition, catalog));
     if (!run) return false;
     expect(expandWorkflow(define(printManifest(defined.manifest)).definition, catalog).steps).toEqual(run.steps);
     return true;
@@ -57,22 +57,24 @@ function reader() {
 describe('the manifest reader gives a run or an InputError', () => {
   it('for a Workflow with random parts changed', slow, () => {
     const read = reader();
-    expectBoth(mutantsOf(workflow), workflow, (value) => read(JSON.stringify(value)));
+    expectBoth(mutatedDocuments(workflow), workflow, (value) => read(JSON.stringify(value)));
   });
 
   it('for a template with random typos', slow, () => {
     const text = stringify(template, { collectionStyle: 'flow' });
-    expectBoth(fc.oneof(typosOf(text), typosOf(stringify(template))), text, reader());
+    expectBoth(fc.oneof(mutatedTexts(text), mutatedTexts(stringify(template))), text, reader());
   });
 
   it("for the API server's objects, a Workflow over its template", slow, () => {
     const catalog = smallCatalog();
     const valid = [{ ...workflow, spec: { templateRef: { name: 'a' }, inputs: { topic: 'tides' } } }, template];
-    expectBoth(mutantsOf(valid), valid, (mutant) => {
+    expectBoth(mutatedDocuments(valid), valid, (mutant) => {
       const pair = JSON.parse(JSON.stringify(mutant));
       const [own, under] = [0, 1].map((at) => toObjectDocument(Array.isArray(pair) ? pair[at] : pair));
-      valueOrRefusal(() => loadTemplateObject(under!));
-      return valueOrRefusal(() => expandWorkflow(loadWorkflowObject(own!, under), catalog, 'default')) !== undefined;
+      valueUnlessRejected(() => loadTemplateObject(under!));
+      return (
+        valueUnlessRejected(() => expandWorkflow(loadWorkflowObject(own!, under), catalog, 'default')) !== undefined
+      );
     });
   });
 
@@ -97,7 +99,7 @@ it('expands aliases and merge keys to what the YAML library gives', slow, () => 
   });
   expectBoth(node, '{<<: *b , p: 3}', (inner) => {
     const text = `[&a {p: 1}, &b {<<: *a, q: 2}, ${inner}, *a, *b, {<<: [{r: 1}, {r: 2}]}]`;
-    const document = valueOrRefusal(() => readDocument(text, 'w.yaml'));
+    const document = valueUnlessRejected(() => readDocument(text, 'w.yaml'));
     if (!document) return false;
     expect(document.value).toEqual(parse(text, { merge: true, maxAliasCount: -1 }));
     return true;

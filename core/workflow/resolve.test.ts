@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { expandPlan } from '../../tests/support/expand.ts';
-import { expandText, manifestText, refusal } from '../../tests/support/workflow.ts';
+import { expandText, manifestText, catchInputError } from '../../tests/support/workflow.ts';
 import { fillInputs, findMissingItemFields, withItemInput } from '../parse/placeholders.ts';
 
 const run = (spec: object) => expandText(manifestText(spec));
@@ -86,7 +86,7 @@ it.each([
   [{ steps: [task({ onFailure: 'continue' })] }, 'Did you mean "Continue"?'],
   [{ goal: 'Win.', planner: 'echo', defaults: { when: 'steps.a.output == ""' } }, 'which is not a step'],
 ])('refuses %j', (spec, message) => {
-  expect(refusal(() => run(spec))).toContain(message);
+  expect(catchInputError(() => run(spec))).toContain(message);
 });
 
 it('applies default conditions and approvals to planned steps, but not to system steps', () => {

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { expandText, manifestText, refusal, smallCatalog } from '../../tests/support/workflow.ts';
+import { expandText, manifestText, catchInputError, smallCatalog } from '../../tests/support/workflow.ts';
 
 const skill = (id: string, description: string, more = '') => ({
   [`agent_skills/${id}/SKILL.md`]: `---\nname: ${id}\ndescription: ${description}\n${more}---\nDo it well.\n`,
@@ -27,13 +27,13 @@ describe('skills: auto', () => {
   });
 
   it('gets a hint when it is written inside a list', () => {
-    expect(refusal(() => run({ skills: ['auto'] }))).toContain('without brackets');
+    expect(catchInputError(() => run({ skills: ['auto'] }))).toContain('without brackets');
   });
 });
 
 describe('skill requirements', () => {
   it('name the file that a skill lacks', () => {
-    const message = refusal(() => run({ skills: ['db-audit'] }, gated('required_files: [schema.sql]')));
+    const message = catchInputError(() => run({ skills: ['db-audit'] }, gated('required_files: [schema.sql]')));
     expect(message).toMatch(/"db-audit", which is gated off: it lacks the file \S*schema\.sql/);
   });
 
@@ -69,7 +69,7 @@ describe('skillsOnDemand', () => {
   });
 
   it('refuses an unknown id, and warns of a glob that matches nothing', () => {
-    expect(refusal(() => run({ skillsOnDemand: ['pr-review'] }))).toContain('Did you mean "pr_review"?');
+    expect(catchInputError(() => run({ skillsOnDemand: ['pr-review'] }))).toContain('Did you mean "pr_review"?');
     expect(run({ skillsOnDemand: ['qa-*'] }).warnings).toEqual([expect.stringContaining('"qa-*" in skillsOnDemand')]);
   });
 

@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { expandCheckout, expandPlan } from '../../tests/support/expand.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { bodyIn, skillEntry, skillMd } from '../../tests/support/skills.ts';
-import { define, expandText, manifestText, refusal, smallCatalog } from '../../tests/support/workflow.ts';
+import { define, expandText, manifestText, catchInputError, smallCatalog } from '../../tests/support/workflow.ts';
 import type { Step } from '../api/step.ts';
 import { loadCatalogFolder } from '../catalog/load/folder.ts';
 import { packCatalog } from '../catalog/pack/config-maps.ts';
@@ -60,14 +60,16 @@ it.each([
   ],
   [{ skills: 'skills' }, {}, 'an empty workspace has no skills'],
 ])('refuses the workspace %j with %j', (workspace, more, expected) => {
-  const message = refusal(() => run({ workspace, steps, ...more }));
+  const message = catchInputError(() => run({ workspace, steps, ...more }));
   expect(message).toContain(expected);
   expect(message).not.toContain('hunter2');
 });
 
 it('refuses a password from --input before the manifest can be sent anywhere', () => {
   const text = manifestText({ workspace: { git: { url: '{url}' } }, steps });
-  expect(refusal(() => define(text, { inputs: { url: 'https://me:x@git.test/a' } }))).toContain('holds a password');
+  expect(catchInputError(() => define(text, { inputs: { url: 'https://me:x@git.test/a' } }))).toContain(
+    'holds a password',
+  );
 });
 
 describe('a plan', () => {
@@ -88,12 +90,12 @@ describe('a plan', () => {
   });
 
   it.each([{ tools: ['shell'] }, { agent: 'coder' }])('has %j only where the defaults do', (fields) => {
-    expect(refusal(() => expand({}, fields))).toContain('which the workflow does not grant');
+    expect(catchInputError(() => expand({}, fields))).toContain('which the workflow does not grant');
     expect(expand({ defaults: fields }, fields)[1]?.toolContainer?.modelShell).toBe(true);
   });
 
   it.each(['run', 'verify', 'image', 'secrets', 'profile'])("can't set %s", (field) => {
-    expect(refusal(() => expand({}, { [field]: 'x' }))).toContain(`unknown field "${field}"`);
+    expect(catchInputError(() => expand({}, { [field]: 'x' }))).toContain(`unknown field "${field}"`);
   });
 });
 
@@ -121,7 +123,7 @@ describe("a repository's skills", () => {
     const started = run({ workspace, ...using(['ours', 'pr_review']) });
     expect(started.steps.map(({ work }) => work)).toEqual([{ kind: 'checkout', expands: true }]);
     expect(listAuthoredSteps(started).warnings.at(-1)).toMatch(/could not be checked.*: "ours"\.$/);
-    expect(refusal(() => run({ workspace, steps: [{ id: 'a', agent: 'x', description: 'Work.' }] }))).toContain(
+    expect(catchInputError(() => run({ workspace, steps: [{ id: 'a', agent: 'x', description: 'Work.' }] }))).toContain(
       'agent "x"',
     );
   });
@@ -154,7 +156,7 @@ describe("a repository's skills", () => {
   });
 
   it('must include the ids that the catalog lacked', () => {
-    expect(refusal(() => expand(using(['our']), { 'ours/SKILL.md': skillMd('ours') }))).toContain(
+    expect(catchInputError(() => expand(using(['our']), { 'ours/SKILL.md': skillMd('ours') }))).toContain(
       'Did you mean "ours"?',
     );
   });

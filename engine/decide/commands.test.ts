@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import type { Step } from '../../core/api/step.ts';
 import type { Command, RunEvent } from '../../core/run/events.ts';
 import { getStep, type Run } from '../../core/run/run.ts';
-import { extend, failed, launched, runOf, settle, started, step, succeeded } from '../../tests/support/run.ts';
+import { extend, failed, launched, replayEvents, settle, started, step, succeeded } from '../../tests/support/run.ts';
 import { findSideEffect } from '../reuse/result-cache.ts';
 import { admitCommand, type CommandContext } from './commands.ts';
 
@@ -26,7 +26,7 @@ const phases = ({ steps }: Run) => Object.fromEntries([...steps].map(([id, { pha
 describe('a decision names its wait', () => {
   /** The first question is answered with "yes", and the second is asked at the time 60,000. */
   function atSecondQuestion() {
-    const run = runOf(started([step('a')]), launched('a', 1), asks('a'));
+    const run = replayEvents(started([step('a')]), launched('a', 1), asks('a'));
     expect(send(run, { action: 'Answer', step: 'a', wait: 1, note: 'yes', by: 'kim' })).toBeUndefined();
     return extend(run, 60_000, launched('a', 2, 2), asks('a', 'Delete it?'));
   }
@@ -68,7 +68,7 @@ describe('a decision names its wait', () => {
   });
 
   it.each([1, undefined])('does not rerun a failed step on a second Approve with the wait %s', (wait) => {
-    const run = runOf(started([step('a', { approval: 'Go?', onFailure: 'Ask' })]));
+    const run = replayEvents(started([step('a', { approval: 'Go?', onFailure: 'Ask' })]));
     settle(run);
     send(run, { action: 'Approve', step: 'a', wait });
     extend(run, 0, launched('a', 1), failed('a'));
@@ -78,7 +78,7 @@ describe('a decision names its wait', () => {
   });
 
   it('counts the approval that is asked again after a retry as a new wait', () => {
-    const run = runOf(started([step('a', { approval: 'Go?' })]));
+    const run = replayEvents(started([step('a', { approval: 'Go?' })]));
     for (const wait of [1, 2]) {
       settle(run);
       expect([getStep(run, 'a').wait?.number, send(run, { action: 'Reject', step: 'a' })]).toEqual([wait, undefined]);
@@ -99,7 +99,7 @@ describe('a rejection under onFailure: Continue', () => {
   const after = (id: string, dependsOn: string[], fields: Partial<Step> = {}) => step(id, { dependsOn, ...fields });
 
   function rejected(...others: Step[]) {
-    const run = runOf(started([gate, step('build'), ...others]), launched('build', 1), succeeded('build'));
+    const run = replayEvents(started([gate, step('build'), ...others]), launched('build', 1), succeeded('build'));
     settle(run);
     send(run, { action: 'Reject', step: 'gate' });
     return run;
@@ -145,7 +145,7 @@ describe('a rejection under onFailure: Continue', () => {
   it('skips what follows a fan that failed because an item was rejected', () => {
     const fan = step('fan', { forEach: { source: '[1]', reads: [] }, onFailure: 'Continue' });
     const items: RunEvent = { kind: 'FannedOut', step: 'fan', items: ['1'] };
-    const run = runOf(started([fan, after('push', ['fan'])]), items, launched('fan:0', 1), asks('fan:0'));
+    const run = replayEvents(started([fan, after('push', ['fan'])]), items, launched('fan:0', 1), asks('fan:0'));
     send(run, { action: 'Reject', step: 'fan:0' });
     settle(run);
     expect(getStep(run, 'push').cause?.message).toBe('an item of step "fan" was rejected');
@@ -153,13 +153,13 @@ describe('a rejection under onFailure: Continue', () => {
 
   it('skips what follows an approval that failed before anyone was asked', () => {
     const conditional = { ...gate, when: { source: 'steps.scan.output.risky', reads: [] } };
-    const run = runOf(started([conditional, after('push', ['gate'])]), failed('gate'));
+    const run = replayEvents(started([conditional, after('push', ['gate'])]), failed('gate'));
     settle(run);
     expect(getStep(run, 'push').cause?.message).toBe('step "gate" failed before anyone approved it');
   });
 
   it('still runs the dependants of a failure that was not a rejection', () => {
-    const run = runOf(
+    const run = replayEvents(
       started([step('a', { onFailure: 'Continue' }), after('b', ['a'])]),
       launched('a', 1),
       failed('a'),
@@ -178,15 +178,15 @@ describe('a rejection under onFailure: Continue', () => {
 
 it('asks again in the next rerun before it runs a script that a user rejected', () => {
   const script = step('push', { work: { kind: 'script', run: 'git push' } });
-  const past = runOf(started([script]), { ...asks('push'), reason: 'AwaitingApproval' } as RunEvent);
+  const past = replayEvents(started([script]), { ...asks('push'), reason: 'AwaitingApproval' } as RunEvent);
   send(past, { action: 'Reject', step: 'push' });
-  const next = runOf(started([script]));
+  const next = replayEvents(started([script]));
   expect(findSideEffect(getStep(next, 'push'), next, past)).toBe('script');
 });
 
 describe('a run that is past its timeout', () => {
   function waiting() {
-    const run = runOf(started([step('a', { approval: 'Go?' })], 20, { timeoutMs: 1000 }));
+    const run = replayEvents(started([step('a', { approval: 'Go?' })], 20, { timeoutMs: 1000 }));
     settle(run);
     return run;
   }
@@ -219,7 +219,7 @@ describe('a run that is past its timeout', () => {
 it("extends a silent attempt's timeout at a leader change by the outage and at most a tenth more", () => {
   const minute = 60_000;
   const assigned: RunEvent = { kind: 'Assigned', step: 'a', attempt: 1, instance: 'pod' };
-  const run = runOf(started([step('a', { timeoutMs: 60 * minute, retries: 0 })]), launched('a', 1), assigned);
+  const run = replayEvents(started([step('a', { timeoutMs: 60 * minute, retries: 0 })]), launched('a', 1), assigned);
   /** Decides at each wake-up, and returns the time of the last one. */
   function runUntil(from: number, end: number): number {
     const { wakeAt = Infinity } = settle(run, from, {}, () => ({ instance: 'pod' }));
@@ -233,7 +233,7 @@ it("extends a silent attempt's timeout at a leader change by the outage and at m
 
 it('never suspends a run for debt that the engine scores, nor counts that toward a suspension', () => {
   const ids = ['a', 'b', 'c', 'd', 'e', 'f'];
-  const run = runOf(started([...ids.map((id) => step(id)), step('last', { dependsOn: ids })]));
+  const run = replayEvents(started([...ids.map((id) => step(id)), step('last', { dependsOn: ids })]));
   for (const id of ids) {
     const unread = { cut: [`skill-${id}`], absent: [], onDemand: false };
     extend(run, 0, { ...succeeded(id), skills: { ids: [], fingerprint: '', digest: '', unread } } as RunEvent);

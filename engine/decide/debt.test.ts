@@ -8,7 +8,7 @@ import {
   failed,
   launched,
   planStep,
-  runOf,
+  replayEvents,
   settle,
   started,
   step,
@@ -46,14 +46,18 @@ it.each<[Omit<Command, 'id'>, string, number]>([
   [{ action: 'Reject' }, 'redo', 40],
   [{ action: 'Reject', event: 'correct' }, 'correct', 25],
 ])('records %j as %s', (command, event, points) => {
-  const run = send(runOf(started([step('a')]), launched('a', 1), asks('a')), { ...command, step: 'a', by: 'kim' });
+  const run = send(replayEvents(started([step('a')]), launched('a', 1), asks('a')), {
+    ...command,
+    step: 'a',
+    by: 'kim',
+  });
   expect(listDebtEvents(run)).toMatchObject([
     { event, points, step: 'a', agent: 'echo', by: 'kim', question: 'Which?' },
   ]);
 });
 
 it('charges nothing for a question, an approval, a plain failure or a refused answer', () => {
-  const run = runOf(started([step('a'), step('b'), step('c', { approval: 'Go?' })]));
+  const run = replayEvents(started([step('a'), step('b'), step('c', { approval: 'Go?' })]));
   settle(run);
   extend(run, 0, asks('a'), failed('b'));
   send(run, { action: 'Approve', step: 'c' }, { action: 'Answer', step: 'b', note: 'This.' });
@@ -61,13 +65,13 @@ it('charges nothing for a question, an approval, a plain failure or a refused an
 });
 
 it('charges 20 for a change outside the scope, and 30 for the next of that step', () => {
-  const run = send(runOf(started([step('a')]), launched('a', 1), outOfScope('a')), { action: 'Retry' });
+  const run = send(replayEvents(started([step('a')]), launched('a', 1), outOfScope('a')), { action: 'Retry' });
   extend(run, 0, launched('a', 2, 2), outOfScope('a'));
   expect(listDebtEvents(run).map(({ points }) => points)).toEqual([20, 30]);
 });
 
 it('charges for each unread skill once, and not for a step that was reused', () => {
-  const run = runOf(started(['a', 'b', 'c', 'd'].map((id) => step(id))));
+  const run = replayEvents(started(['a', 'b', 'c', 'd'].map((id) => step(id))));
   const reused = { run: 'past', step: 'd', attempts: 1, turns: 1, usage: { inputTokens: 0, outputTokens: 0, usd: 0 } };
   extend(
     run,
@@ -86,7 +90,11 @@ it('charges for each unread skill once, and not for a step that was reused', () 
 it('charges a fan of 2,000 items once for each cause, and leaves it running', () => {
   const fan = step('fan', { forEach: { source: '[]', reads: [] }, maxFailedItems: 2000 });
   const items = Array.from({ length: 2000 }, (_, index) => `fan:${index}`);
-  const run = runOf(started([fan, step('z', { dependsOn: ['fan'] })]), { kind: 'FannedOut', step: 'fan', items });
+  const run = replayEvents(started([fan, step('z', { dependsOn: ['fan'] })]), {
+    kind: 'FannedOut',
+    step: 'fan',
+    items,
+  });
   for (const [index, id] of items.entries()) {
     send(extend(run, 0, asks(id)), { action: 'Answer', step: id, note: 'This.' });
     extend(run, 0, index % 2 ? outOfScope(id) : succeededWithUnread(id, { cut: ['x'] }));
@@ -101,7 +109,7 @@ it('charges a fan of 2,000 items once for each cause, and leaves it running', ()
 });
 
 it('starts no step at 80, passes new requirements to unfinished steps, and suspends again only 80 later', () => {
-  const run = runOf(started([step('done'), step('a', { dependsOn: ['done'] }), planStep()]), succeeded('done'));
+  const run = replayEvents(started([step('done'), step('a', { dependsOn: ['done'] }), planStep()]), succeeded('done'));
   send(run, feedback('done', 'redo'), feedback('done', 'correct'), feedback('done', 'unread_charter'));
   expect(settle(run).events).toMatchObject([{ action: 'Suspend', reason: 'ClarificationDebt' }]);
 
@@ -118,12 +126,16 @@ it('starts no step at 80, passes new requirements to unfinished steps, and suspe
 });
 
 it('does not pass on the note that resumes a run which a user suspended', () => {
-  const run = send(runOf(started([step('a')])), { action: 'Suspend' }, { action: 'Resume', note: 'Back from lunch.' });
+  const run = send(
+    replayEvents(started([step('a')])),
+    { action: 'Suspend' },
+    { action: 'Resume', note: 'Back from lunch.' },
+  );
   expect(listNotes(run, 'a')).toEqual([]);
 });
 
 it('lets a run fail at its second rejection, and asks for the scope when it is retried', () => {
-  const run = runOf(started([step('a', { approval: 'Go?' })]));
+  const run = replayEvents(started([step('a', { approval: 'Go?' })]));
   const after = (...commands: Omit<Command, 'id'>[]) => (settle(send(run, ...commands)), getRunStatus(run));
   after();
   const round = () => [after({ action: 'Reject', step: 'a' }).phase, after({ action: 'Retry' }).phase];
@@ -133,7 +145,11 @@ it('lets a run fail at its second rejection, and asks for the scope when it is r
 });
 
 it('lets a run succeed whose last step takes it to 80', () => {
-  const run = send(runOf(started([step('a')]), launched('a', 1)), feedback('a', 'redo'), feedback('a', 'correct'));
+  const run = send(
+    replayEvents(started([step('a')]), launched('a', 1)),
+    feedback('a', 'redo'),
+    feedback('a', 'correct'),
+  );
   const { events } = settle(extend(run, 0, succeededWithUnread('a', { onDemand: true })));
   expect([run.tally.debt, events]).toMatchObject([80, [{ kind: 'Finished', phase: 'Succeeded' }]]);
 });
@@ -145,6 +161,6 @@ it.each<[Omit<Command, 'id'>, string]>([
   [{ action: 'Reject', step: 'a', event: 'good_catch' }, 'give good_catch as Feedback'],
   [{ action: 'Reject', step: 'a', undo: true }, 'only Feedback takes'],
 ])('refuses %j', (command, why) => {
-  const run = send(runOf(started([step('a')]), launched('a', 1), asks('a')), command);
+  const run = send(replayEvents(started([step('a')]), launched('a', 1), asks('a')), command);
   expect([run.commands.get('c0')?.refusal, run.tally.debt]).toEqual([expect.stringContaining(why), 0]);
 });

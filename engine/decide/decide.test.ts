@@ -8,7 +8,7 @@ import {
   failed,
   launched,
   planStep,
-  runOf,
+  replayEvents,
   settle,
   started,
   step,
@@ -42,7 +42,7 @@ function failuresUntilEnd(run: Run, status: WorkerStatus) {
 }
 
 it('launches in listed order up to the parallelism, and returns actions only once there are no more events', () => {
-  const run = runOf(started([step('a'), step('b'), step('c')], 2));
+  const run = replayEvents(started([step('a'), step('b'), step('c')], 2));
   expect(decideOnce(run, 0)).toEqual({ events: [launched('a', 1), launched('b', 2)], actions: [] });
   const observed = observedState({ workers: new Map([1, 9].map((worker) => [worker, {}])) });
   expect(decide(run, observed, 0).actions).toEqual([
@@ -53,7 +53,7 @@ it('launches in listed order up to the parallelism, and returns actions only onc
 
 it('lets running steps finish and retry after a failure, and starts no other', () => {
   const graph = started([step('a'), step('b'), step('c')], 2);
-  const run = runOf(graph, launched('a', 1), launched('b', 2), failed('a'), failed('b', { retryAt: 0 }));
+  const run = replayEvents(graph, launched('a', 1), launched('b', 2), failed('a'), failed('b', { retryAt: 0 }));
   expect(decideOnce(run, 0).events).toEqual([launched('b', 3, 2)]);
   replay([{ at: 0, events: [succeeded('b')] }], run);
   expect(decideOnce(run, 0).events).toEqual([
@@ -62,7 +62,7 @@ it('lets running steps finish and retry after a failure, and starts no other', (
 });
 
 it('uses a retry for each crash, with backoff, and resets the retries when the run is retried', () => {
-  const run = runOf(started([step('a', { retries: 3 })]));
+  const run = replayEvents(started([step('a', { retries: 3 })]));
   const crash: WorkerStatus = { state: 'crashed', cause: cause('OOMKilled'), retryable: true };
   expect(failuresUntilEnd(run, crash).map(({ retryAt }) => retryAt)).toEqual([500, 1500, 3500, undefined]);
   replay([{ at: 0, events: [{ kind: 'CommandReceived', id: '1', action: 'Retry' }] }], run);
@@ -70,14 +70,14 @@ it('uses a retry for each crash, with backoff, and resets the retries when the r
 });
 
 it('uses no retry for the first ten lost workers, and one for each after that', () => {
-  const run = runOf(started([step('a', { retries: 1 })]));
+  const run = replayEvents(started([step('a', { retries: 1 })]));
   const failures = failuresUntilEnd(run, { state: 'lost', cause: cause('Evicted') });
   expect(failures.map(({ lost }) => lost)).toEqual([...Array.from({ length: 10 }, () => true), false, false]);
   expect(run.finished?.cause.reason).toBe('Evicted');
 });
 
 it('counts a timeout from the assignment, not from the launch', () => {
-  const run = runOf(started([step('a', { timeoutMs: MINUTE })]), launched('a', 1));
+  const run = replayEvents(started([step('a', { timeoutMs: MINUTE })]), launched('a', 1));
   replay([{ at: 5 * MINUTE, events: [assigned] }], run);
   expect(settle(run, 6 * MINUTE - 1)).toMatchObject({ events: [{ kind: 'AttemptUpdated' }], wakeAt: 6 * MINUTE });
   const failure = { reason: 'Timeout', message: expect.stringContaining('timeout of 1m') };
@@ -85,7 +85,7 @@ it('counts a timeout from the assignment, not from the launch', () => {
 });
 
 it('does not count a storage outage toward a timeout', () => {
-  const run = runOf(started([step('a', { timeoutMs: MINUTE })]), launched('a', 1), assigned);
+  const run = replayEvents(started([step('a', { timeoutMs: MINUTE })]), launched('a', 1), assigned);
   const hold = cause('StorageUnavailable');
   settle(run, 1000, { schedulingPause: hold });
   expect(settle(run, 9 * MINUTE, { schedulingPause: hold }).events).toEqual([]);
@@ -94,7 +94,7 @@ it('does not count a storage outage toward a timeout', () => {
 });
 
 it('treats a worker that is disconnected for 90 s as lost, and uses no retry', () => {
-  const run = runOf(started([step('a', { retries: 0 })]), launched('a', 1), assigned);
+  const run = replayEvents(started([step('a', { retries: 0 })]), launched('a', 1), assigned);
   expect(decideOnce(run, 1000, { disconnectedAt: 1000 }).wakeAt).toBe(91_000);
   const { events } = decideOnce(run, 91_000, { disconnectedAt: 1000 });
   expect(events).toMatchObject([{ failure: { reason: 'WorkerLost' }, lost: true, retryAt: 91_000 }]);
@@ -105,14 +105,14 @@ it.each<[WorkerStatus, string]>([
   [{ state: 'running' }, 'NetworkPolicy'],
   [{ state: 'starting' }, 'raise "startTimeout"'],
 ])('fails an attempt whose worker is %o at the start deadline, with the cause', (status, why) => {
-  const run = runOf(started([step('a')]));
+  const run = replayEvents(started([step('a')]));
   const failure = { reason: 'StartTimeout', message: expect.stringContaining(why) };
   expect(failuresUntilEnd(run, status)).toMatchObject([{ failure }]);
   expect(run.finished?.at).toBe(10 * MINUTE);
 });
 
 it('waits for quota indefinitely, and restarts the start deadline once quota is available', () => {
-  const run = runOf(started([step('a')]), launched('a', 1));
+  const run = replayEvents(started([step('a')]), launched('a', 1));
   const full: ObservedWorker = { status: { state: 'blocked', cause: cause('QuotaExceeded') } };
   const free: ObservedWorker = { status: { state: 'starting' } };
   expect(decideOnce(run, 0, full).events).toMatchObject([{ kind: 'StartBlocked', cause: { reason: 'QuotaExceeded' } }]);
@@ -122,7 +122,7 @@ it('waits for quota indefinitely, and restarts the start deadline once quota is 
 });
 
 it('requests an expansion once, and commits its result', () => {
-  const run = runOf(started([planStep()]), launched('_plan', 1), succeeded('_plan'));
+  const run = replayEvents(started([planStep()]), launched('_plan', 1), succeeded('_plan'));
   const given = (events?: RunEvent[]) =>
     decide(run, observedState({ derived: new Map([['expand _plan', events]]) }), 0);
   const refused: RunEvent = { kind: 'Finished', phase: 'Failed', cause: cause('InvalidPlan') };
@@ -132,7 +132,7 @@ it('requests an expansion once, and commits its result', () => {
 });
 
 it("does not count a suspension toward the run's timeout, and restarts the timeout on a retry", () => {
-  const run = runOf(started([step('a', { approval: 'Go?' })], 20, { timeoutMs: 10 * MINUTE }));
+  const run = replayEvents(started([step('a', { approval: 'Go?' })], 20, { timeoutMs: 10 * MINUTE }));
   expect(settle(run).wakeAt).toBe(10 * MINUTE);
   extend(run, MINUTE, { kind: 'CommandReceived', id: '1', action: 'Suspend' });
   expect(settle(run, 60 * MINUTE)).toEqual({ events: [], actions: [] });
@@ -144,7 +144,7 @@ it("does not count a suspension toward the run's timeout, and restarts the timeo
 });
 
 it('refuses a fan that would take the run past the limit on steps', () => {
-  const run = runOf(started([step('a', { forEach: { source: 'list', reads: [] } })]));
+  const run = replayEvents(started([step('a', { forEach: { source: 'list', reads: [] } })]));
   const fanned: RunEvent = { kind: 'FannedOut', step: 'a', items: Array.from({ length: 5000 }, String) };
   const [event] = settle(run, 0, { derived: new Map([['forEach a', [fanned]]]) }).events;
   expect(event).toMatchObject({ failure: { reason: 'TooManySteps', message: expect.stringContaining('5,000 steps') } });

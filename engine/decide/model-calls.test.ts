@@ -3,7 +3,7 @@ import type { RunEvent, RunPolicy } from '../../core/run/events.ts';
 import type { PlannedCall } from '../../core/run/report.ts';
 import { getSuggestedBudget } from '../../core/run/run.ts';
 import { summarizeRun } from '../../core/run/summary.ts';
-import { extend, failed, runOf, settle, started, step } from '../../tests/support/run.ts';
+import { extend, failed, replayEvents, settle, started, step } from '../../tests/support/run.ts';
 import { RateLimiter } from '../driver/rate-limiter.ts';
 import type { ObservedState } from './context.ts';
 
@@ -14,7 +14,7 @@ function requestPermits(
   getOtherRunsCalls: ObservedState['getOtherRunsCalls'] = () => [],
 ) {
   const ids = ['a', 'b', 'c'];
-  const run = runOf(
+  const run = replayEvents(
     started(
       ids.map((id) => step(id, { timeoutMs: 30_000 })),
       20,

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import type { RunEvent } from '../../core/run/events.ts';
-import { extend, failed, launched, runOf, settle, started, step, succeeded } from '../../tests/support/run.ts';
+import { extend, failed, launched, replayEvents, settle, started, step, succeeded } from '../../tests/support/run.ts';
 import type { ObservedWorker } from './context.ts';
 import { SHARED_WORKER_CAPACITY } from './launch.ts';
 import { SLOW_STEP_MS } from './prewarm.ts';
@@ -13,7 +13,7 @@ const cause = { reason: 'QuotaExceeded', message: 'no room' };
 
 it('prewarms a worker once every dependency is running, but not for a step that may never run', () => {
   const gated = step('gated', { dependsOn: ['a'], approval: 'Go?' });
-  const run = runOf(started([step('a'), after('b', 'a'), after('c', 'a', 'b'), gated]));
+  const run = replayEvents(started([step('a'), after('b', 'a'), after('c', 'a', 'b'), gated]));
   expect(settle(run).events).toEqual([launched('a', 1), { kind: 'WorkerRequested', worker: 2, step: 'b' }]);
   expect(settle(extend(run, 0, succeeded('a'))).events).toMatchObject([
     { kind: 'StepSuspended', step: 'gated' },
@@ -23,7 +23,7 @@ it('prewarms a worker once every dependency is running, but not for a step that 
 });
 
 it('prewarms at most four workers', () => {
-  expect(only('WorkerRequested', settle(runOf(started([step('a'), ...many(50, 'a')]))).events)).toHaveLength(4);
+  expect(only('WorkerRequested', settle(replayEvents(started([step('a'), ...many(50, 'a')]))).events)).toHaveLength(4);
 });
 
 it.each<[string, RunEvent]>([
@@ -35,13 +35,13 @@ it.each<[string, RunEvent]>([
   ['another step has failed', failed('other')],
   ['the run is suspended', { kind: 'CommandReceived', id: '1', action: 'Suspend' }],
 ])('releases a prewarmed worker when %s', (_, event) => {
-  const run = runOf(started([step('a'), step('other'), after('b', 'a')]));
+  const run = replayEvents(started([step('a'), step('other'), after('b', 'a')]));
   settle(run);
   expect(settle(extend(run, 0, event)).events).toContainEqual({ kind: 'WorkerReleased', worker: 3 });
 });
 
 it('uses no retry for a lost prewarmed worker, and does not prewarm a second one', () => {
-  const run = runOf(started([step('a'), after('b', 'a')]));
+  const run = replayEvents(started([step('a'), after('b', 'a')]));
   settle(run);
   const lost = (number: number): ObservedWorker => (number === 2 ? { status: { state: 'lost', cause } } : {});
   expect(settle(run, 0, {}, lost).events).toEqual([{ kind: 'WorkerReleased', worker: 2, lost: true }]);
@@ -50,7 +50,7 @@ it('uses no retry for a lost prewarmed worker, and does not prewarm a second one
 
 it('scales shared workers to the waiting work, and assigns work only to connected ones', () => {
   const steps = many(3 * SHARED_WORKER_CAPACITY);
-  const run = runOf(started(steps, 5000, { pods: 'Shared' }));
+  const run = replayEvents(started(steps, 5000, { pods: 'Shared' }));
   const { events } = settle(run);
   expect([only('WorkerRequested', events).length, only('Launched', events).length]).toEqual([
     1,
@@ -70,7 +70,7 @@ it('scales shared workers to the waiting work, and assigns work only to connecte
 
 it('adds no shared worker while steps end quickly, however many wait', () => {
   const steps = many(5 * SHARED_WORKER_CAPACITY);
-  const run = runOf(started(steps, 5000, { pods: 'Shared' }));
+  const run = replayEvents(started(steps, 5000, { pods: 'Shared' }));
   for (let batch = 0; batch < 5; batch++) {
     const now = batch * (SLOW_STEP_MS - 1);
     extend(run, now, ...[...run.running].map(({ step: { spec } }) => succeeded(spec.id)));
@@ -80,7 +80,7 @@ it('adds no shared worker while steps end quickly, however many wait', () => {
 });
 
 it('uses no retry for the steps that shared a worker which crashed', () => {
-  const run = runOf(started(many(2), 20, { pods: 'Shared' }));
+  const run = replayEvents(started(many(2), 20, { pods: 'Shared' }));
   settle(run, 0, {}, connected);
   const crashed: ObservedWorker = { status: { state: 'crashed', cause, retryable: true } };
   const { events } = settle(run, 0, {}, (number) => (number === 1 ? crashed : {}));

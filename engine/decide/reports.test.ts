@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { MiB } from '../../core/limits.ts';
 import type { Command, RunEvent } from '../../core/run/events.ts';
-import { failed, launched, runOf, started, step, succeeded } from '../../tests/support/run.ts';
+import { failed, launched, replayEvents, started, step, succeeded } from '../../tests/support/run.ts';
 import { admitCommand } from './commands.ts';
 import { admitReport, checkHello, enforceOutputLimit, type WorkerReport } from './reports.ts';
 
@@ -24,9 +24,9 @@ const ended = (phase: 'Succeeded' | 'Failed'): RunEvent => ({
 
 it('admits any pod of a worker until one is assigned its attempt, and then no other', () => {
   const twin = { ...owner, instance: 'twin' };
-  expect(checkHello(runOf(...working.slice(0, -1)), twin, [])).toBeUndefined();
-  expect(checkHello(runOf(...working), owner, [{ step: 'a', attempt: 1 }])).toBeUndefined();
-  expect(checkHello(runOf(...working), twin, [])).toBe('NotOwner');
+  expect(checkHello(replayEvents(...working.slice(0, -1)), twin, [])).toBeUndefined();
+  expect(checkHello(replayEvents(...working), owner, [{ step: 'a', attempt: 1 }])).toBeUndefined();
+  expect(checkHello(replayEvents(...working), twin, [])).toBe('NotOwner');
 });
 
 it("revokes one attempt of a shared worker, and refuses it another worker's", () => {
@@ -39,12 +39,12 @@ it("revokes one attempt of a shared worker, and refuses it another worker's", ()
     assigned,
   ];
   const late = result({ text: '' });
-  expect(admitReport(runOf(...events, failed('a')), owner, late, 0)).toEqual({ refusal: 'Revoked' });
-  expect(admitReport(runOf(...events), owner, { ...late, step: 'b' }, 0)).toEqual({ refusal: 'NotOwner' });
+  expect(admitReport(replayEvents(...events, failed('a')), owner, late, 0)).toEqual({ refusal: 'Revoked' });
+  expect(admitReport(replayEvents(...events), owner, { ...late, step: 'b' }, 0)).toEqual({ refusal: 'NotOwner' });
 });
 
 it('refuses a result from a superseded attempt', () => {
-  const run = runOf(...working, failed('a', { retryAt: 0 }), launched('a', 3, 2));
+  const run = replayEvents(...working, failed('a', { retryAt: 0 }), launched('a', 3, 2));
   expect(admitReport(run, owner, result({ text: 'late' }), 0)).toEqual({ refusal: 'Superseded' });
 });
 
@@ -54,7 +54,7 @@ it.each([
   ["another pod's attempt", { ...owner, instance: 'twin' }, {}, 'NotOwner'],
   ['a later place than the next', owner, { sequence: 2 }, 'OutOfOrder'],
 ])('refuses a report that names %s', (_, caller, fields, refusal) => {
-  expect(admitReport(runOf(...working), caller, result({ text: '' }, fields), 0)).toEqual({ refusal });
+  expect(admitReport(replayEvents(...working), caller, result({ text: '' }, fields), 0)).toEqual({ refusal });
 });
 
 it('counts the limit of an output in bytes', () => {
@@ -88,7 +88,7 @@ it.each<[RunEvent[], Omit<Command, 'id'>, string]>([
   [suspended('BudgetSpent'), { action: 'Resume', budget: { tokens: 5 } }, 'no budget in tokens'],
 ])('records why a command has no effect, once (%#)', (events, given, why) => {
   const command = { id: '1', ...given };
-  const answer = admitCommand(runOf(...events), command);
+  const answer = admitCommand(replayEvents(...events), command);
   expect(answer).toEqual([{ kind: 'CommandReceived', ...command, refusal: expect.stringContaining(why) }]);
-  expect(admitCommand(runOf(...events, ...answer), command)).toEqual([]);
+  expect(admitCommand(replayEvents(...events, ...answer), command)).toEqual([]);
 });

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { runOf, started, step, succeeded } from '../../tests/support/run.ts';
+import { replayEvents, started, step, succeeded } from '../../tests/support/run.ts';
 import { deriveEvents } from './derive.ts';
 
 /** Derives the event for a step with this expression, after a script that printed `output`. */
@@ -15,7 +15,7 @@ async function derived(task: 'when' | 'forEach', source: string, output: string,
     expand: unused,
     timeSliced: async <T>(work: () => T) => work(),
   };
-  const [event] = await deriveEvents(runOf(started(steps), succeeded('a')), { task, step: 'b' }, sources);
+  const [event] = await deriveEvents(replayEvents(started(steps), succeeded('a')), { task, step: 'b' }, sources);
   return event;
 }
 

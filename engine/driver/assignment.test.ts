@@ -4,13 +4,13 @@ import { limits } from '../../core/limits.ts';
 import type { RunEvent } from '../../core/run/events.ts';
 import type { Payload } from '../../core/run/payload.ts';
 import { getStep } from '../../core/run/run.ts';
-import { launched, runOf, started, step, succeeded } from '../../tests/support/run.ts';
+import { launched, replayEvents, started, step, succeeded } from '../../tests/support/run.ts';
 import { buildAssignment, buildWorkspaceAssignment } from './assignment.ts';
 
 function assignLastStep(steps: Step[], result: (id: string) => object) {
   const ids = steps.map(({ spec }) => spec.id);
   const results = ids.slice(0, -1).map((id) => ({ ...succeeded(id), ...result(id) }) as RunEvent);
-  const run = runOf({ ...started(steps), workspace: {} }, ...results, launched(ids.at(-1)!, 1));
+  const run = replayEvents({ ...started(steps), workspace: {} }, ...results, launched(ids.at(-1)!, 1));
   const read: Payload[] = [];
   const assignment = buildAssignment('run', run, getStep(run, ids.at(-1)!).live!, (payload) => {
     read.push(payload);
@@ -49,7 +49,7 @@ async function sentAfter(hasSnapshot: (at: number) => boolean) {
     changes: { text: `patch ${at}` },
     snapshot: hasSnapshot(at) ? { text: `snapshot ${at}` } : undefined,
   }));
-  const run = runOf({ ...started(steps), workspace: {} }, ...(results as RunEvent[]));
+  const run = replayEvents({ ...started(steps), workspace: {} }, ...(results as RunEvent[]));
   const workspace = await buildWorkspaceAssignment(run, getStep(run, 's59'), () => Promise.resolve(''));
   return JSON.stringify(workspace).match(/(patch|snapshot) \d+/g);
 }
@@ -64,7 +64,7 @@ it.each([
 ])('asks for a snapshot from %s', async (_, dependsOn, skips) => {
   const toolContainer = { secrets: [], modelShell: false };
   const steps = [step('a', { toolContainer }), step('b', { toolContainer }), step('c', { dependsOn })];
-  const run = runOf({ ...started(steps), workspace: {} }, launched('a', 1), launched('b', 2));
+  const run = replayEvents({ ...started(steps), workspace: {} }, launched('a', 1), launched('b', 2));
   const workspaces = ['a', 'b'].map((id) => buildWorkspaceAssignment(run, getStep(run, id), () => Promise.resolve('')));
   expect((await Promise.all(workspaces)).map((workspace) => workspace?.skipSnapshot)).toEqual(skips);
 });

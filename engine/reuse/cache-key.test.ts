@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import type { StepKind } from '../../core/api/step-kinds.ts';
 import type { Step, StepWork } from '../../core/api/step.ts';
 import { getStep } from '../../core/run/run.ts';
-import { runOf, started, step, succeeded } from '../../tests/support/run.ts';
+import { replayEvents, started, step, succeeded } from '../../tests/support/run.ts';
 import { smallCatalog } from '../../tests/support/workflow.ts';
 import { buildCacheKey, diffCacheKeys } from './cache-key.ts';
 
@@ -22,8 +22,8 @@ function listDifferences(before: Step, after: Step) {
   const catalog = smallCatalog();
   const id = before.forEach ? 'a:0' : 'a';
   const fanOut = before.forEach ? [{ kind: 'FannedOut' as const, step: 'a', items: ['1'] }] : [];
-  const past = runOf(started([before]), ...fanOut, succeeded(id));
-  const keys = [past, runOf(started([after]), ...fanOut)].map((run) =>
+  const past = replayEvents(started([before]), ...fanOut, succeeded(id));
+  const keys = [past, replayEvents(started([after]), ...fanOut)].map((run) =>
     buildCacheKey(getStep(run, id), { run, catalog }, getStep(past, id)),
   );
   return diffCacheKeys(keys[0]!, keys[1]!).map(({ message }) => message);

@@ -30,7 +30,7 @@ function writeCopies(folder: string): string[] {
   });
 }
 
-/** The least that any loader does. */
+/** The baseline: the minimum work that any loader must do. */
 function readAndParse(folder: string): number {
   let skills = 0;
   for (const path of filesIn(folder)) {
@@ -43,7 +43,7 @@ function readAndParse(folder: string): number {
   return skills;
 }
 
-/** The tasks take turns, so that a busy machine slows each alike. The first round warms up. */
+/** The tasks are interleaved, so that a busy machine slows them equally. The first round is a warm-up. */
 function medians(tasks: (() => number)[]): number[] {
   const rounds = Array.from({ length: ROUNDS + 1 }, () =>
     tasks.map((run) => {
@@ -65,7 +65,7 @@ if (samples) {
   const folder = mkdtempSync(join(tmpdir(), 'skillwave-bench-'));
   try {
     const copies = writeCopies(folder);
-    // One short load is over before its garbage is collected, so the small figure is the mean over all the copies.
+    // A single small load ends before its garbage is collected, so the small figure is the mean over all copies.
     const [floor, loadEach, loadLarge] = medians([
       () => readAndParse(folder),
       () => copies.reduce((skills, copy) => skills + loadCatalogFolder(copy).skills.size, 0),

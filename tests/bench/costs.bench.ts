@@ -1,5 +1,5 @@
-// What a step costs each part in processor time, and what a bare write to the API server costs. It has no target:
-// the manual works out from these figures what one install can carry.
+// Measures each component's CPU time per step, and the latency of a plain API server write. There is no target: the
+// manual derives the capacity of an install from these figures.
 import { readdirSync, readFileSync } from 'node:fs';
 import { Agent, request } from 'node:https';
 import type { RequestOptions } from 'node:https';
@@ -8,14 +8,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { KubeConfig } from '@kubernetes/client-node';
 import pLimit from 'p-limit';
 import { cluster } from '../cluster/harness/kubectl.ts';
-import { cpuMsOf, report } from './measure.ts';
+import { readCpuMs, report } from './measure.ts';
 import { openBench } from './runs.ts';
 import type { Shape } from './runs.ts';
 
 const ROUNDS = 3;
 const WRITES = 500;
 
-const parts = {
+const components = {
   Worker: /^node\0\S*worker\.js/,
   Controller: /^node\0\S*controller\.js/,
   'API server': /^kube-apiserver\0/,
@@ -25,36 +25,36 @@ const parts = {
 const bench = await openBench();
 const { model, space } = bench;
 
-function commandOf(pid: number) {
+function readCommandLine(pid: number) {
   try {
     return readFileSync(`/proc/${pid}/cmdline`, 'utf8');
   } catch {
-    // It ended meanwhile.
+    // The process has exited.
     return '';
   }
 }
 
-/** Each part's processor time so far, once the model has had so many requests. */
+/** Waits for this many model requests, then returns each component's CPU time so far. */
 async function usedAt(requests: number) {
   while (model.requests.length < requests) await sleep(20);
   const pids = readdirSync('/proc').map(Number).filter(Boolean);
-  const used = Object.entries(parts).map(([part, pattern]) => {
-    const own = pids.filter((pid) => pattern.test(commandOf(pid)));
+  const used = Object.entries(components).map(([part, pattern]) => {
+    const own = pids.filter((pid) => pattern.test(readCommandLine(pid)));
     if (own.length === 0) throw new Error(`No process of this machine is the ${part}.`);
-    return own.reduce((sum, pid) => sum + cpuMsOf(pid), 0);
+    return own.reduce((sum, pid) => sum + readCpuMs(pid), 0);
   });
   return { steps: model.requests.length, used };
 }
 
-/** Over the middle of a run, which leaves out the pod's start and end. */
+/** Measures the middle of a run, to exclude the pod's startup and shutdown. */
 async function costOfStep(shape: Shape, steps: number) {
-  const samples = Object.keys(parts).map((): number[] => []);
+  const samples = Object.keys(components).map((): number[] => []);
   for (let round = 0; round < ROUNDS; round++) {
     const run = bench.watch(steps, () => bench.skillwave(shape, steps, 'Shared'));
     const [, from, to] = await Promise.all([run, usedAt(0.2 * steps), usedAt(0.8 * steps)]);
     for (const [n, each] of samples.entries()) each.push((to.used[n]! - from.used[n]!) / (to.steps - from.steps));
   }
-  const named = Object.fromEntries(Object.keys(parts).map((part, n) => [part, samples[n]!]));
+  const named = Object.fromEntries(Object.keys(components).map((part, n) => [part, samples[n]!]));
   report(`Processor time a step, in a ${shape} of ${steps}`, 'ms', named);
 }
 
@@ -64,7 +64,7 @@ const options: RequestOptions = { method: 'POST' };
 await config.applyToHTTPSOptions(options);
 Object.assign(options, { agent: new Agent({ keepAlive: true }), headers: { 'content-type': 'application/json' } });
 
-/** A ConfigMap as large as the record of one short step, on a kept connection. */
+/** Times the creation of a ConfigMap as large as a short step's record, on a keep-alive connection. */
 async function bareWrite() {
   const url = `${config.getCurrentCluster()!.server}/api/v1/namespaces/${space.name}/configmaps`;
   const body = JSON.stringify({ metadata: { generateName: 'bare-' }, data: { record: 'x'.repeat(2000) } });

@@ -1,4 +1,4 @@
-// What progressive disclosure saves, counted by a real tokenizer, and how near estimateTokens comes to that one.
+// Measures what progressive disclosure saves, with a real tokenizer, and how close estimateTokens is to it.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { countTokens } from 'gpt-tokenizer/encoding/o200k_base';
@@ -14,7 +14,7 @@ const SHARE_TARGET = 0.25;
 const ON_DEMAND_TARGET = 1500;
 const ESTIMATE_RANGE = { least: 0.9, most: 2 };
 
-/** They give no complexity: it is estimated, as for a user's task. */
+/** These set no complexity, so it is estimated as for a user's task. */
 const SIMPLE_TASKS = {
   'oma-pm': 'Write the acceptance criteria for renaming the Save button.',
   'oma-backend': 'Add a nickname field to the user model.',
@@ -31,10 +31,10 @@ const OTHER_SCRIPTS = {
   JSON: '{"id":4711,"sha":"9f86d081884c7d659a2feaa0c55ad015","at":"2026-01-01T10:20:30Z"}',
 };
 
-const tokensOf = (text: string) => countTokens(text, { disallowedSpecial: new Set() });
+const tokenCount = (text: string) => countTokens(text, { disallowedSpecial: new Set() });
 const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
 
-function judge(isMet: boolean, line: string) {
+function checkTarget(isMet: boolean, line: string) {
   console.log(`  ${line}${isMet ? '' : '  MISSED'}`);
   if (!isMet) process.exitCode = 1;
 }
@@ -45,28 +45,28 @@ function textsIn(folder: string) {
     .map((entry) => readFileSync(join(entry.parentPath, entry.name), 'utf8'));
 }
 
-/** All that the first request says: both messages, and the tool's definition where it is offered. */
+/** Counts the tokens of the first request: both messages, and the tool definition if the tool is offered. */
 function firstRequest(catalog: Catalog, options: PromptOptions) {
   const { prompt, readable, warnings } = composePrompt(promptInput(catalog, options));
   const { name, description, inputSchema } = createReadSkillTool(catalog, readable, {}, () => {});
   const tool = JSON.stringify({ type: 'function', function: { name, description, parameters: inputSchema } });
-  const tokens = sum([prompt.system, prompt.user, readable.length > 0 ? tool : ''].map(tokensOf));
+  const tokens = sum([prompt.system, prompt.user, readable.length > 0 ? tool : ''].map(tokenCount));
   return { tokens, complexity: prompt.complexity, isCut: warnings.length > 0 };
 }
 
 function simpleTasks(library: string) {
   console.log("First prompt of a simple task, against the skill's files and _shared/core (target: at most 25%)");
   const catalog = loadCatalogFolder(library);
-  const core = sum(textsIn(join(library, '_shared/core')).map(tokensOf));
+  const core = sum(textsIn(join(library, '_shared/core')).map(tokenCount));
   const rows = Object.entries(SIMPLE_TASKS).map(([id, description]) => {
     const { tokens, complexity } = firstRequest(catalog, { skills: [id], description });
-    if (complexity !== 'simple') judge(false, `${id}: the task was estimated as ${complexity}`);
-    return { id, tokens, all: core + sum(textsIn(join(library, id)).map(tokensOf)) };
+    if (complexity !== 'simple') checkTarget(false, `${id}: the task was estimated as ${complexity}`);
+    return { id, tokens, all: core + sum(textsIn(join(library, id)).map(tokenCount)) };
   });
   const total = { id: 'total', tokens: sum(rows.map((row) => row.tokens)), all: sum(rows.map((row) => row.all)) };
   for (const { id, tokens, all } of [...rows, total]) {
     const share = tokens / all;
-    judge(share <= SHARE_TARGET, `${id.padEnd(13)} ${tokens} of ${all} tokens, ${(100 * share).toFixed(1)}%`);
+    checkTarget(share <= SHARE_TARGET, `${id.padEnd(13)} ${tokens} of ${all} tokens, ${(100 * share).toFixed(1)}%`);
   }
 }
 
@@ -74,19 +74,22 @@ function onDemand(name: string, library: string) {
   const catalog = loadCatalogFolder(library);
   const bare = firstRequest(catalog, {}).tokens;
   const skills = [...catalog.skills.values()].filter(({ modelInvocable }) => modelInvocable);
-  const longest = skills.toSorted((a, b) => tokensOf(b.description) - tokensOf(a.description));
+  const longest = skills.toSorted((a, b) => tokenCount(b.description) - tokenCount(a.description));
   for (const [which, chosen] of Object.entries({ 'the first ten': skills, 'the ten longest': longest })) {
     const { tokens, isCut } = firstRequest(catalog, { skillsOnDemand: chosen.slice(0, 10).map(({ id }) => id) });
     const added = tokens - bare;
-    judge(added < ON_DEMAND_TARGET, `${name}, ${which}: ${added} tokens${isCut ? ', with descriptions cut' : ''}`);
+    checkTarget(
+      added < ON_DEMAND_TARGET,
+      `${name}, ${which}: ${added} tokens${isCut ? ', with descriptions cut' : ''}`,
+    );
   }
 }
 
 function estimates(name: string, texts: string[]) {
-  const ratios = texts.map((text) => estimateTokens(text) / tokensOf(text)).toSorted((a, b) => a - b);
+  const ratios = texts.map((text) => estimateTokens(text) / tokenCount(text)).toSorted((a, b) => a - b);
   const [least, median, most] = [ratios[0]!, ratios[ratios.length >> 1]!, ratios.at(-1)!];
   const spread = texts.length > 1 ? ` (median of ${texts.length}; ${least.toFixed(2)} to ${most.toFixed(2)})` : '';
-  judge(least >= ESTIMATE_RANGE.least && most <= ESTIMATE_RANGE.most, `${name}: ${median.toFixed(2)}${spread}`);
+  checkTarget(least >= ESTIMATE_RANGE.least && most <= ESTIMATE_RANGE.most, `${name}: ${median.toFixed(2)}${spread}`);
 }
 
 const libraries = { 'oh-my-agent': sample('oh-my-agent/skills'), 'wshobson-agents': sample('wshobson-agents') };

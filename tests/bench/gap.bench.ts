@@ -6,7 +6,7 @@ import type { V1Job, V1Pod } from '@kubernetes/client-node';
 import { cluster, helm } from '../cluster/harness/kubectl.ts';
 import { release } from '../cluster/harness/release.ts';
 import type { SeenRequest } from '../support/model-server.ts';
-import { gapsIn, interleave, judge, report } from './measure.ts';
+import { gapsIn, interleave, checkTarget, report } from './measure.ts';
 import { openBench } from './runs.ts';
 
 const ROUNDS = 3;
@@ -74,7 +74,7 @@ try {
     bench.pace.replyAfterMs = replyAfterMs;
     const samples = await interleave(ROUNDS, { Skillwave: skillwave, 'Bare Jobs': bareJobs });
     const medians = report(`Gap, a Job a step, ${title}`, 'ms', samples);
-    judge('Against bare Jobs', medians.Skillwave! / medians['Bare Jobs']!, most);
+    checkTarget('Against bare Jobs', medians.Skillwave! / medians['Bare Jobs']!, most);
   }
 } finally {
   await bench.close();

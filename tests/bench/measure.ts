@@ -10,13 +10,13 @@ export const median = (values: number[]) => quantile(values, 0.5);
 /** From each reply to the next request, in milliseconds. */
 export const gapsIn = (requests: SeenRequest[]) => requests.slice(1).map(({ at }, n) => at - requests[n]!.repliedAt!);
 
-/** Of all its threads. The kernel counts in hundredths of a second. */
-export function cpuMsOf(pid: number) {
+/** The CPU time of all of a process's threads. The kernel counts in hundredths of a second. */
+export function readCpuMs(pid: number) {
   const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]!.split(' ').slice(11);
   return (Number(user) + Number(system)) * 10;
 }
 
-/** What was measured, by name. Round 0 warms each contender, and is not counted. */
+/** Runs the contenders in turn and returns their samples by name. Round 0 is a warm-up and is discarded. */
 export async function interleave(rounds: number, contenders: Record<string, () => Promise<number[]>>) {
   const samples: Record<string, number[]> = Object.fromEntries(Object.keys(contenders).map((name) => [name, []]));
   for (let round = 0; round <= rounds; round++) {
@@ -31,7 +31,7 @@ export async function interleave(rounds: number, contenders: Record<string, () =
 const figure = (value: number) =>
   value.toLocaleString('en-US', { maximumFractionDigits: value < 2 ? 2 : value < 100 ? 1 : 0 });
 
-/** Prints each one's median and spread, and gives the medians. */
+/** Prints each contender's median and spread, and returns the medians. */
 export function report(title: string, unit: string, samples: Record<string, number[]>) {
   console.log(`\n${title}`);
   for (const [name, values] of Object.entries(samples)) {
@@ -44,7 +44,7 @@ export function report(title: string, unit: string, samples: Record<string, numb
 }
 
 /** Prints a ratio beside its target. A miss fails the benchmark. */
-export function judge(what: string, ratio: number, most: number) {
+export function checkTarget(what: string, ratio: number, most: number) {
   const held = ratio <= most;
   console.log(
     `  ${what}: ${ratio.toPrecision(3)} (target: at most ${Number(most.toPrecision(3))})${held ? '' : ' MISSED'}`,

@@ -1,4 +1,5 @@
-// The controller's memory through every heavy input at once, and one-step runs of another namespace meanwhile.
+// Measures the controller's memory under all heavy workloads at once, and their effect on one-step runs in another
+// namespace.
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as heavy from '../cluster/harness/heavy-runs.ts';
 import { cluster } from '../cluster/harness/kubectl.ts';
@@ -6,7 +7,7 @@ import { TestNamespace, workflow } from '../cluster/harness/namespace.ts';
 import type { LiveWorkflow } from '../cluster/harness/namespace.ts';
 import { install } from '../cluster/harness/release.ts';
 import { startModelServer } from '../support/model-server.ts';
-import { judge, report } from './measure.ts';
+import { checkTarget, report } from './measure.ts';
 
 const MOST_MINUTES = 30;
 
@@ -29,13 +30,13 @@ const waves = {
 };
 const thinking = { model: 'openai/test-model', steps: [{ id: 'think', description: 'THINK' }] };
 
-const chunkOf = (delta: object, finish: string | null = null) => ({
+const buildChunk = (delta: object, finish: string | null = null) => ({
   choices: [{ index: 0, delta, finish_reason: finish }],
 });
 const longReasoning = () => ({
   events: [
-    ...times(200_000, () => chunkOf({ reasoning_details: [{ type: 'reasoning.text', text: 'so ', index: 0 }] })),
-    chunkOf({ content: 'Done.' }, 'stop'),
+    ...times(200_000, () => buildChunk({ reasoning_details: [{ type: 'reasoning.text', text: 'so ', index: 0 }] })),
+    buildChunk({ content: 'Done.' }, 'stop'),
     '[DONE]',
   ],
 });
@@ -56,7 +57,7 @@ async function oneStepRun() {
   return performance.now() - began;
 }
 
-async function standing(of: TestNamespace[]) {
+async function listStatuses(of: TestNamespace[]) {
   const all = await Promise.all(of.map((space) => space.list<LiveWorkflow>('workflows')));
   return all
     .flat()
@@ -77,46 +78,46 @@ try {
 
   await Promise.all([
     outputs.apply(
-      workflow('fan-of-scripts', heavy.shownToFan(20)),
-      workflow('fan-of-agents', heavy.shownToAgents(20)),
-      workflow('twenty-at-once', heavy.atOnce(20)),
+      workflow('fan-of-scripts', heavy.outputsToFan(20)),
+      workflow('fan-of-agents', heavy.outputsToAgents(20)),
+      workflow('twenty-at-once', heavy.parallelOutputs(20)),
       workflow('into-one-step', heavy.intoOneStep),
       ...times(11, (at) => workflow(`one-output-${at}`, heavy.oneOutput)),
     ),
     files.apply(workflow('chain', chain), workflow('waves', waves), workflow('thinking', thinking)),
-    hog.apply(...times(10, (at) => workflow(`hog-${at}`, heavy.atOnce(7)))),
+    hog.apply(...times(10, (at) => workflow(`hog-${at}`, heavy.parallelOutputs(7)))),
   ]);
   const deadline = Date.now() + MOST_MINUTES * 60_000;
   async function loadUntil(over: () => Promise<boolean>) {
     while (!(await over())) {
       if (Date.now() > deadline)
-        throw new Error(`The heavy runs have not ended: ${JSON.stringify(await standing(spaces))}`);
+        throw new Error(`The heavy runs have not ended: ${JSON.stringify(await listStatuses(spaces))}`);
       samples['under load'].push(await oneStepRun());
       await sleep(1000);
     }
   }
   await loadUntil(async () =>
-    (await standing([outputs, files, hog])).every((run) => hasEnded(run) || run.reason === 'StorageFull'),
+    (await listStatuses([outputs, files, hog])).every((run) => hasEnded(run) || run.reason === 'StorageFull'),
   );
   samples['under load'].push(await oneStepRun());
-  const hogs = await standing([hog]);
+  const hogs = await listStatuses([hog]);
   await hog.kubectl(['delete', 'workflows', '--all']);
-  await loadUntil(async () => (await standing([outputs, files])).every(hasEnded));
+  await loadUntil(async () => (await listStatuses([outputs, files])).every(hasEnded));
 
-  console.log('\nHow the heavy runs stood');
-  const ended = await standing([outputs, files]);
+  console.log('\nStatus of the heavy runs');
+  const ended = await listStatuses([outputs, files]);
   for (const { name, phase, reason } of [...ended, ...hogs]) console.log(`  ${name}: ${phase} (${reason})`);
   const wrong = ended.filter(
     ({ name, reason }) => reason !== (name === 'twenty-at-once' ? 'RunStorageExceeded' : 'Succeeded'),
   );
-  judge('Runs that ended otherwise than they should', wrong.length, 0);
+  checkTarget('Runs with an unexpected result', wrong.length, 0);
 
   const medians = report('A one-step run in another namespace', 'ms', samples);
   console.log(`  under load against idle: ${(medians['under load']! / medians.idle!).toPrecision(3)}`);
   const after = await heavy.controllerStates();
   console.log(`\nThe controllers' peak memory: ${after.map(({ peakMiB }) => `${peakMiB?.toFixed(0)} MiB`).join(', ')}`);
-  judge('The greater against 512 MiB', Math.max(...after.map(({ peakMiB = Infinity }) => peakMiB)) / 512, 1);
-  judge(
+  checkTarget('The greater against 512 MiB', Math.max(...after.map(({ peakMiB = Infinity }) => peakMiB)) / 512, 1);
+  checkTarget(
     'Restarts',
     after.filter(({ name, restarts }, at) => name !== before[at]?.name || restarts > before[at].restarts).length,
     0,

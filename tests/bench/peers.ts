@@ -35,7 +35,7 @@ async function listening(port: number) {
       () => false,
     );
     socket.destroy();
-    // A server takes connections a little before it takes work.
+    // The server accepts connections shortly before it can serve requests.
     if (open) return sleep(2000);
   }
   throw new Error(`Nothing listens on port ${port}.`);

@@ -7,7 +7,7 @@ import { helm } from '../cluster/harness/kubectl.ts';
 import { extractReleasedChart, releasedImage } from '../cluster/harness/last-release.ts';
 import { TestNamespace } from '../cluster/harness/namespace.ts';
 import { imageFlags, install, upgrade } from '../cluster/harness/release.ts';
-import { gapsIn, interleave, judge, report } from './measure.ts';
+import { gapsIn, interleave, checkTarget, report } from './measure.ts';
 import { openBench } from './runs.ts';
 
 const ROUNDS = 10;
@@ -40,7 +40,7 @@ try {
     };
     const samples = await interleave(ROUNDS, { 'This build': measure(current), Baseline: measure(baseline) });
     const medians = report(`Gap, ${title}`, 'ms', samples);
-    judge('Against the baseline', medians['This build']! / medians.Baseline!, 1.25);
+    checkTarget('Against the baseline', medians['This build']! / medians.Baseline!, 1.25);
   }
 } finally {
   await helm(['uninstall', 'baseline', '-n', system.name, '--ignore-not-found']);

@@ -1,5 +1,5 @@
-// How often the router finds the right skill for a task in a user's words, beside plain BM25.
-// With --tuning it reads nothing that is set aside, and prints each miss.
+// Measures how often the router finds the right skill for a task in a user's words, compared with plain BM25. With
+// --tuning it skips the held-out tasks and prints each miss.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import MiniSearch from 'minisearch';
@@ -59,7 +59,7 @@ function report(catalog: Catalog) {
     'BM25, stems and bodies': bm25(catalog, true, (text) => readWords(text).map(({ term }) => term)),
     'BM25, plain': bm25(catalog, false, (text) => text.match(/[\p{L}\p{N}]+/gu) ?? []),
   };
-  const sets = { 'tuning half': half(0), 'set-aside half': half(1), 'all 100': whole };
+  const sets = { 'tuning half': half(0), 'held-out half': half(1), 'all 100': whole };
   const rows = Object.entries(sets).flatMap(([set, tasks]) =>
     Object.entries(methods).map(([method, rank]) => {
       const { first, topFive, silent } = measure(rank, tasks);
@@ -69,7 +69,7 @@ function report(catalog: Catalog) {
   console.log(`Routing model-labelled tasks over ${catalog.skills.size} skills`);
   console.log(formatTable(['TASKS', 'METHOD', 'FIRST', 'TOP FIVE', 'UNRELATED GET NOTHING'], rows));
 
-  for (const set of ['set-aside half', 'all 100'] as const) {
+  for (const set of ['held-out half', 'all 100'] as const) {
     const { first, topFive, silent } = measure(router, sets[set]);
     check(`${set}: first for 80% (${first}%)`, first >= 80);
     check(`${set}: in the top five for 93% (${topFive}%)`, topFive >= 93);

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { trackApiRequests } from '../cluster/harness/control-plane.ts';
 import { cluster } from '../cluster/harness/kubectl.ts';
 import { TestNamespace, workflow } from '../cluster/harness/namespace.ts';
-import { audit } from '../cluster/harness/parts.ts';
 import { install } from '../cluster/harness/release.ts';
 import { startModelServer } from '../support/model-server.ts';
 
@@ -18,7 +18,7 @@ export async function openBench() {
   await space.setEnvironment({ OPENAI_BASE_URL: `${model.url}/v1` });
   let runs = 0;
 
-  /** Gives the requests that this work made, which must be one a step. */
+  /** Runs `work` and returns the model requests that it made. Throws unless there was one per step. */
   async function watch<T>(steps: number, work: () => Promise<T>) {
     model.requests.length = 0;
     const result = await work();
@@ -26,7 +26,7 @@ export async function openBench() {
     return { ...result, requests: [...model.requests] };
   }
 
-  /** Waits on the model server and not on kubectl, whose starts would take processor time from what is measured. */
+  /** Runs a Workflow. Polls the model server, because starting kubectl would take CPU time from the measurement. */
   async function skillwave(shape: Shape, length: number, pods: 'PerStep' | 'Shared') {
     const name = `${shape}-${++runs}`;
     const steps = Array.from({ length }, (_, n) => ({
@@ -35,7 +35,7 @@ export async function openBench() {
     }));
     const defaults = { skills: ['echo_skill'], description: 'Take the next step.' };
     const spec = { model: 'openai/test-model', pods, parallelism: 1000, defaults, steps };
-    const requests = audit();
+    const requests = trackApiRequests();
     await space.kubectl(['create', '-f', '-'], JSON.stringify(workflow(name, spec)));
     for (const deadline = Date.now() + 300_000; model.requests.length < length && Date.now() < deadline;)
       await sleep(100);
@@ -47,9 +47,9 @@ export async function openBench() {
     );
     const last = stored.toSorted((a, b) => (b.spec.sequence ?? 0) - (a.spec.sequence ?? 0))[0]!;
     const statuses = (await requests()).filter((request) => request === 'patch workflows').length;
-    // Each status has etcd store the whole Workflow again.
+    // Each status update makes etcd store the whole Workflow again.
     const written = [...stored, ...Array(statuses).fill(await space.get(name))];
-    // In one request, or the garbage collector would ask after each, at twenty a second.
+    // Delete in one request. The garbage collector would delete them one by one, at twenty per second.
     await space.kubectl(['delete', '--raw', `/apis/skillwave.dev/v1alpha1/namespaces/${space.name}/runrecords`]);
     await space.kubectl(['delete', 'workflow', name]);
     await quiet();
@@ -59,7 +59,7 @@ export async function openBench() {
     };
   }
 
-  /** Waits until the last contender has left nothing for the cluster to do. */
+  /** Waits until the previous contender's objects are gone. */
   async function quiet() {
     while ((await space.names('pods,jobs,runrecords')).length > 0) await sleep(1000);
     await sleep(1000);
@@ -69,5 +69,5 @@ export async function openBench() {
 }
 
 /** From the first request to the last commit, in milliseconds. */
-export const spanOf = ({ requests, endedAt }: { requests: { at: number }[]; endedAt: number }) =>
+export const elapsedMs = ({ requests, endedAt }: { requests: { at: number }[]; endedAt: number }) =>
   endedAt - (performance.timeOrigin + requests[0]!.at);

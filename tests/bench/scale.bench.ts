@@ -1,6 +1,6 @@
 // 5,000 steps against 500 on shared pods: the time from the first request to the last commit, and the bytes written.
-import { judge, report } from './measure.ts';
-import { openBench, spanOf } from './runs.ts';
+import { checkTarget, report } from './measure.ts';
+import { openBench, elapsedMs } from './runs.ts';
 
 const bench = await openBench();
 
@@ -11,7 +11,7 @@ try {
     const size: Record<string, number[]> = {};
     for (const steps of [500, 5000, 500, 5000, 500]) {
       const work = await bench.watch(steps, () => bench.skillwave(shape, steps, 'Shared'));
-      (time[steps] ??= []).push(spanOf(work));
+      (time[steps] ??= []).push(elapsedMs(work));
       (size[steps] ??= []).push(work.bytes / 1024);
     }
     for (const [what, unit, samples] of [
@@ -19,7 +19,7 @@ try {
       ['records, blobs and statuses', 'KiB', size],
     ] as const) {
       const medians = report(`A ${shape}: ${what}`, unit, samples);
-      judge('5,000 steps against 500', medians[5000]! / medians[500]!, 12);
+      checkTarget('5,000 steps against 500', medians[5000]! / medians[500]!, 12);
     }
   }
 } finally {

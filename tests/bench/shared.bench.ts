@@ -1,8 +1,8 @@
 // Shared pods against two engines that keep their log in a database: the gap in a chain, and a fan of 1,000 steps.
-import { gapsIn, interleave, judge, report } from './measure.ts';
+import { gapsIn, interleave, checkTarget, report } from './measure.ts';
 import { startDbos, startTemporal } from './peers.ts';
 import type { Call, Peer } from './peers.ts';
-import { openBench, spanOf } from './runs.ts';
+import { openBench, elapsedMs } from './runs.ts';
 import type { Shape } from './runs.ts';
 
 const ROUNDS = 3;
@@ -12,7 +12,7 @@ const temporal = await startTemporal();
 const dbos = await startDbos();
 let call: Call;
 
-/** Skillwave goes first, so that the peers can send the request that it sent. Temporal is judged by its better way. */
+/** Skillwave goes first, so that the peers can replay its request. Temporal is compared in its faster mode. */
 async function compare(title: string, shape: Shape, steps: number, figuresOf: (work: Work) => number[]) {
   const on = (peer: Peer, way: string) => async () =>
     figuresOf(await bench.watch(steps, async () => ({ endedAt: await peer.run(way, steps, call) })));
@@ -34,13 +34,13 @@ type Work = Awaited<ReturnType<typeof bench.watch<{ endedAt: number }>>>;
 
 try {
   const chain = await compare('Gap, shared pods', 'chain', 200, ({ requests }) => gapsIn(requests));
-  judge('Against Temporal', chain.toTemporal, 1 / 2);
-  judge('Against DBOS', chain.toDbos, 2.5);
+  checkTarget('Against Temporal', chain.toTemporal, 1 / 2);
+  checkTarget('Against DBOS', chain.toDbos, 2.5);
   const fan = await compare('1,000 parallel steps, from the first request to the last commit', 'fan', 1000, (work) => [
-    spanOf(work),
+    elapsedMs(work),
   ]);
-  judge('Against Temporal', fan.toTemporal, 1 / 3);
-  judge('Against DBOS, as queued workflows', fan.toDbos, 1);
+  checkTarget('Against Temporal', fan.toTemporal, 1 / 3);
+  checkTarget('Against DBOS, as queued workflows', fan.toDbos, 1);
 } finally {
   await Promise.all([temporal.stop(), dbos.stop(), bench.close()]);
 }

@@ -14,12 +14,12 @@ import { SHARED_WORKER_CAPACITY } from '../../engine/decide/launch.ts';
 import { agentStep, fakeAttempt } from '../support/attempt.ts';
 import { startModelServer } from '../support/model-server.ts';
 import { repository } from '../support/paths.ts';
-import { cpuMsOf, quantile } from './measure.ts';
-import { startAssigner } from './start/assigner.ts';
+import { quantile, readCpuMs } from './measure.ts';
+import { startFakeController } from './start/fake-controller.ts';
 
 const ROUNDS = Number(process.env.SKILLWAVE_BENCH_ROUNDS ?? 21);
 const CALLS = 2000;
-/** The heap that Node chooses under the chart's limit of 512 MiB. With more memory it lets more garbage gather. */
+/** The heap that Node chooses under the chart's limit of 512 MiB. With more memory it collects garbage later. */
 const POD_HEAP = ['--max-old-space-size=256', '--max-semi-space-size=1'];
 
 const node = process.env.SKILLWAVE_BENCH_NODE ?? process.execPath;
@@ -30,10 +30,10 @@ execFileSync(node, [worker, '--warm'], { env: cached });
 execFileSync(node, [command, '--help'], { env: cached });
 
 const model = await startModelServer();
-const assigner = await startAssigner();
+const assigner = await startFakeController();
 
 /** A run whose one agent is of this type, with its catalog mounted. */
-function runOf(type: AgentType) {
+function prepareRun(type: AgentType) {
   const agent = { id: 'writer', type, model: 'claude-haiku-4-5', baseUrl: model.url };
   const { pin, parts } = takeCatalogSnapshot(mergeCatalogs([createAgentLayer([agent])]), 'all');
   const folder = join(root, type);
@@ -43,7 +43,7 @@ function runOf(type: AgentType) {
   const assignment = (id: string) => fakeAttempt({ step: agentStep({}, { id, catalog: pin.digest }) }).assignment;
   return { env, assignment, digest: pin.digest };
 }
-type Run = ReturnType<typeof runOf>;
+type Run = ReturnType<typeof prepareRun>;
 
 async function withWorker<T>(
   run: Run,
@@ -83,8 +83,8 @@ const cold = (name: string, run: Run) =>
     note(`${name}: memory`, peakMiB(child));
   });
 
-/** From the assignment to the request, for a worker that has waited. */
-const early = (name: string, run: Run) =>
+/** Measures the time from assignment to model request for a prewarmed worker. */
+const prewarmed = (name: string, run: Run) =>
   withWorker(run, async () => {
     const line = await assigner.next();
     for (const [at, id] of ['first', 'second'].entries()) {
@@ -101,13 +101,13 @@ const shared = (run: Run) =>
     async (child) => {
       const line = await assigner.next();
       for (const half of ['first', 'second']) {
-        const before = cpuMsOf(child.pid!);
+        const before = readCpuMs(child.pid!);
         let left = CALLS / 2;
         const lane = async () => {
           while (left > 0) await line.perform(run.assignment(`${half}-${left--}`));
         };
         await Promise.all(Array.from({ length: SHARED_WORKER_CAPACITY }, lane));
-        note(`shared: ${half}`, cpuMsOf(child.pid!) - before);
+        note(`shared: ${half}`, readCpuMs(child.pid!) - before);
       }
       note('shared: memory', peakMiB(child));
       note('shared: connections', new Set(model.requests.map(({ port }) => port)).size);
@@ -115,14 +115,14 @@ const shared = (run: Run) =>
     POD_HEAP,
   );
 
-const [chat, anthropic] = [runOf('openai'), runOf('anthropic')];
-// The programs take turns, so that a busy machine slows each alike.
+const [chat, anthropic] = [prepareRun('openai'), prepareRun('anthropic')];
+// The programs are interleaved, so that a busy machine slows them equally.
 for (let round = 0; round < ROUNDS; round++) {
   await toExit('bare', ['-e', '0']);
   await cold('chat', chat);
   await toExit('help', [command, '--help'], cached);
   await cold('anthropic', anthropic);
-  if (round % 3 === 0) for (const [name, run] of Object.entries({ chat, anthropic })) await early(name, run);
+  if (round % 3 === 0) for (const [name, run] of Object.entries({ chat, anthropic })) await prewarmed(name, run);
   if (round % 10 === 0) await shared(chat);
 }
 assigner.close();
@@ -151,7 +151,7 @@ for (const name of ['chat', 'anthropic', 'shared'])
   check(`Peak memory, ${name}`, median(`${name}: memory`), 128, 'MiB');
 for (const name of ['chat', 'anthropic']) {
   const [first, second] = ['first', 'second'].map((id) => figure(`${name}: ${id}`, 'ms'));
-  console.log(`An early worker from assignment to request, ${name}: first ${first}, second ${second}`);
+  console.log(`A prewarmed worker from assignment to request, ${name}: first ${first}, second ${second}`);
 }
 console.log(
   `A shared worker's CPU for ${CALLS / 2} steps, ${SHARED_WORKER_CAPACITY} at once: ${figure('shared: first', 'ms')}, ` +

@@ -6,13 +6,13 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { skillwave } from '../support/cli.ts';
 import { repository } from '../support/paths.ts';
-import { cpuMsOf, judge, median } from './measure.ts';
+import { readCpuMs, checkTarget, median } from './measure.ts';
 
 const ROUNDS = Number(process.env.ROUNDS ?? 3);
 
 const REWRITE = (file: string) => `head -c 375000 /dev/urandom | base64 > ${file}`;
 
-/** Each step of a wave follows all of the last, and writes 0.5 MB of new text to its lane's file. */
+/** Each step depends on the whole previous wave, and writes 0.5 MB of new text to its lane's file. */
 function waves(count: number, lanes: string[]) {
   return Array.from({ length: count }, (_, wave) =>
     lanes.map((lane) => ({
@@ -23,7 +23,7 @@ function waves(count: number, lanes: string[]) {
   ).flat();
 }
 
-/** Of the processes below this one that have ended: the command, its workers, their runners and git. */
+/** The CPU time of descendant processes that have exited: the CLI, its workers, their runners and git. */
 function childrenCpuMs() {
   const [user, system] = readFileSync('/proc/self/stat', 'utf8').split(') ')[1]!.split(' ').slice(13);
   return (Number(user) + Number(system)) * 10;
@@ -45,7 +45,7 @@ async function measure(count: number, lanes: string[]) {
   const controller = { ms: 0, mib: 0 };
   const sampling = setInterval(() => {
     const peak = /VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1];
-    if (peak) Object.assign(controller, { ms: cpuMsOf(child.pid!), mib: Number(peak) / 1024 });
+    if (peak) Object.assign(controller, { ms: readCpuMs(child.pid!), mib: Number(peak) / 1024 });
   }, 50);
   const [status] = await once(child, 'exit');
   clearInterval(sampling);
@@ -76,5 +76,5 @@ for (const [title, count, lanes] of [
     );
     totals.push(ms!);
   }
-  judge('CPU for ten times the steps', totals[1]! / totals[0]!, 12);
+  checkTarget('CPU for ten times the steps', totals[1]! / totals[0]!, 12);
 }

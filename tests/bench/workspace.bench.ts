@@ -15,15 +15,15 @@ import { startModelServer } from '../support/model-server.ts';
 const FILES = 10_000;
 const ROUNDS = 7;
 
-const pathOf = (file: number) => `src/package-${Math.floor(file / 100)}/module-${file}.ts`;
+const filePath = (file: number) => `src/package-${Math.floor(file / 100)}/module-${file}.ts`;
 
 /** About 2 KiB, and no two lines alike. */
-function contentOf(file: number) {
+function fileContent(file: number) {
   const hash = (line: number) => createHash('md5').update(`${file} ${line}`).digest('hex');
   return Array.from({ length: 32 }, (_, line) => `export const value${line} = '${hash(line)}';\n`).join('');
 }
 
-const files = Object.fromEntries(Array.from({ length: FILES }, (_, file) => [pathOf(file), contentOf(file)]));
+const files = Object.fromEntries(Array.from({ length: FILES }, (_, file) => [filePath(file), fileContent(file)]));
 const server = await startGitServer({ files });
 server.git('repack', '-adq');
 const commit = server.git('rev-parse', 'HEAD');
@@ -41,11 +41,11 @@ async function prepare(folder: string, ancestors: AssignedAncestor[] = []) {
 async function ancestor(file: number): Promise<AssignedAncestor> {
   const folder = mkdtempSync(join(root, 'ancestor-'));
   const workspace = await prepare(folder);
-  appendFileSync(join(folder, 'work/workspace', pathOf(file)), '// Changed.\n');
+  appendFileSync(join(folder, 'work/workspace', filePath(file)), '// Changed.\n');
   return { id: `step-${file}`, dependsOn: [], changes: await workspace.finish() };
 }
 
-/** The tasks take turns, so that a busy machine slows each alike. */
+/** The tasks are interleaved, so that a busy machine slows them equally. */
 async function medians(tasks: ((folder: string) => Promise<unknown>)[]) {
   const times = tasks.map((): number[] => []);
   for (let round = 0; round < ROUNDS; round++) {
@@ -59,9 +59,9 @@ async function medians(tasks: ((folder: string) => Promise<unknown>)[]) {
   return times.map((each) => each.sort((a, b) => a - b)[Math.floor(ROUNDS / 2)]!);
 }
 
-/** All that the built command keeps of a run in which an agent edits one file. */
+/** The bytes that the CLI stores for a run in which an agent edits one file. */
 async function bytesOfRun() {
-  const input = { action: 'replace', path: pathOf(5000), old: 'value7 ', new: 'seventh ' };
+  const input = { action: 'replace', path: filePath(5000), old: 'value7 ', new: 'seventh ' };
   const model = await startModelServer({
     reply: ({ turn }) => (turn === 1 ? { calls: [{ name: 'edit', input }] } : 'Done.'),
   });

@@ -5,23 +5,23 @@ import { promisify } from 'node:util';
 import type { V1Pod } from '@kubernetes/client-node';
 import { kubectl } from '../cluster/harness/kubectl.ts';
 import type { TestNamespace } from '../cluster/harness/namespace.ts';
-import { nodeProcessesOf } from '../cluster/harness/processes.ts';
+import { listNodeProcesses } from '../cluster/harness/processes.ts';
 import { controllers, leader, system } from '../cluster/harness/release.ts';
 import type { Random } from '../simulation/random.ts';
 import { repository } from '../support/paths.ts';
 
-export interface Scene {
+export interface FaultContext {
   random: Random;
   space: TestNamespace;
-  /** The UIDs of the worker pods that were struck. */
+  /** The UIDs of the worker pods that were killed. */
   killed: Set<string>;
 }
 
-/** False where there was nothing to strike. */
-type Fault = (scene: Scene) => Promise<boolean>;
+/** Resolves to false if there was no target. */
+type Fault = (scene: FaultContext) => Promise<boolean>;
 
-/** Tries again through an outage. */
-export async function patiently<T>(action: () => Promise<T>) {
+/** Retries an action for up to three minutes, to outlast an outage. */
+export async function withRetries<T>(action: () => Promise<T>) {
   for (const deadline = Date.now() + 180_000; ; await sleep(1000)) {
     try {
       return await action();
@@ -32,7 +32,7 @@ export async function patiently<T>(action: () => Promise<T>) {
 }
 
 function killProcess(pod: V1Pod) {
-  const [found] = nodeProcessesOf(pod.metadata!.uid!);
+  const [found] = listNodeProcesses(pod.metadata!.uid!);
   return found !== undefined && process.kill(found.pid, 'SIGKILL');
 }
 
@@ -48,7 +48,7 @@ const toWorker =
     return true;
   };
 
-/** Its pod is deleted after a kill too, or the kubelet's pauses between restarts would grow to minutes. */
+/** The pod is deleted after a kill too, or the kubelet's restart backoff would grow to minutes. */
 const toLeader =
   (kill: boolean): Fault =>
   async () => {
@@ -65,7 +65,7 @@ const restart =
     const seconds = random.between(0, 8);
     await promisify(execFile)(join(repository, 'tests/cluster/cluster'), ['restart', part, String(seconds)]);
     await sleep((seconds + 1) * 1000);
-    await patiently(() => kubectl(['get', '--raw', '/readyz', '--request-timeout=5s']));
+    await withRetries(() => kubectl(['get', '--raw', '/readyz', '--request-timeout=5s']));
     return true;
   };
 

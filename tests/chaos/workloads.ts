@@ -16,21 +16,27 @@ interface Task {
 export interface Workload {
   name: string;
   spec: object;
-  /** Worked out from the graph alone. Every step's output is a hash over its dependencies', so this one proves them all. */
+  /**
+   * The expected output, computed from the graph. Each step's output hashes those of its dependencies, so this one
+   * verifies them all.
+   */
   output: string;
   /** The turns of each step and item. */
   turns: Map<string, number>;
 }
 
 const MARK = /<<[0-9a-f]{16}>>/g;
-const markOf = (tag: string, marks: string[]) =>
+const computeMark = (tag: string, marks: string[]) =>
   `<<${createHash('sha256')
     .update([tag, ...marks].join())
     .digest('hex')
     .slice(0, 16)}>>`;
 
-/** A chain, a diamond or a fan, in a Job a step or on shared pods, some with an approval, a tool container or a budget. */
-export function workloadOf(name: string, random: Random): Workload {
+/**
+ * Generates a chain, a diamond or a fan, on per-step or shared pods. Some have an approval, a tool container or a
+ * budget.
+ */
+export function generateWorkload(name: string, random: Random): Workload {
   const task = (id: string, ...dependsOn: string[]): Task => ({ id, dependsOn, turns: random.between(1, 3) });
   const shared = random.chance(0.4);
   const first = { ...task('first'), long: random.chance(0.2), ...(random.chance(0.1) && { tools: ['read'] }) };
@@ -52,7 +58,7 @@ export function workloadOf(name: string, random: Random): Workload {
     const given = dependsOn.flatMap((each) => marks.get(each)!);
     marks.set(
       id,
-      ids.map((each) => markOf(`${name} ${each}`, given)),
+      ids.map((each) => computeMark(`${name} ${each}`, given)),
     );
     for (const each of ids) turns.set(each, its);
   }
@@ -71,15 +77,15 @@ export function workloadOf(name: string, random: Random): Workload {
   return { name, spec, turns, output: marks.get('last')![0]! };
 }
 
-export function taskOf({ prompt }: SeenRequest) {
+export function parseTask({ prompt }: SeenRequest) {
   const [, run = '', step = '', turns, long] = /Task <(\S+) (\S+)> takes (\d) turns( and is long)?/.exec(prompt) ?? [];
   return { run, step, turns: Number(turns), long: long !== undefined };
 }
 
 /** Reads a skill in each turn but the last, and then answers with a hash of the task and of the outputs that it was shown. */
 export function answer(request: SeenRequest): Reply {
-  const { run, step, turns, long } = taskOf(request);
+  const { run, step, turns, long } = parseTask(request);
   const id = request.turn === 1 ? 'echo_skill' : 'pr_review';
   if (request.turn < turns) return { calls: [{ name: 'read_skill', input: { id } }] };
-  return markOf(`${run} ${step}`, request.prompt.match(MARK) ?? []) + (long ? ' And so on.'.repeat(2000) : '');
+  return computeMark(`${run} ${step}`, request.prompt.match(MARK) ?? []) + (long ? ' And so on.'.repeat(2000) : '');
 }

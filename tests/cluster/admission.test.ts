@@ -1,9 +1,9 @@
 import { describe } from 'vitest';
 import { workflow } from './harness/namespace.ts';
-import { it, onEcho } from './harness/test.ts';
+import { it, echoSpec } from './harness/test.ts';
 
 // No catalog has this name, so these Workflows start no pod.
-const base = { ...onEcho, catalog: 'absent' };
+const base = { ...echoSpec, catalog: 'absent' };
 const step = { id: 'a', description: 'Work.' };
 
 describe.concurrent('the API server', () => {
@@ -36,7 +36,7 @@ describe.concurrent('the API server', () => {
   });
 
   it("refuses an edit to a run's records", async ({ space, expect }) => {
-    await space.run('done', { ...onEcho, steps: [step] });
+    await space.run('done', { ...echoSpec, steps: [step] });
     const [first, second] = await space.list<{ spec: object }>('runrecords');
     const forged = JSON.stringify({ ...first, spec: second?.spec });
     await expect(space.kubectl(['replace', '-f', '-'], forged)).rejects.toThrow('is immutable');
@@ -58,7 +58,7 @@ describe.concurrent('the API server', () => {
 
   it('describes fields to kubectl explain', async ({ space, expect }) => {
     expect(await space.kubectl(['explain', 'workflow.spec.steps.dependsOn'])).toContain(
-      'The steps that must end first',
+      'The steps that must finish first',
     );
   });
 });

@@ -5,9 +5,9 @@ import { skillwave } from '../support/cli.ts';
 import { catalogMap, skillEntry, workflow } from './harness/namespace.ts';
 import type { TestNamespace } from './harness/namespace.ts';
 import { system } from './harness/release.ts';
-import { gate, it, onEcho, onModel } from './harness/test.ts';
+import { createGate, it, echoSpec, modelSpec } from './harness/test.ts';
 
-const using = (...skills: string[]) => ({ ...onEcho, steps: [{ id: 'a', skills, description: 'Work.' }] });
+const using = (...skills: string[]) => ({ ...echoSpec, steps: [{ id: 'a', skills, description: 'Work.' }] });
 const edition = (text: string) => catalogMap('mine', { 'house.yaml': skillEntry('house', text) });
 const skillFile = (name: string, body: string) => `---\nname: ${name}\ndescription: The skill ${name}.\n---\n${body}\n`;
 const snapshots = (space: TestNamespace) => space.names('configmaps', 'skillwave.dev/part=snapshot');
@@ -21,13 +21,13 @@ async function packed(folder: string) {
 
 describe.concurrent('a catalog in the cluster', () => {
   it('gives a run one version however it is edited, and the next run the new one', async ({ space, serve, expect }) => {
-    const reply = gate();
+    const reply = createGate();
     const model = await serve(() => reply.opened.then(() => 'done'));
-    // The last step's pod is made after the edit, even where Jobs start early.
+    // The last step's pod is created after the edit, even with prewarming.
     const steps = ['a', 'b', 'c'].map((id, n, ids) => ({ id, dependsOn: ids.slice(0, n), description: 'Work.' }));
     await space.apply(
       edition('FIRST_EDITION'),
-      workflow('old', { ...onModel, defaults: { skills: ['house'] }, steps }),
+      workflow('old', { ...modelSpec, defaults: { skills: ['house'] }, steps }),
     );
     await expect.poll(() => model.requests.length).toBe(1);
 
@@ -38,7 +38,7 @@ describe.concurrent('a catalog in the cluster', () => {
     expect(model.requests.map(({ text }) => text.match(/\w+_EDITION/g))).toEqual(Array(3).fill(['FIRST_EDITION']));
   });
 
-  it("lays the Workflow's namespace over the release's, and both over the shipped skills", async ({
+  it("prefers skills from the Workflow's namespace, then the release's namespace, then the shipped catalog", async ({
     space,
     expect,
     onTestFinished,
@@ -93,10 +93,10 @@ describe.concurrent('a catalog in the cluster', () => {
       'light/SKILL.md': skillFile('light', 'Light.'),
     });
     expect(await cli(['catalog', 'push', library])).toMatchObject({ status: 0 });
-    const reply = gate();
+    const reply = createGate();
     const model = await serve(() => reply.opened.then(() => 'done'));
     const steps = ['heavy', 'light'].map((id) => ({ id, skills: [id], description: 'Work.' }));
-    await space.apply(workflow('parts', { ...onModel, steps }));
+    await space.apply(workflow('parts', { ...modelSpec, steps }));
     await expect.poll(() => model.requests.length).toBe(2);
 
     const kibMounted = async (step: string) => {
@@ -121,7 +121,7 @@ describe.concurrent('a catalog in the cluster', () => {
     await space.run('other', using('house'));
     expect((await snapshots(space)).length).toBeGreaterThan(shared.length);
 
-    // The other's parts going shows that a collection has happened, and has spared the second run's.
+    // Once the parts of "other" are gone, a collection has run, and it must have kept the second run's parts.
     await space.kubectl(['delete', 'workflow', 'first', 'other']);
     await expect.poll(() => snapshots(space)).toEqual(shared);
     await space.kubectl(['delete', 'workflow', 'second']);

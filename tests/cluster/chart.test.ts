@@ -16,7 +16,7 @@ async function render(namespace: string, settings: string) {
 }
 
 describe.concurrent('the chart', () => {
-  it('with every option on, is taken by the API server and read by the controller', async ({ space, expect }) => {
+  it('with every option on, is accepted by the API server and parsed by the controller', async ({ space, expect }) => {
     const { text, ofKind } = await render(
       space.name,
       `watchNamespaces={${space.name}},storage.s3.bucket=runs,storage.s3.secret=s3,storage.runBudget=1Gi,` +
@@ -35,7 +35,7 @@ describe.concurrent('the chart', () => {
     });
   });
 
-  it('opens no metrics where no peer is named, and lets a single replica be drained', async ({ expect }) => {
+  it('exposes no metrics port if no peer is named, and lets a single replica be drained', async ({ expect }) => {
     const { ofKind } = await render('any', 'networkPolicy.enabled=true,replicas=1');
     expect(ofKind('NetworkPolicy')[0].spec.ingress).toMatchObject([{ ports: [{ port: 'grpc' }] }]);
     expect(ofKind('PodDisruptionBudget')).toEqual([]);
@@ -46,7 +46,7 @@ describe.concurrent('the chart', () => {
     await expect(render('any', 'storage.runBudget=64MB')).rejects.toThrow('runBudget');
   });
 
-  it('has a policy for workers in its manual that the API server takes', async ({ space, expect }) => {
+  it('documents a NetworkPolicy for workers that the API server accepts', async ({ space, expect }) => {
     const manual = readFileSync(join(repository, 'docs/operating/install.md'), 'utf8');
     const [policy] = /apiVersion: networking[^`]+/.exec(manual) ?? [];
     expect(await space.kubectl(['apply', '--dry-run=server', '-f', '-'], policy)).toContain('skillwave-workers');

@@ -8,7 +8,7 @@ import { it } from './harness/test.ts';
 import { secret, toolsImage } from './harness/tools.ts';
 
 /** One turn in OpenAI's Responses API, which is all that Codex speaks. */
-const turnOf = (item: object) => ({
+const responsesTurn = (item: object) => ({
   events: [
     { type: 'response.created', response: { id: 'resp_1' } },
     { type: 'response.output_item.done', output_index: 0, item },
@@ -30,7 +30,9 @@ it.skipIf(!toolsImage)(
   async ({ space, serve, cli, expect, onTestFinished }) => {
     const git = await startGitServer({ host: cluster.host, files: { 'README.md': 'Helo.\n' } });
     onTestFinished(() => git.close());
-    const model = await serve(({ body }) => turnOf(JSON.stringify(body.input).includes('call_1') ? answer : call));
+    const model = await serve(({ body }) =>
+      responsesTurn(JSON.stringify(body.input).includes('call_1') ? answer : call),
+    );
     const own = { CODEX_API_KEY: 'made-up-for-codex', CODEX_BASE_URL: `${model.url}/v1`, CODEX_MODEL: 'test-model' };
     await space.apply(secret('skillwave-env-codex', own));
     const { spec } = parse(readFileSync(join(repository, 'config/workflows/codex.yaml'), 'utf8'));

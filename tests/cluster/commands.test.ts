@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { describe } from 'vitest';
 import { catalogMap, skillEntry, workflow } from './harness/namespace.ts';
-import { gate, it, onEcho, onModel } from './harness/test.ts';
+import { createGate, it, echoSpec, modelSpec } from './harness/test.ts';
 
 const chain = [
   { id: 'draft', description: 'DRAFT about {topic}' },
@@ -43,7 +43,7 @@ describe.concurrent('against a cluster', () => {
   });
 
   it('logs -f follows a live transcript to its end', async ({ space, serve, cli, expect }) => {
-    const last = gate();
+    const last = createGate();
     await serve(({ turn }) =>
       turn === 1
         ? { text: 'Looking it up.', calls: [{ name: 'read_skill', input: { id: 'notes' } }] }
@@ -51,7 +51,7 @@ describe.concurrent('against a cluster', () => {
     );
     const steps = [{ id: 'a', skillsOnDemand: ['notes'], description: 'Work.' }];
     const notes = catalogMap('mine', { 'notes.yaml': skillEntry('notes', 'The notes.') });
-    await space.apply(notes, workflow('live', { ...onModel, steps }));
+    await space.apply(notes, workflow('live', { ...modelSpec, steps }));
 
     // The last turn is answered only once the first has been printed.
     const onOutput = (stdout: string) => {
@@ -66,17 +66,12 @@ describe.concurrent('against a cluster', () => {
     ]);
   });
 
-  it('cancel stops a run and its pods, and retry goes on from its finished steps', async ({
-    space,
-    serve,
-    cli,
-    expect,
-  }) => {
-    const polish = gate();
+  it('cancel stops a run and its pods, and retry keeps its finished steps', async ({ space, serve, cli, expect }) => {
+    const polish = createGate();
     const model = await serve(({ prompt }) =>
       prompt.includes('POLISH') ? polish.opened.then(() => 'final') : 'rough',
     );
-    await space.apply(workflow('essay', { ...onModel, inputs, steps: chain }));
+    await space.apply(workflow('essay', { ...modelSpec, inputs, steps: chain }));
     await expect.poll(() => model.requests.length).toBe(2);
 
     expect(await cli(['cancel', 'essay'])).toMatchObject({ status: 0 });
@@ -93,10 +88,10 @@ describe.concurrent('against a cluster', () => {
     });
   });
 
-  it('submit --watch exits 1 on a failed run, which retry mends', async ({ space, serve, cli, expect }) => {
+  it('submit --watch exits 1 on a failed run, and retry completes that run', async ({ space, serve, cli, expect }) => {
     let isKeyValid = false;
     await serve(() => (isKeyValid ? 'done' : { status: 401, body: { error: { message: 'No such key.' } } }));
-    const input = JSON.stringify(workflow('essay', { ...onModel, inputs, steps: chain }));
+    const input = JSON.stringify(workflow('essay', { ...modelSpec, inputs, steps: chain }));
     const submitted = await cli(['submit', '-', '--watch'], { input });
     expect(submitted).toMatchObject({ status: 1, stderr: expect.stringContaining('No such key.') });
 
@@ -110,7 +105,7 @@ describe.concurrent('against a cluster', () => {
     for (const edition of ['first', 'second']) {
       const library = folder({ 'agent_skills/house.yaml': skillEntry('house', `The ${edition} edition.`) });
       expect(await cli(['catalog', 'push', library, '--name', 'team'])).toMatchObject({ status: 0 });
-      const spec = { ...onEcho, catalog: 'team', steps: [{ id: 'a', skills: ['house'], description: 'Work.' }] };
+      const spec = { ...echoSpec, catalog: 'team', steps: [{ id: 'a', skills: ['house'], description: 'Work.' }] };
       expect((await space.run(edition, spec)).output).toContain(`The ${edition} edition.`);
     }
     const { runs } = JSON.parse((await cli(['list', '-o', 'json'])).stdout);

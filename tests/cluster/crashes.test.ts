@@ -1,11 +1,11 @@
 import { gzipSync } from 'node:zlib';
 import { MiB } from '../../core/limits.ts';
 import { computeBlobName } from '../../core/run/payload.ts';
-import { heldModel, task } from './harness/held.ts';
+import { startGatedModel, task } from './harness/gated-model.ts';
 import { workflow } from './harness/namespace.ts';
 import { controllers, install, leader, system } from './harness/release.ts';
-import { statusOf } from './harness/storage.ts';
-import { it, onModel } from './harness/test.ts';
+import { getRunStatus } from './harness/storage.ts';
+import { it, modelSpec } from './harness/test.ts';
 
 /** A record and its blob, which is within the limit for one and takes gigabytes once it is parsed. */
 function hugeRecord(runUid: string, sequence: number) {
@@ -31,19 +31,19 @@ function hugeRecord(runUid: string, sequence: number) {
 }
 
 it(
-  'sets aside a run that crashes the controller twice, goes on with the others, and takes it up on a retry',
+  'quarantines a run that crashes the controller twice, continues the others, and resumes it on retry',
   { timeout: 900_000 },
   async ({ space, serve, cli, expect, onTestFinished }) => {
     onTestFinished(install, 240_000);
-    const model = await heldModel(serve);
+    const model = await startGatedModel(serve);
     const gated = { steps: [{ id: 'gate', approval: 'Go?' }] };
     await space.apply(
       workflow('guilty', gated),
       workflow('waiting', gated),
-      workflow('working', { ...onModel, steps: [task('a'), task('b', 'a')] }),
+      workflow('working', { ...modelSpec, steps: [task('a'), task('b', 'a')] }),
     );
     await expect.poll(() => model.asked).toEqual(['a']);
-    await expect.poll(() => statusOf(space, 'guilty')).toMatchObject({ reason: 'AwaitingApproval' });
+    await expect.poll(() => getRunStatus(space, 'guilty')).toMatchObject({ reason: 'AwaitingApproval' });
     const uid = (await space.get('guilty')).metadata.uid!;
     const objects = hugeRecord(uid, (await space.names('runrecords', `skillwave.dev/run=${uid}`)).length + 1);
     const manifests = objects.map((object) => JSON.stringify(object)).join('\n');
@@ -51,7 +51,7 @@ it(
 
     await system.kubectl(['delete', 'pod', await leader(), '--wait=false']);
     await expect
-      .poll(() => statusOf(space, 'guilty'), { timeout: 600_000 })
+      .poll(() => getRunStatus(space, 'guilty'), { timeout: 600_000 })
       .toMatchObject({
         phase: 'Blocked',
         reason: 'ControllerCrashed',
@@ -60,9 +60,9 @@ it(
     model.answerAll();
     await space.succeeded('working');
     expect(model.asked).toEqual(['a', 'b']);
-    expect(await statusOf(space, 'waiting')).toMatchObject({ reason: 'AwaitingApproval' });
+    expect(await getRunStatus(space, 'waiting')).toMatchObject({ reason: 'AwaitingApproval' });
     const ends = (await controllers()).map(({ status }) => status!.containerStatuses![0]!);
-    // A third comes where the other replica takes over before the kubelet has reported the last.
+    // A third crash happens if the other replica takes over before the kubelet has reported the second.
     expect(ends.reduce((sum, { restartCount }) => sum + restartCount, 0)).toBeLessThanOrEqual(3);
 
     await space.kubectl(['delete', '-f', '-'], manifests);

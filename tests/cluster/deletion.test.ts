@@ -1,7 +1,7 @@
 import { describe } from 'vitest';
 import { workflow } from './harness/namespace.ts';
 import type { TestNamespace } from './harness/namespace.ts';
-import { gate, it, onEcho, onModel } from './harness/test.ts';
+import { createGate, it, echoSpec, modelSpec } from './harness/test.ts';
 
 async function leftovers(space: TestNamespace) {
   const names = await space.names('jobs,pods,configmaps,runrecords,runblobs,runcommands');
@@ -9,8 +9,8 @@ async function leftovers(space: TestNamespace) {
 }
 
 describe.concurrent('deleting', () => {
-  it('a Job and its pod just after their result leaves the success standing', async ({ space, serve, cli, expect }) => {
-    const [first, second] = [gate(), gate()];
+  it('a Job and its pod just after their result keeps the step succeeded', async ({ space, serve, cli, expect }) => {
+    const [first, second] = [createGate(), createGate()];
     const model = await serve(({ prompt }) =>
       prompt.includes('SECOND') ? second.opened.then(() => 'two') : first.opened.then(() => 'one'),
     );
@@ -18,7 +18,7 @@ describe.concurrent('deleting', () => {
       { id: 'a', description: 'FIRST' },
       { id: 'b', dependsOn: ['a'], description: 'SECOND' },
     ];
-    await space.apply(workflow('chain', { ...onModel, steps }));
+    await space.apply(workflow('chain', { ...modelSpec, steps }));
     await expect.poll(() => model.requests.length).toBe(1);
     const job = await space.jobOf('a');
 
@@ -41,25 +41,25 @@ describe.concurrent('deleting', () => {
       .slice(0, 253);
     // Too long and too irregular for a record, so the run has blobs too.
     const description = Array.from({ length: 9000 }, (_, n) => Math.imul(n, 2654435761).toString(36)).join(' ');
-    await space.run(name, { ...onEcho, steps: [{ id: 'a', skills: ['echo_skill'], description }] });
+    await space.run(name, { ...echoSpec, steps: [{ id: 'a', skills: ['echo_skill'], description }] });
     expect(await space.names('runblobs')).not.toEqual([]);
 
     await space.kubectl(['delete', 'workflow', name]);
     await expect.poll(() => leftovers(space)).toEqual([]);
   });
 
-  it('a run in mid-call stops it, and a new run of its name takes nothing from it', async ({
+  it('a run during a model call stops it, and a new run with the same name inherits nothing', async ({
     space,
     serve,
     expect,
   }) => {
-    const old = gate();
+    const old = createGate();
     const model = await serve(({ prompt }) => {
       const edition = /OLD|NEW/.exec(prompt)![0];
       return prompt.includes('OLD second') ? old.opened.then(() => 'late') : `${edition} result`;
     });
     const spec = (edition: string) => ({
-      ...onModel,
+      ...modelSpec,
       steps: [
         { id: 'a', description: `${edition} first` },
         { id: 'b', dependsOn: ['a'], description: `${edition} second` },

@@ -1,8 +1,8 @@
 import { catalogMap, skillEntry, workflow } from './harness/namespace.ts';
-import { person } from './harness/person.ts';
-import { it, onEcho } from './harness/test.ts';
+import { echoSpec, it } from './harness/test.ts';
+import { createUser } from './harness/user.ts';
 
-it("diff shows a skill's edit between two runs, as far as the user's rights go", async ({
+it("diff shows a skill's edit between two runs, limited by the user's permissions", async ({
   space,
   cli,
   folder,
@@ -12,7 +12,7 @@ it("diff shows a skill's edit between two runs, as far as the user's rights go",
   for (const name of ['first', 'second']) {
     await space.apply(
       catalogMap('ours', { 'ours.yaml': skillEntry('house', `The ${name} way.`) }),
-      workflow(name, { ...onEcho, steps }),
+      workflow(name, { ...echoSpec, steps }),
     );
     expect(await cli(['get', name, '--watch'])).toMatchObject({ status: 0 });
   }
@@ -22,8 +22,8 @@ it("diff shows a skill's edit between two runs, as far as the user's rights go",
   expect(whole.stdout).toContain('house (body)\n 1 - The first way.\n 1 + The second way.');
 
   const [reader, viewer] = await Promise.all([
-    person({ space, folder }, 'reader', ['skillwave-outputs']),
-    person({ space, folder }, 'viewer', ['skillwave-view']),
+    createUser({ space, folder }, 'reader', ['skillwave-outputs']),
+    createUser({ space, folder }, 'viewer', ['skillwave-view']),
   ]);
   const limited = await reader.cli(args);
   expect(limited).toMatchObject({ status: 0, stderr: expect.stringMatching(/catalog can't be read.*configmaps/) });

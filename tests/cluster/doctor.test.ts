@@ -3,8 +3,8 @@ import type { DoctorFinding } from '../../cli/doctor/findings.ts';
 import { skillwave } from '../support/cli.ts';
 import { cluster } from './harness/kubectl.ts';
 import { workflow } from './harness/namespace.ts';
-import { person } from './harness/person.ts';
 import { it } from './harness/test.ts';
+import { createUser } from './harness/user.ts';
 
 const spec = {
   agents: [{ id: 'm', type: 'openai' }],
@@ -26,7 +26,7 @@ function read({ status, stdout }: { status: number | null; stdout: string }) {
 }
 
 it.concurrent(
-  'passes a sound namespace, and then finds what was broken in it',
+  'passes a healthy namespace, and reports the problems once it is broken',
   async ({ space, cli, folder, expect }) => {
     const cwd = folder(files);
     const doctor = async () => read(await cli(['doctor', 'test.yaml', '--catalog', 'catalog', ...flags], { cwd }));
@@ -53,7 +53,7 @@ it.concurrent(
 );
 
 it.concurrent('works for a user who may only see runs', async ({ space, folder, expect }) => {
-  const viewer = await person({ space, folder }, 'viewer', ['skillwave-view']);
+  const viewer = await createUser({ space, folder }, 'viewer', ['skillwave-view']);
   const cwd = folder(files);
   const found = read(await viewer.cli(['doctor', join(cwd, 'test.yaml'), '--catalog', join(cwd, 'catalog'), ...flags]));
   expect(found, found.stdout).toMatchObject({

@@ -1,23 +1,21 @@
-import { afterAll } from 'vitest';
-import type { ExpectStatic } from 'vitest';
-import { dial, identityOf } from './harness/dial.ts';
-import { heldModel, task } from './harness/held.ts';
+import { afterAll, type ExpectStatic } from 'vitest';
+import { dial, getWorkerIdentity } from './harness/dial.ts';
+import { startGatedModel, task } from './harness/gated-model.ts';
 import { workflow } from './harness/namespace.ts';
-import { controllers, leader, metric, release, settled, system, upgrade } from './harness/release.ts';
-import { it, onModel } from './harness/test.ts';
-import type { Fixtures } from './harness/test.ts';
+import { controllers, leader, metric, release, system, upgrade, waitForControllers } from './harness/release.ts';
+import { it, modelSpec, type Fixtures } from './harness/test.ts';
 
 /**
- * Runs three steps in a row, on a Job each and on a shared pod. It calls `disturb` in the middle of the second steps'
- * model calls, and expects no repeat.
+ * Runs a chain of three steps on per-step pods, and another on a shared pod. Calls `disturb` during the second steps'
+ * model calls, and expects no call to be repeated.
  */
 async function expectToSurvive(
   { space, serve, expect }: Pick<Fixtures, 'space' | 'serve'> & { expect: ExpectStatic },
   disturb: (answer: () => void) => Promise<void>,
 ) {
-  const model = await heldModel(serve);
+  const model = await startGatedModel(serve);
   const chain = (id: string) => [task(`${id}1`), task(`${id}2`, `${id}1`), task(`${id}3`, `${id}2`)];
-  const spec = { ...onModel, defaults: { retries: 0 } };
+  const spec = { ...modelSpec, defaults: { retries: 0 } };
   model.answer('p1', 's1');
   await space.apply(
     workflow('per-step', { ...spec, steps: chain('p') }),
@@ -36,13 +34,13 @@ async function expectToSurvive(
 const patchPod = (spec: object) =>
   system.kubectl(['patch', 'deployment', release.name, '-p', JSON.stringify({ spec: { template: { spec } } })]);
 
-/** The container's end may cut the command short, so the caller checks that it worked. */
+/** The container may exit before the command returns, so errors are ignored and the caller checks the effect. */
 async function signalController(pod: string, signal: 'KILL' | 'STOP') {
   const kill = `kill -${signal} $(grep -l "dist/controller[.]js" /proc/[0-9]*/cmdline | cut -d/ -f3)`;
   await system.kubectl(['exec', pod, '--', 'sh', '-c', kill]).catch(() => {});
 }
 
-async function lastExitOf(name: string) {
+async function getLastExitCode(name: string) {
   const [status] = (await controllers()).find((pod) => pod.metadata?.name === name)?.status?.containerStatuses ?? [];
   return status?.lastState?.terminated?.exitCode;
 }
@@ -52,7 +50,8 @@ afterAll(async () => {
   await upgrade('replicas=2');
 });
 
-// It comes first. A container's first process can't be killed from inside, and in a shared namespace the controller is not the first.
+// This test must come first. It turns on shareProcessNamespace, which later tests need because PID 1 can't be killed
+// from inside.
 it('repeats no model call in a rolling update of two replicas', async ({ space, serve, expect }) => {
   await expectToSurvive({ space, serve, expect }, async (answer) => {
     const old = (await controllers()).map((pod) => pod.metadata!.name!);
@@ -61,7 +60,7 @@ it('repeats no model call in a rolling update of two replicas', async ({ space, 
     await patchPod({ shareProcessNamespace: true });
     await expect.poll(leader).not.toBe(first);
     answer();
-    await settled();
+    await waitForControllers();
     expect(old).not.toContain(await leader());
   });
 });
@@ -72,7 +71,10 @@ it('has a standby redirect workers, and take over from a leader that stops', asy
     const pods = await controllers();
     const standby = pods.find((pod) => pod.metadata?.name !== first)!.metadata!.name!;
     const address = `${pods.find((pod) => pod.metadata?.name === first)?.status?.podIP}:7443`;
-    expect(await dial(standby, await identityOf(space, 'p2'))).toEqual({ $case: 'redirect', value: { address } });
+    expect(await dial(standby, await getWorkerIdentity(space, 'p2'))).toEqual({
+      $case: 'redirect',
+      value: { address },
+    });
     expect(await metric(standby, 'skillwave_leader')).toBe(0);
     expect(await metric(standby, 'skillwave_runs')).toBeUndefined();
 
@@ -80,18 +82,18 @@ it('has a standby redirect workers, and take over from a leader that stops', asy
     answer();
     await expect.poll(leader).toBe(standby);
   });
-  await settled();
+  await waitForControllers();
 });
 
-it('has a standby take over from a leader that dies without a word', async ({ space, serve, expect }) => {
+it('has a standby take over from a leader that stops responding', async ({ space, serve, expect }) => {
   await expectToSurvive({ space, serve, expect }, async (answer) => {
     const first = await leader();
-    // Killed at once, it would be restarted and lead again before its Lease ran out.
+    // Freeze it first. If it were killed, it would restart and lead again before its Lease expired.
     await signalController(first, 'STOP');
     answer();
     await expect.poll(leader).not.toBe(first);
     await signalController(first, 'KILL');
-    await expect.poll(() => lastExitOf(first)).toBe(137);
+    await expect.poll(() => getLastExitCode(first)).toBe(137);
   });
 });
 
@@ -109,6 +111,6 @@ it('repeats no model call when the only controller is killed outright', async ({
     const only = await leader();
     await signalController(only, 'KILL');
     answer();
-    await expect.poll(() => lastExitOf(only)).toBe(137);
+    await expect.poll(() => getLastExitCode(only)).toBe(137);
   });
 });

@@ -1,11 +1,11 @@
 import { describe } from 'vitest';
 import { command, workflow } from './harness/namespace.ts';
-import { person } from './harness/person.ts';
-import { it, onEcho } from './harness/test.ts';
+import { echoSpec, it } from './harness/test.ts';
+import { createUser } from './harness/user.ts';
 
 describe.concurrent('feedback in a cluster', () => {
   it('is recorded on runs that have ended, and adds up across them', async ({ space, cli, expect }) => {
-    const spec = { ...onEcho, steps: [{ id: 'a', description: 'Review it.' }] };
+    const spec = { ...echoSpec, steps: [{ id: 'a', description: 'Review it.' }] };
     const [before] = await Promise.all(['one', 'two'].map((name) => space.run(name, spec)));
     const give = async (...words: string[]) => JSON.parse((await cli(['feedback', ...words, '-o', 'json'])).stdout);
 
@@ -21,15 +21,15 @@ describe.concurrent('feedback in a cluster', () => {
     await expect(send({ action: 'Feedback', step: 'a', event: 'bad' })).rejects.toThrow('Unsupported value: "bad"');
   });
 
-  it("from an approver suspends a run at 80, which goes on with an editor's requirements", async ({
+  it('from an approver suspends a run at a debt of 80, and an editor resumes it with new requirements', async ({
     space,
     cli,
     folder,
     expect,
   }) => {
     const steps = [{ id: 'a', approval: 'Go?', description: 'Work.' }];
-    await space.apply(workflow('owing', { ...onEcho, steps }));
-    const approver = await person({ space, folder }, 'approver', ['skillwave-approver']);
+    await space.apply(workflow('owing', { ...echoSpec, steps }));
+    const approver = await createUser({ space, folder }, 'approver', ['skillwave-approver']);
     const status = async () => (await space.get('owing')).status;
     await expect.poll(status).toMatchObject({ reason: 'AwaitingApproval' });
 

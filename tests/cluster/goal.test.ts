@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { repository } from '../support/paths.ts';
-import { it, onModel } from './harness/test.ts';
+import { it, modelSpec } from './harness/test.ts';
 
 const body = readFileSync(join(repository, 'config/agent_skills/release_process.md'), 'utf8').trim();
 
@@ -11,7 +11,7 @@ it('plans a goal from summaries, and gives the planned step the skill itself', a
     system.includes('planner') ? JSON.stringify({ steps: [step] }) : 'v1.4.3',
   );
 
-  const status = await space.run('goal', { ...onModel, goal: 'cut a patch release' });
+  const status = await space.run('goal', { ...modelSpec, goal: 'cut a patch release' });
 
   const [planner, planned] = model.requests;
   expect(model.requests).toHaveLength(2);

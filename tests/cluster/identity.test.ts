@@ -1,7 +1,7 @@
-import { dial, identityOf, tokenOf } from './harness/dial.ts';
+import { dial, getWorkerIdentity, createToken } from './harness/dial.ts';
 import { TestNamespace, workflow } from './harness/namespace.ts';
 import { leader, metric } from './harness/release.ts';
-import { gate, it, onModel } from './harness/test.ts';
+import { createGate, it, modelSpec } from './harness/test.ts';
 
 it("refuses and counts a stream that lacks a token, or claims a step that isn't its pod's", async ({
   space,
@@ -10,21 +10,21 @@ it("refuses and counts a stream that lacks a token, or claims a step that isn't 
   expect,
   onTestFinished,
 }) => {
-  const reply = gate();
+  const reply = createGate();
   const model = await serve(() => reply.opened.then(() => 'genuine'));
   const neighbour = new TestNamespace();
   await neighbour.create();
   onTestFinished(() => neighbour.remove());
   await neighbour.setEnvironment({ OPENAI_BASE_URL: model.url });
   const steps = ['a', 'b'].map((id) => ({ id, description: 'Work.' }));
-  await space.apply(workflow('guarded', { ...onModel, steps }));
-  await neighbour.apply(workflow('guarded', { ...onModel, steps: steps.slice(0, 1) }));
+  await space.apply(workflow('guarded', { ...modelSpec, steps }));
+  await neighbour.apply(workflow('guarded', { ...modelSpec, steps: steps.slice(0, 1) }));
   await expect.poll(() => model.requests.length).toBe(3);
 
   const [a, b, foreign] = await Promise.all([
-    identityOf(space, 'a'),
-    identityOf(space, 'b'),
-    identityOf(neighbour, 'a'),
+    getWorkerIdentity(space, 'a'),
+    getWorkerIdentity(space, 'b'),
+    getWorkerIdentity(neighbour, 'a'),
   ]);
   const controller = await leader();
   const refusals = async () => (await metric(controller, 'skillwave_refusals_total')) ?? 0;
@@ -34,8 +34,8 @@ it("refuses and counts a stream that lacks a token, or claims a step that isn't 
 
   expect(await asA(undefined), 'no token').toBe('UNAUTHENTICATED');
   expect(await asA('not-a-token'), 'a made-up token').toBe('UNAUTHENTICATED');
-  expect(await asA(await tokenOf(space, a.binding)), "the API server's audience").toBe('UNAUTHENTICATED');
-  expect(await asA(await tokenOf(space, ['--audience=skillwave'])), 'a token of no pod').toEqual(refused);
+  expect(await asA(await createToken(space, a.binding)), "the API server's audience").toBe('UNAUTHENTICATED');
+  expect(await asA(await createToken(space, ['--audience=skillwave'])), 'a token of no pod').toEqual(refused);
   expect(await asA(foreign.token), "another namespace's token").toBe('PERMISSION_DENIED');
   expect(await asA(b.token), "another step's token").toBe('PERMISSION_DENIED');
   const body = { $case: 'result', value: { output: 'forged', skills: undefined, services: {} } } as const;
@@ -46,7 +46,7 @@ it("refuses and counts a stream that lacks a token, or claims a step that isn't 
   });
   expect((await refusals()) - before).toBe(7);
 
-  // The way in that all of those missed.
+  // The right token is accepted, so the rejections above were due to their tokens.
   expect(await asA(a.token)).toMatchObject({ $case: 'assignment' });
 
   reply.open();

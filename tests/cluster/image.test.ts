@@ -20,7 +20,7 @@ describe('the image', () => {
     expect((await container.exec(['find', '/app/dist', '/app/config', '-writable'])).output).toBe('');
   });
 
-  it('runs a shipped workflow with the command on its path', async () => {
+  it('runs a shipped workflow with the CLI on its PATH', async () => {
     const command = ['skillwave', 'run', '/app/config/workflows/workflow_agent_skills_smoke.yaml', '--model', 'echo'];
     const { exitCode, stdout } = await container.exec(command, { workingDir: '/tmp' });
     expect(stdout).toContain('## Attached skills');

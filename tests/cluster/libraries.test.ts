@@ -2,10 +2,10 @@ import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { describe } from 'vitest';
 import { sample, samples } from '../support/paths.ts';
-import { it, onModel } from './harness/test.ts';
+import { it, modelSpec } from './harness/test.ts';
 import type { Fixtures } from './harness/test.ts';
 
-/** Pushes a library, and gives what `read_skill` answered a step that asked for each of these files. */
+/** Pushes a library, and returns what `read_skill` returned to a step for each of these files. */
 async function pushAndRead(
   fixtures: Omit<Fixtures, 'folder'>,
   library: string,
@@ -17,12 +17,12 @@ async function pushAndRead(
   const calls = files.map((input) => ({ name: 'read_skill', input }));
   const model = await serve(({ turn }) => (turn === 1 ? { calls } : 'done'));
   const steps = [{ id: 'a', skillsOnDemand: [...new Set(files.map(({ id }) => id))], description: 'Read.' }];
-  await space.run('read', { ...onModel, catalog: 'library', steps });
+  await space.run('read', { ...modelSpec, catalog: 'library', steps });
   const { messages } = model.requests[1]!.body as { messages: { role: string; content: string }[] };
   return messages.filter(({ role }) => role === 'tool').map(({ content }) => content);
 }
 
-const lastLineOf = (path: string) => readFileSync(path, 'utf8').trim().split('\n').at(-1)!;
+const readLastLine = (path: string) => readFileSync(path, 'utf8').trim().split('\n').at(-1)!;
 
 describe.concurrent('a pushed library serves a step that reads from it', () => {
   it.skipIf(!samples)("oh-my-agent's", { tags: ['optional'] }, async ({ space, serve, cli, expect }) => {
@@ -36,7 +36,9 @@ describe.concurrent('a pushed library serves a step that reads from it', () => {
   it.skipIf(!samples)("wshobson's", { tags: ['optional'] }, async ({ space, serve, cli, expect }) => {
     const id = 'helm-chart-scaffolding';
     const [read] = await pushAndRead({ space, serve, cli }, sample('wshobson-agents'), [{ id }]);
-    expect(read).toContain(lastLineOf(sample('wshobson-agents/plugins/kubernetes-operations/skills', id, 'SKILL.md')));
+    expect(read).toContain(
+      readLastLine(sample('wshobson-agents/plugins/kubernetes-operations/skills', id, 'SKILL.md')),
+    );
   });
 
   it('of 30 MiB, with a binary file of 3 MiB', async ({ space, serve, cli, folder, expect }) => {

@@ -1,10 +1,10 @@
 import { catalogMap, skillEntry, workflow } from './harness/namespace.ts';
 import { controllers } from './harness/release.ts';
-import { it, onEcho } from './harness/test.ts';
+import { it, echoSpec } from './harness/test.ts';
 
 const step = (id: string, fields = {}) => ({ id, description: 'Work.', ...fields });
 
-/** Specs that the API server lets through, and what the status must say of each. */
+/** Invalid specs that the API server accepts, each with the expected status message. */
 const malformed: Record<string, [spec: object, reason: RegExp]> = {
   cycle: [{ steps: [step('a', { dependsOn: ['b'] }), step('b', { dependsOn: ['a'] })] }, /cycle/i],
   twins: [{ steps: [step('twin'), step('twin')] }, /twin/],
@@ -27,8 +27,8 @@ it('gives each malformed Workflow and ConfigMap its reason, and finishes the goo
       'good.yaml': skillEntry('good', 'GOOD_TEXT'),
     }),
     catalogMap('nonsense', { 'list.yaml': '- 1\n- 2', 'empty.yaml': '', 'picture.png': 'not one' }),
-    ...Object.entries(malformed).map(([name, [spec]]) => workflow(name, { ...onEcho, ...spec })),
-    workflow('good', { ...onEcho, steps: [step('a', { skills: ['good'] })] }),
+    ...Object.entries(malformed).map(([name, [spec]]) => workflow(name, { ...echoSpec, ...spec })),
+    workflow('good', { ...echoSpec, steps: [step('a', { skills: ['good'] })] }),
   );
 
   expect((await space.succeeded('good')).output).toContain('GOOD_TEXT');

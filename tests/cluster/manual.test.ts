@@ -7,9 +7,9 @@ import { expectToWork, type Reader } from '../docs/session.ts';
 import { repository } from '../support/paths.ts';
 import { kubectl } from './harness/kubectl.ts';
 import { catalogMap, skillEntry, workflow } from './harness/namespace.ts';
-import { it, onEcho, type Fixtures } from './harness/test.ts';
+import { it, echoSpec, type Fixtures } from './harness/test.ts';
 
-/** Someone whose kubeconfig chooses the test's namespace, as the manual's commands name none. */
+/** Sets up a reader whose kubeconfig selects the test's namespace, because the manual's commands don't name one. */
 async function readerIn({ space, folder }: Pick<Fixtures, 'space' | 'folder'>): Promise<Reader> {
   const config = JSON.parse(await kubectl(['config', 'view', '--minify', '--flatten', '-o', 'json']));
   config.contexts[0].context.namespace = space.name;
@@ -40,7 +40,7 @@ describe.concurrent('the manual', () => {
   it('submit --catalog-name chooses the catalog', async ({ space, folder, cli, expect }) => {
     await space.apply(catalogMap('other', { 'tone.yaml': skillEntry('tone', 'OTHER_TEXT') }, 'other'));
     const steps = [{ id: 'write', skills: ['tone'], description: 'Write.' }];
-    const cwd = folder({ 'named.json': JSON.stringify(workflow('named', { ...onEcho, steps })) });
+    const cwd = folder({ 'named.json': JSON.stringify(workflow('named', { ...echoSpec, steps })) });
     const ran = await cli(['submit', 'named.json', '--catalog-name', 'other', '--watch'], { cwd });
     expect(ran).toMatchObject({ status: 0, stdout: expect.stringContaining('OTHER_TEXT') });
   });

@@ -5,7 +5,7 @@ import { startMcpServer } from '../support/mcp-server.ts';
 import type { SeenRequest } from '../support/model-server.ts';
 import { sample, samples } from '../support/paths.ts';
 import { cluster } from './harness/kubectl.ts';
-import { it, onModel } from './harness/test.ts';
+import { it, modelSpec } from './harness/test.ts';
 import { toolsImage } from './harness/tools.ts';
 
 const lastResult = ({ body }: SeenRequest) => body.messages.at(-1)?.content as string;
@@ -21,7 +21,7 @@ describe.concurrent('MCP', () => {
       });
 
       const { output } = await space.run('files', {
-        ...onModel,
+        ...modelSpec,
         workspace: {},
         mcpProviders: [{ id: 'files', stdio: { command: 'mcp-server-filesystem', args: ['.'] } }],
         steps: [{ id: 'a', image: toolsImage, mcpProviders: ['files'], description: 'Take a note.' }],
@@ -49,7 +49,7 @@ describe.concurrent('MCP', () => {
 
     const streamableHttp = { url: server.url, headers: { Authorization: 'Bearer ${SUMS_TOKEN}' } };
     const { output } = await space.run('sums', {
-      ...onModel,
+      ...modelSpec,
       mcpProviders: [{ id: 'sums', streamableHttp }],
       steps: [{ id: 'a', mcpProviders: ['sums'], description: 'Add them.' }],
     });

@@ -1,8 +1,8 @@
-import { atOnce, controllerStates, intoOneStep, OUTPUT_BYTES, shownToFan } from './harness/heavy-runs.ts';
+import { parallelOutputs, controllerStates, intoOneStep, OUTPUT_BYTES, outputsToFan } from './harness/heavy-runs.ts';
 import { TestNamespace, workflow } from './harness/namespace.ts';
-import { it, onEcho } from './harness/test.ts';
+import { it, echoSpec } from './harness/test.ts';
 
-const restartsOf = async () => (await controllerStates()).map(({ name, restarts }) => ({ name, restarts }));
+const getRestarts = async () => (await controllerStates()).map(({ name, restarts }) => ({ name, restarts }));
 
 it(
   'runs valid Workflows that move more bytes than the controller has memory, and fails only the one past its budget',
@@ -12,10 +12,14 @@ it(
     await quiet.create();
     onTestFinished(() => quiet.remove());
     const model = await serve();
-    const before = await restartsOf();
+    const before = await getRestarts();
 
-    await space.apply(workflow('fan', shownToFan(20)), workflow('join', intoOneStep), workflow('many', atOnce(12)));
-    await quiet.run('small', { ...onEcho, steps: [{ id: 'only', description: 'Say hello.' }] });
+    await space.apply(
+      workflow('fan', outputsToFan(20)),
+      workflow('join', intoOneStep),
+      workflow('many', parallelOutputs(12)),
+    );
+    await quiet.run('small', { ...echoSpec, steps: [{ id: 'only', description: 'Say hello.' }] });
     const [fan, join, many] = await Promise.all(['fan', 'join', 'many'].map((name) => space.finished(name, 540)));
 
     expect([fan, join, many]).toMatchObject([
@@ -31,6 +35,6 @@ it(
     expect(model.requests[0]?.prompt).toContain('語part14');
     const { steps } = JSON.parse((await cli(['get', 'many', '-o', 'json'])).stdout) as { steps: { phase: string }[] };
     expect(steps.filter(({ phase }) => phase === 'Succeeded').length).toBeGreaterThanOrEqual(7);
-    expect(await restartsOf()).toEqual(before);
+    expect(await getRestarts()).toEqual(before);
   },
 );

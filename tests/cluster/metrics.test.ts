@@ -1,13 +1,13 @@
 import { workflow } from './harness/namespace.ts';
 import { leader, scrape, valueIn } from './harness/release.ts';
-import { gate, it, onModel } from './harness/test.ts';
+import { createGate, it, modelSpec } from './harness/test.ts';
 
 it("exports a run's, its waves' and its steps' metrics, and drops its name when it ends", async ({
   space,
   serve,
   expect,
 }) => {
-  const reply = gate();
+  const reply = createGate();
   const model = await serve(({ prompt }) => (prompt.includes('HOLD') ? reply.opened.then(() => 'done') : 'done'));
   const steps = [
     { id: 'first', description: 'Work.' },
@@ -15,7 +15,7 @@ it("exports a run's, its waves' and its steps' metrics, and drops its name when 
     { id: 'right', dependsOn: ['first'], description: 'HOLD' },
     { id: 'last', dependsOn: ['left', 'right'], description: 'Work.' },
   ];
-  await space.apply(workflow('measured', { ...onModel, steps }));
+  await space.apply(workflow('measured', { ...modelSpec, steps }));
   await expect.poll(() => model.requests.length).toBe(3);
   const controller = await leader();
   let exposition = await scrape(controller);
@@ -30,7 +30,7 @@ it("exports a run's, its waves' and its steps' metrics, and drops its name when 
     ),
   ];
 
-  // They follow the status, whose writes are coalesced.
+  // The gauges are derived from the status, whose writes are coalesced.
   await expect.poll(() => scrapeAgain().then(gauges)).toEqual([1, 1, 2, 1]);
 
   reply.open();

@@ -4,7 +4,7 @@ import { dashboardQueries, hasPrometheus, promtool, render, startPrometheus } fr
 import { cluster } from './harness/kubectl.ts';
 import { catalogMap, skillEntry, template, workflow } from './harness/namespace.ts';
 import { controllers, leader, release, scrape } from './harness/release.ts';
-import { gate, it } from './harness/test.ts';
+import { createGate, it } from './harness/test.ts';
 
 /** The API server on loopback, through which Prometheus reaches pods in any cluster. */
 async function proxy() {
@@ -17,7 +17,7 @@ async function proxy() {
   throw new Error('kubectl could not start a proxy.');
 }
 
-/** Each controller, by its annotations, with the labels that discovery would give it. */
+/** Builds a scrape target for each controller from its annotations, with the labels that discovery would add. */
 async function scrapeConfig(address: string) {
   const static_configs = (await controllers()).map(({ metadata: { name, annotations = {} } = {} }) => {
     const pod = `/api/v1/namespaces/${release.namespace}/pods/${name}:${annotations['prometheus.io/port']}`;
@@ -40,7 +40,7 @@ it.skipIf(!hasPrometheus)(
     onTestFinished(api.close);
     const prometheus = await startPrometheus(folder({}), chartRules(), await scrapeConfig(api.address));
     try {
-      const reply = gate();
+      const reply = createGate();
       await serve(({ prompt }) => (prompt.includes('HANG') ? reply.opened.then(() => 'done') : 'done'));
       const agents = [{ id: 'paid', type: 'openai', model: 'test-model', price: { input: 1, output: 2 } }];
       const steps = [

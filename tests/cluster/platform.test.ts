@@ -6,16 +6,16 @@ import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { afterAll, beforeAll } from 'vitest';
 import { startGitServer } from '../support/git-server.ts';
-import { heldModel, task } from './harness/held.ts';
+import { startGatedModel, task } from './harness/gated-model.ts';
 import { cluster } from './harness/kubectl.ts';
 import { workflow } from './harness/namespace.ts';
 import { controllers, install, system, upgrade } from './harness/release.ts';
-import { it, onModel } from './harness/test.ts';
+import { it, modelSpec } from './harness/test.ts';
 import { busybox, secret } from './harness/tools.ts';
 import { mutatePods, selfSigned } from './harness/webhook.ts';
 
 const UID = 1_000_680_000;
-/** The patch fails, and the pod is refused, where it names a user itself. */
+/** If the pod sets its own user, the patch fails and the pod is rejected. */
 const assignUser = [
   {
     op: 'test',
@@ -26,7 +26,7 @@ const assignUser = [
   { op: 'add', path: '/spec/securityContext/fsGroup', value: UID },
 ];
 
-/** No DNS server knows it. The proxy hands each tunnel to the server below, and connects to nothing. */
+/** This name doesn't resolve. The proxy passes each tunnel to the server below and opens no connection. */
 const HOST = 'internal.test';
 const tls = selfSigned(HOST);
 const [paths, tunnels] = [new Set<string>(), new Set<string>()];
@@ -76,14 +76,14 @@ it('runs every kind of pod under an assigned UID with its labels, and reaches th
   onTestFinished(await mutatePods(space, assignUser));
   const git = await startGitServer({ host: cluster.host, files: { 'log.txt': 'start\n' } });
   onTestFinished(() => git.close());
-  const model = await heldModel(serve);
+  const model = await startGatedModel(serve);
   const steps = [
     task('think'),
     { id: 'own', run: 'id -u >> log.txt && git status --short && ssh -G host | grep "^user "' },
     { id: 'foreign', dependsOn: ['own'], image: busybox, run: 'id -u >> log.txt' },
   ];
   await space.apply(
-    workflow('assigned', { ...onModel, defaults: { retries: 0 }, workspace: { git: { url: git.url } }, steps }),
+    workflow('assigned', { ...modelSpec, defaults: { retries: 0 }, workspace: { git: { url: git.url } }, steps }),
   );
   await expect.poll(() => model.asked, { timeout: 120_000 }).toEqual(['think']);
   const { uid } = (await space.get('assigned')).metadata;

@@ -1,6 +1,6 @@
 import { TestNamespace, workflow } from './harness/namespace.ts';
 import { upgrade } from './harness/release.ts';
-import { gate, it, onModel } from './harness/test.ts';
+import { createGate, it, modelSpec } from './harness/test.ts';
 
 const ACCOUNT_DIR = '/var/run/secrets/kubernetes.io/serviceaccount';
 
@@ -23,7 +23,7 @@ it('gives a profile to the tool container alone, and only in its namespaces', as
   ];
   await upgrade(profile.map((setting) => `profiles.deploy.${setting}`).join(','));
 
-  const looked = gate();
+  const looked = createGate();
   const command = `cat /notes/today; cut -d. -f2 ${ACCOUNT_DIR}/token | tr _- /+ | base64 -d 2>/dev/null; true`;
   const model = await serve(({ turn }) =>
     turn === 1 ? { calls: [{ name: 'shell', input: { command } }] } : looked.opened.then(() => 'Done.'),
@@ -32,9 +32,9 @@ it('gives a profile to the tool container alone, and only in its namespaces', as
   await space.apply(
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'deployer' } },
     { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'notes' }, data: { today: 'From the volume.' } },
-    workflow('allowed', { ...onModel, steps }),
+    workflow('allowed', { ...modelSpec, steps }),
   );
-  await stranger.apply(workflow('refused', { ...onModel, steps }));
+  await stranger.apply(workflow('refused', { ...modelSpec, steps }));
   await expect.poll(() => model.requests.length).toBe(2);
 
   expect(model.requests[1]?.text).toContain('From the volume.');

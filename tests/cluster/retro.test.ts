@@ -1,7 +1,7 @@
-import { it, onModel } from './harness/test.ts';
+import { it, modelSpec } from './harness/test.ts';
 import { TestNamespace } from './harness/namespace.ts';
 
-it("sums up a namespace's runs, and shows its planner, and no other, what did well", async ({
+it("summarizes a namespace's runs, and shows successful skill sets only to that namespace's planner", async ({
   space,
   serve,
   cli,
@@ -16,7 +16,7 @@ it("sums up a namespace's runs, and shows its planner, and no other, what did we
     { id: 'good', description: 'Go.', skills: ['release_process'] },
     { id: 'bad', description: 'FAIL', skills: ['pr_review'], onFailure: 'Continue' },
   ];
-  const { fingerprints } = await space.run('first', { ...onModel, steps });
+  const { fingerprints } = await space.run('first', { ...modelSpec, steps });
   expect(fingerprints).toHaveLength(2);
 
   const other = new TestNamespace();
@@ -24,8 +24,8 @@ it("sums up a namespace's runs, and shows its planner, and no other, what did we
   onTestFinished(() => other.remove());
   await other.setEnvironment({ OPENAI_BASE_URL: `${model.url}/v1` });
   await Promise.all([
-    space.run('second', { ...onModel, goal: 'cut a patch release at home' }),
-    other.run('second', { ...onModel, goal: 'cut a patch release elsewhere' }),
+    space.run('second', { ...modelSpec, goal: 'cut a patch release at home' }),
+    other.run('second', { ...modelSpec, goal: 'cut a patch release elsewhere' }),
   ]);
   const toldAbout = (where: string) =>
     model.requests.find(({ system, prompt }) => system.includes('planner') && prompt.endsWith(where))?.prompt;

@@ -1,9 +1,9 @@
 import { describe } from 'vitest';
 import { catalogMap, skillEntry, template, workflow } from './harness/namespace.ts';
-import { gate, it, onEcho, onModel } from './harness/test.ts';
+import { createGate, it, echoSpec, modelSpec } from './harness/test.ts';
 
 const diamond = {
-  ...onModel,
+  ...modelSpec,
   inputs: { topic: 'the $(HOME) of {braces}' },
   steps: [
     { id: 'top', skills: ['echo_skill'], description: 'TOP {topic}' },
@@ -12,7 +12,7 @@ const diamond = {
     { id: 'bottom', dependsOn: ['side_1', 'side-1'], description: 'BOTTOM' },
   ],
 };
-const taskOf = (prompt: string) => /TOP|LEFT|RIGHT|BOTTOM/.exec(prompt)![0].toLowerCase();
+const getTaskName = (prompt: string) => /TOP|LEFT|RIGHT|BOTTOM/.exec(prompt)![0].toLowerCase();
 
 describe.concurrent('a Workflow applied with kubectl', () => {
   it('keeps the nulls of an output schema, also from a template', async ({ space, expect }) => {
@@ -33,10 +33,10 @@ describe.concurrent('a Workflow applied with kubectl', () => {
     serve,
     expect,
   }) => {
-    const sides = gate();
+    const sides = createGate();
     const model = await serve(async ({ prompt }) => {
-      if (['left', 'right'].includes(taskOf(prompt))) await sides.opened;
-      return `result of ${taskOf(prompt)}`;
+      if (['left', 'right'].includes(getTaskName(prompt))) await sides.opened;
+      return `result of ${getTaskName(prompt)}`;
     });
     const skills = {
       'left.yaml': skillEntry('left', 'PORT_TEXT'),
@@ -52,7 +52,7 @@ describe.concurrent('a Workflow applied with kubectl', () => {
     await space.kubectl(['wait', '--for=condition=Complete', 'workflow/diamond', '--timeout=90s']);
     const after = await space.kubectl(['get', 'workflows,jobs,pods,events', '-o', 'json']);
 
-    const prompts = Object.fromEntries(model.requests.map(({ prompt }) => [taskOf(prompt), prompt]));
+    const prompts = Object.fromEntries(model.requests.map(({ prompt }) => [getTaskName(prompt), prompt]));
     expect(model.requests).toHaveLength(4);
     expect(prompts.top).toContain('TOP the $(HOME) of {braces}');
     expect(prompts.top).toContain('SKILL_ECHO_OK');
@@ -69,9 +69,9 @@ describe.concurrent('a Workflow applied with kubectl', () => {
   });
 
   it('gives a worker limits and no Kubernetes credentials', async ({ space, serve, expect }) => {
-    const reply = gate();
+    const reply = createGate();
     const model = await serve(() => reply.opened.then(() => 'done'));
-    await space.apply(workflow('one', { ...onModel, steps: [{ id: 'a', description: 'Work.' }] }));
+    await space.apply(workflow('one', { ...modelSpec, steps: [{ id: 'a', description: 'Work.' }] }));
     await expect.poll(() => model.requests.length).toBe(1);
     const [[job], [pod]] = await Promise.all([space.jobs(), space.pods('one')]);
     reply.open();
@@ -87,27 +87,27 @@ describe.concurrent('a Workflow applied with kubectl', () => {
     await space.succeeded('one');
   });
 
-  it('removes its Jobs when it has ended, and tells of its course in Events', async ({ space, expect }) => {
-    await space.run('tidy', { ...onEcho, steps: [{ id: 'a', description: 'Work.' }] });
+  it('removes its Jobs when it has finished, and emits Events for its start and end', async ({ space, expect }) => {
+    await space.run('tidy', { ...echoSpec, steps: [{ id: 'a', description: 'Work.' }] });
     await expect.poll(() => space.names('jobs,pods')).toEqual([]);
     const reasons = ['get', 'events', '--field-selector=involvedObject.name=tidy', '-o', 'jsonpath={.items[*].reason}'];
     await expect.poll(async () => (await space.kubectl(reasons)).split(' ').sort()).toEqual(['Started', 'Succeeded']);
   });
 
-  it('fails at once on a lasting model error, with the condition Failed', async ({ space, serve, expect }) => {
+  it('fails at once on a permanent model error, with the condition Failed', async ({ space, serve, expect }) => {
     const model = await serve(() => ({ status: 401, body: { error: { message: 'No such key.' } } }));
     const steps = [
       { id: 'a', description: 'Work.' },
       { id: 'b', dependsOn: ['a'], description: 'More.' },
     ];
-    await space.apply(workflow('refused', { ...onModel, steps }));
+    await space.apply(workflow('refused', { ...modelSpec, steps }));
     await space.kubectl(['wait', '--for=condition=Failed', 'workflow/refused', '--timeout=90s']);
     expect((await space.state('refused')).text).toContain('No such key.');
     expect(model.requests).toHaveLength(1);
     await expect.poll(() => space.kubectl(['get', 'events', '--field-selector=type=Warning'])).toContain('refused');
   });
 
-  it('carries outputs of 8 MiB of multibyte text whole, and names the limit past it', async ({
+  it('delivers an output of 8 MiB of multibyte text intact, and names the limit for a larger one', async ({
     space,
     serve,
     cli,
@@ -118,9 +118,9 @@ describe.concurrent('a Workflow applied with kubectl', () => {
     const output = Array.from({ length: 2 ** 19 }, (_, n) => line(n)).join('');
     expect(Buffer.byteLength(output)).toBe(8 * 2 ** 20);
     await serve(({ prompt }) => (prompt.includes('OVER') ? `${output}!` : output));
-    await space.apply(workflow('over', { ...onModel, steps: [{ id: 'a', description: 'OVER' }] }));
+    await space.apply(workflow('over', { ...modelSpec, steps: [{ id: 'a', description: 'OVER' }] }));
 
-    const status = await space.run('full', { ...onModel, steps: [{ id: 'a', description: 'FULL' }] });
+    const status = await space.run('full', { ...modelSpec, steps: [{ id: 'a', description: 'FULL' }] });
     expect(Buffer.byteLength(status.output!)).toBeLessThanOrEqual(1024);
     expect(status.output).not.toContain('\uFFFD');
     expect((await cli(['output', 'full'])).stdout === output).toBe(true);

@@ -2,7 +2,7 @@ import { untilTime } from '../support/real-time.ts';
 import { describe } from 'vitest';
 import { template } from './harness/namespace.ts';
 import type { LiveWorkflow, TestNamespace } from './harness/namespace.ts';
-import { controllers, release, settled, system } from './harness/release.ts';
+import { controllers, release, waitForControllers, system } from './harness/release.ts';
 import { it } from './harness/test.ts';
 
 /** Its runs need no pod. */
@@ -17,10 +17,10 @@ it('after an outage, only the latest missed time gets a run, and it never gets a
   expect,
   onTestFinished,
 }) => {
-  onTestFinished(() => scale(2).then(settled));
+  onTestFinished(() => scale(2).then(waitForControllers));
   await scale(0);
   await expect.poll(controllers).toEqual([]);
-  // Three times, a second apart and within one minute, that come again only tomorrow.
+  // Three schedule times, a second apart and within one minute, that don't recur until tomorrow.
   let first = Math.ceil(Date.now() / 1000) * 1000 + 10_000;
   while (new Date(first).getUTCSeconds() > 57) first += 1000;
   const [date, last] = [new Date(first), new Date(first + 2000).toISOString().replace('.000', '')];
@@ -59,7 +59,7 @@ describe.concurrent('a schedule', () => {
     await space.apply(every('0 0 29 2 *'));
     await expect.poll(() => space.templateStatus(name)).toMatchObject({ observedGeneration: 2, active: [] });
     await expect.poll(() => runsIn(space)).toHaveLength(2);
-    // A Workflow that was created just as the schedule was edited is superseded, and is no last run.
+    // A Workflow that was created just as the schedule was edited is superseded, and doesn't count as the last run.
     const started = (await runsIn(space)).filter(({ status }) => status?.reason !== 'Superseded');
     expect(started.at(-1)).toMatchObject({ metadata: { name: (await space.templateStatus(name))?.lastRun } });
   });
@@ -76,7 +76,7 @@ describe.concurrent('a schedule', () => {
       });
   });
 
-  it('says what is wrong with it, and follows its time zone once it is mended', async ({ space, expect }) => {
+  it('reports an invalid time zone, and uses the zone once it is fixed', async ({ space, expect }) => {
     const inZone = (timeZone: string) => template('zoned', { ...instant, schedule: { cron: '0 0 29 2 *', timeZone } });
     await space.apply(inZone('Asia/Tokio'));
     await expect

@@ -4,7 +4,7 @@ import { GIT_USER, startGitServer } from '../support/git-server.ts';
 import { cluster } from './harness/kubectl.ts';
 import { workflow } from './harness/namespace.ts';
 import { controllerLogs, leader, scrape } from './harness/release.ts';
-import { gate, it, onModel } from './harness/test.ts';
+import { createGate, it, modelSpec } from './harness/test.ts';
 import { secret } from './harness/tools.ts';
 
 const madeUp = (kind: string) => `${kind}-${randomBytes(12).toString('hex')}`;
@@ -15,7 +15,7 @@ const TOKEN_START = 'eyJhbGci';
 /** All that the step's shell can read of its own container, and of the paths at which the worker keeps its secrets. */
 const LOOK = `{ env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; find /var/run/skillwave /var/run/secrets /tmp /skillwave/work -type f -exec cat {} +; } 2>/dev/null | tr '\\0' '\\n' | sort -u`;
 
-/** Masking must not be why a value is absent, so the shell also prints what it found in a form that no mask knows. */
+/** The shell also prints its findings in ROT13, so that masking can't be the reason why a value is absent. */
 const ROTATE = 'tr a-zA-Z n-za-mN-ZA-M';
 const rotated = (text: string) =>
   text.replaceAll(/[a-z]/gi, (letter) =>
@@ -33,7 +33,7 @@ describe.concurrent("a step's shell", () => {
     const [key, password, own] = [madeUp('key'), madeUp('password'), madeUp('own')];
     const git = await startGitServer({ host: cluster.host, password, files: { 'README.md': 'A project.\n' } });
     onTestFinished(() => git.close());
-    const looked = gate();
+    const looked = createGate();
     const commands = [`${LOOK} | ${ROTATE} >/tmp/found; grep -c '' /tmp/found`, LOOK, 'echo "token: $DEPLOY_TOKEN"'];
     const model = await serve(async ({ turn }) => {
       if (turn > 1) await looked.opened;
@@ -44,7 +44,7 @@ describe.concurrent("a step's shell", () => {
       secret('skillwave-env-git', { username: GIT_USER, password }),
       secret('skillwave-env-deploy', { DEPLOY_TOKEN: own }),
       workflow('curious', {
-        ...onModel,
+        ...modelSpec,
         workspace: { git: { url: git.url, secret: 'skillwave-env-git' } },
         steps: [{ id: 'look', tools: ['shell'], secrets: ['skillwave-env-deploy'], description: 'Look around.' }],
       }),
@@ -94,8 +94,8 @@ describe.concurrent("a step's shell", () => {
     const step = (name: string) => ({ id: 'a', tools: ['shell'], secrets: [name], description: 'Work.', retries: 0 });
     await space.apply(
       secret('skillwave-env-copy', { OTHER_NAME: key }),
-      workflow('copied', { ...onModel, steps: [step('skillwave-env-copy')] }),
-      workflow('absent', { ...onModel, steps: [step('skillwave-env-absent')] }),
+      workflow('copied', { ...modelSpec, steps: [step('skillwave-env-copy')] }),
+      workflow('absent', { ...modelSpec, steps: [step('skillwave-env-absent')] }),
     );
 
     await Promise.all([space.finished('copied'), space.finished('absent')]);

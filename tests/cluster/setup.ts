@@ -1,6 +1,6 @@
 import { install } from './harness/release.ts';
 
-/** Each project of a run calls this, and one install serves them all. */
+/** Vitest calls this once per project, but the chart is installed only once. */
 export async function setup() {
   if (process.env.SKILLWAVE_TEST_INSTALLED) return;
   await install();

@@ -3,8 +3,8 @@ import { KiB, MiB } from '../../core/limits.ts';
 import { noise } from '../support/noise.ts';
 import { workflow } from './harness/namespace.ts';
 import { install, leader, metric, replaceLeader, upgrade } from './harness/release.ts';
-import { bytesIn, statusOf, storeBytes } from './harness/storage.ts';
-import { gate, it, onModel } from './harness/test.ts';
+import { bytesIn, getRunStatus, storeBytes } from './harness/storage.ts';
+import { createGate, it, modelSpec } from './harness/test.ts';
 
 let budget: number;
 
@@ -15,9 +15,13 @@ beforeAll(async () => {
 });
 afterAll(install);
 
-const saying = (description: string) => ({ ...onModel, steps: [{ id: 'only', description }] });
+const saying = (description: string) => ({ ...modelSpec, steps: [{ id: 'only', description }] });
 
-it('fails a run before the blob that would pass its budget, with that reason', async ({ space, serve, expect }) => {
+it('fails a run before storing the blob that would exceed its budget, and gives that reason', async ({
+  space,
+  serve,
+  expect,
+}) => {
   await serve(() => noise('greedy', 3 * MiB));
   await space.apply(workflow('greedy', saying('Say a lot.')));
 
@@ -30,12 +34,12 @@ it('fails a run before the blob that would pass its budget, with that reason', a
   await expect.poll(() => space.jobs()).toEqual([]);
 });
 
-it('starts no step and no run in a full install, also after a takeover, and goes on when room is freed', async ({
+it('starts no step or run while storage is full, even after a leader change, and continues once space is freed', async ({
   space,
   serve,
   expect,
 }) => {
-  const first = gate();
+  const first = createGate();
   const model = await serve(({ prompt }) => {
     if (prompt.includes('HOG')) return noise('hog', 700 * KiB);
     return prompt.includes('FIRST') ? first.opened.then(() => 'one') : 'two';
@@ -44,7 +48,7 @@ it('starts no step and no run in a full install, also after a takeover, and goes
     { id: 'a', description: 'FIRST' },
     { id: 'b', dependsOn: ['a'], description: 'SECOND' },
   ];
-  await space.apply(workflow('chain', { ...onModel, steps }));
+  await space.apply(workflow('chain', { ...modelSpec, steps }));
   await expect.poll(() => model.requests.length).toBe(1);
   const hogs: string[] = [];
   while ((await storeBytes()) < budget) {
@@ -54,7 +58,7 @@ it('starts no step and no run in a full install, also after a takeover, and goes
 
   first.open();
   await space.apply(workflow('late', saying('LATE')));
-  const waiting = () => Promise.all(['chain', 'late'].map((name) => statusOf(space, name)));
+  const waiting = () => Promise.all(['chain', 'late'].map((name) => getRunStatus(space, name)));
   const asExpected = [
     { phase: 'Blocked', reason: 'StorageFull', progress: '1/2' },
     { phase: 'Pending', reason: 'StorageFull' },

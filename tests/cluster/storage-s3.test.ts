@@ -1,30 +1,29 @@
 import { afterAll, beforeAll, describe } from 'vitest';
 import { KiB } from '../../core/limits.ts';
 import { noise } from '../support/noise.ts';
-import { startSeaweed, weed } from '../support/seaweed.ts';
-import type { Seaweed } from '../support/seaweed.ts';
+import { seaweedBinary, startSeaweed, type Seaweed } from '../support/seaweed.ts';
 import { cluster } from './harness/kubectl.ts';
 import { workflow } from './harness/namespace.ts';
-import { person } from './harness/person.ts';
 import { install, upgrade } from './harness/release.ts';
-import { statusOf, switchToS3 } from './harness/storage.ts';
-import { gate, it, onModel } from './harness/test.ts';
+import { getRunStatus, switchToS3 } from './harness/storage.ts';
+import { createGate, it, modelSpec } from './harness/test.ts';
+import { createUser } from './harness/user.ts';
 
 const [earlier, later] = [noise('earlier', 20 * KiB), noise('later', 300 * KiB)];
-const single = { ...onModel, steps: [{ id: 'only', description: 'LATER' }] };
+const single = { ...modelSpec, steps: [{ id: 'only', description: 'LATER' }] };
 
-describe.skipIf(!weed)('with S3 (needs SKILLWAVE_WEED)', () => {
+describe.skipIf(!seaweedBinary)('with S3 (needs SKILLWAVE_WEED)', () => {
   let s3: Seaweed;
   beforeAll(async () => void (s3 = await startSeaweed(cluster.host)));
   afterAll(() => install().finally(() => s3.close()));
 
-  it('runs from before the switch still open and go on, and only those who may read outputs get them', async ({
+  it('runs started before the switch to S3 continue, and only users who may read outputs can read them', async ({
     space,
     serve,
     folder,
     expect,
   }) => {
-    const switched = gate();
+    const switched = createGate();
     const model = await serve(({ prompt }) => {
       if (prompt.includes('WAIT')) return switched.opened.then(() => 'waited');
       return prompt.includes('LATER') ? later : earlier;
@@ -34,11 +33,11 @@ describe.skipIf(!weed)('with S3 (needs SKILLWAVE_WEED)', () => {
       { id: 'during', dependsOn: ['before'], description: 'WAIT' },
       { id: 'after', dependsOn: ['before', 'during'], description: 'LATER' },
     ];
-    await space.apply(workflow('across', { ...onModel, steps }));
+    await space.apply(workflow('across', { ...modelSpec, steps }));
     await expect.poll(() => model.requests.length).toBe(2);
 
     await switchToS3(s3);
-    // Not sooner, since a worker calls the model without waiting for its prompt to be stored.
+    // List them only now, because a worker calls the model without waiting for its prompt to be stored.
     const inEtcd = await space.names('runblobs');
     switched.open();
     await space.succeeded('across');
@@ -47,10 +46,10 @@ describe.skipIf(!weed)('with S3 (needs SKILLWAVE_WEED)', () => {
     expect(model.requests[2]!.prompt).toContain(earlier);
     const added = (await space.names('runblobs')).filter((name) => !inEtcd.includes(name));
     expect(added).toEqual([expect.stringMatching(/-key-0$/)]);
-    expect((await statusOf(space, 'across'))!.storage!.bytes).toBeLessThan(later.length);
+    expect((await getRunStatus(space, 'across'))!.storage!.bytes).toBeLessThan(later.length);
 
-    const reader = await person({ space, folder }, 'reader', ['skillwave-view', 'skillwave-outputs']);
-    const viewer = await person({ space, folder }, 'viewer', ['skillwave-view']);
+    const reader = await createUser({ space, folder }, 'reader', ['skillwave-view', 'skillwave-outputs']);
+    const viewer = await createUser({ space, folder }, 'viewer', ['skillwave-view']);
     expect(await reader.cli(['output', 'across', 'before'])).toMatchObject({ status: 0, stdout: earlier });
     expect(await reader.cli(['output', 'across'])).toMatchObject({ status: 0, stdout: later });
     expect((await reader.cli(['logs', 'across', 'after'])).stdout).toContain(later);
@@ -69,7 +68,7 @@ describe.skipIf(!weed)('with S3 (needs SKILLWAVE_WEED)', () => {
     s3.setCut(true);
     await space.apply(workflow('patient', single));
     await expect
-      .poll(() => statusOf(space, 'patient'))
+      .poll(() => getRunStatus(space, 'patient'))
       .toMatchObject({ reason: 'StorageUnavailable', message: expect.stringContaining('s3://runs/team/a/') });
     await expect.poll(async () => (await space.events()).join()).toContain('StorageUnavailable');
 

@@ -2,8 +2,8 @@ import { sha256Hex } from '../../core/digest.ts';
 import { MiB } from '../../core/limits.ts';
 import { noise } from '../support/noise.ts';
 import { template, workflow } from './harness/namespace.ts';
-import { bytesIn, statusOf } from './harness/storage.ts';
-import { gate, it, onEcho, onModel } from './harness/test.ts';
+import { bytesIn, getRunStatus } from './harness/storage.ts';
+import { createGate, it, echoSpec, modelSpec } from './harness/test.ts';
 
 it.concurrent(
   'delivers outputs of 0 B to 8 MiB whole, multibyte and incompressible ones too, and counts them',
@@ -15,13 +15,13 @@ it.concurrent(
       { id: 'multibyte', description: 'MULTIBYTE' },
       { id: 'largest', description: 'LARGEST' },
     ];
-    await space.run('sizes', { ...onModel, steps });
+    await space.run('sizes', { ...modelSpec, steps });
 
     for (const [id, text] of Object.entries({ ...outputs, empty: '' })) {
       const { status, stdout } = await cli(['output', 'sizes', id]);
       expect([id, status, sha256Hex(stdout)]).toEqual([id, 0, sha256Hex(text)]);
     }
-    const counted = (await statusOf(space, 'sizes'))!.storage!.bytes;
+    const counted = (await getRunStatus(space, 'sizes'))!.storage!.bytes;
     expect(counted).toBeGreaterThan(16 * MiB);
     expect(counted / (await bytesIn(space))).toBeCloseTo(1, 2);
   },
@@ -31,7 +31,7 @@ it.concurrent(
   'fails a step whose output is one byte past the limit, and names the limit',
   async ({ space, serve, expect }) => {
     await serve(() => 'x'.repeat(8 * MiB + 1));
-    await space.apply(workflow('over', { ...onModel, steps: [{ id: 'only', description: 'Say too much.' }] }));
+    await space.apply(workflow('over', { ...modelSpec, steps: [{ id: 'only', description: 'Say too much.' }] }));
     expect(await space.finished('over')).toMatchObject({
       phase: 'Failed',
       reason: 'OutputTooLarge',
@@ -41,8 +41,8 @@ it.concurrent(
 );
 
 it.concurrent('counts small records at no less than the API server holds for them', async ({ space, expect }) => {
-  await space.run('small', { ...onEcho, steps: [{ id: 'only', description: '<&>'.repeat(500) }] });
-  const ratio = (await statusOf(space, 'small'))!.storage!.bytes / (await bytesIn(space));
+  await space.run('small', { ...echoSpec, steps: [{ id: 'only', description: '<&>'.repeat(500) }] });
+  const ratio = (await getRunStatus(space, 'small'))!.storage!.bytes / (await bytesIn(space));
   expect(ratio).toBeGreaterThan(0.99);
   expect(ratio).toBeLessThan(1.25);
 });
@@ -50,13 +50,13 @@ it.concurrent('counts small records at no less than the API server holds for the
 it.concurrent(
   "deletes a run after its ttlSecondsAfterFinished or its template's, and keeps one without",
   async ({ space, expect }) => {
-    const spec = { ...onEcho, steps: [{ id: 'only', description: 'Say this.' }] };
+    const spec = { ...echoSpec, steps: [{ id: 'only', description: 'Say this.' }] };
     await space.apply(template('brief', { ...spec, ttlSecondsAfterFinished: 1 }));
     await space.apply(
       workflow('kept', spec),
       workflow('own', { ...spec, ttlSecondsAfterFinished: 0 }),
       workflow('refused', {
-        ...onEcho,
+        ...echoSpec,
         steps: [{ id: 'a', description: 'x', skills: ['absent'] }],
         ttlSecondsAfterFinished: 0,
       }),
@@ -71,29 +71,29 @@ it.concurrent(
 it.concurrent(
   'does not delete a run that was retried before its time was up',
   async ({ space, serve, cli, expect }) => {
-    const late = gate();
+    const late = createGate();
     const model = await serve(() => (model.requests.length === 1 ? { status: 401 } : late.opened.then(() => 'done')));
     await space.apply(
-      workflow('again', { ...onModel, ttlSecondsAfterFinished: 20, steps: [{ id: 'only', description: 'Try.' }] }),
+      workflow('again', { ...modelSpec, ttlSecondsAfterFinished: 20, steps: [{ id: 'only', description: 'Try.' }] }),
     );
     expect((await space.finished('again')).phase).toBe('Failed');
-    const due = Date.parse((await statusOf(space, 'again'))!.storage!.deleteAfter!);
+    const due = Date.parse((await getRunStatus(space, 'again'))!.storage!.deleteAfter!);
     expect((await cli(['retry', 'again'])).status).toBe(0);
 
     await expect.poll(() => Date.now()).toBeGreaterThan(due + 2000);
-    expect(await statusOf(space, 'again')).toMatchObject({ phase: 'Running' });
+    expect(await getRunStatus(space, 'again')).toMatchObject({ phase: 'Running' });
     late.open();
     await space.succeeded('again');
-    expect(Date.parse((await statusOf(space, 'again'))!.storage!.deleteAfter!)).toBeGreaterThan(due);
+    expect(Date.parse((await getRunStatus(space, 'again'))!.storage!.deleteAfter!)).toBeGreaterThan(due);
   },
 );
 
 it.concurrent(
-  'says why a run waits while a quota refuses its log, and goes on once there is room',
+  'reports why a run waits while a quota rejects its records, and continues once the quota is removed',
   async ({ space, expect }) => {
     const hard = { 'count/runrecords.skillwave.dev': '0' };
     await space.apply({ apiVersion: 'v1', kind: 'ResourceQuota', metadata: { name: 'no-records' }, spec: { hard } });
-    await space.apply(workflow('cramped', { ...onEcho, steps: [{ id: 'only', description: 'Say this.' }] }));
+    await space.apply(workflow('cramped', { ...echoSpec, steps: [{ id: 'only', description: 'Say this.' }] }));
 
     await expect.poll(async () => (await space.state('cramped')).text, { timeout: 60_000 }).toMatch(/LogUnwritable/);
     expect((await space.state('cramped')).text).toContain('no-records');

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { describe } from 'vitest';
 import { buildContainer } from '../../controller/jobs/job-spec.ts';
 import { workflow } from './harness/namespace.ts';
-import { it, onEcho, onModel } from './harness/test.ts';
-import { busybox, eventsOf } from './harness/tools.ts';
+import { it, echoSpec, modelSpec } from './harness/test.ts';
+import { busybox, getEventsJson } from './harness/tools.ts';
 import { mutatePods } from './harness/webhook.ts';
 
 describe.concurrent('the tool container', () => {
@@ -45,19 +45,19 @@ describe.concurrent('the tool container', () => {
     const model = await serve(({ turn }) => (turn === 1 ? { calls: [call] } : 'Added.'));
 
     const steps = [{ id: 'add', image: busybox, skills: ['sums'], tools: ['shell'], description: 'Add them.' }];
-    await space.run('skilled', { ...onModel, steps });
+    await space.run('skilled', { ...modelSpec, steps });
     expect(model.requests[1]?.body.messages.at(-1)).toMatchObject({ role: 'tool', content: 'sum: 1234\n' });
   });
 
   it('shows a bad image in the status and an Event, until the start deadline', async ({ space, serve, expect }) => {
-    // The model server stands for a registry that has no such image.
+    // The model server acts as a registry that has no such image.
     const image = `${new URL((await serve()).url).host}/absent:1`;
     await space.apply(
       workflow('pictured', { steps: [{ id: 'a', image, run: 'true', retries: 0, startTimeout: '30s' }] }),
     );
     const text = expect.stringContaining(image);
     await expect.poll(() => space.state('pictured')).toEqual({ phase: 'Blocked', text });
-    await expect.poll(() => eventsOf(space, 'pictured')).toMatch(/ImagePullBackOff/);
+    await expect.poll(() => getEventsJson(space, 'pictured')).toMatch(/ImagePullBackOff/);
 
     await space.finished('pictured');
     expect(await space.state('pictured')).toEqual({ phase: 'Failed', text });
@@ -72,7 +72,7 @@ describe.concurrent('running out of memory', () => {
       const resources = { requests: { memory: '20Mi' }, limits: { memory: '20Mi' } };
       onTestFinished(await mutatePods(space, [{ op: 'add', path: '/spec/containers/0/resources', value: resources }]));
       await space.apply(
-        workflow('starved', { ...onEcho, pods, steps: [{ id: 'a', description: 'Work.', retries: 0 }] }),
+        workflow('starved', { ...echoSpec, pods, steps: [{ id: 'a', description: 'Work.', retries: 0 }] }),
       );
 
       await space.finished('starved', 60);
@@ -93,7 +93,7 @@ describe.concurrent('running out of memory', () => {
 });
 
 describe.concurrent('an injected sidecar that never exits', () => {
-  it('holds up no step, and its pod is removed', async ({ space, serve, expect, onTestFinished }) => {
+  it('blocks no step, and its pod is removed', async ({ space, serve, expect, onTestFinished }) => {
     const sidecar = buildContainer({
       name: 'mesh',
       image: busybox,
@@ -106,7 +106,7 @@ describe.concurrent('an injected sidecar that never exits', () => {
     const seen: string[][] = [];
     await serve(async () => {
       const pods = await space.pods('meshed');
-      // The second is the next step's, where that has started early.
+      // A second pod would be the next step's prewarmed one.
       for (const pod of pods.slice(0, 1)) seen.push(pod.spec!.containers.map(({ name }) => name));
       return 'Thought.';
     });
@@ -116,7 +116,7 @@ describe.concurrent('an injected sidecar that never exits', () => {
       { id: 'act', dependsOn: ['think'], run: 'printf acted' },
     ];
     for (const pods of ['PerStep', 'Shared']) {
-      expect((await space.run('meshed', { ...onModel, pods, steps })).output).toBe('acted');
+      expect((await space.run('meshed', { ...modelSpec, pods, steps })).output).toBe('acted');
       await expect.poll(() => space.names('jobs,pods')).toEqual([]);
       await space.kubectl(['delete', 'workflow', 'meshed']);
     }

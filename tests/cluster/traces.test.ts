@@ -3,7 +3,7 @@ import { outline, startReceiver } from '../monitoring/otlp-receiver.ts';
 import { cluster } from './harness/kubectl.ts';
 import { workflow } from './harness/namespace.ts';
 import { controllerLogs, replaceLeader, system, upgrade } from './harness/release.ts';
-import { gate, it, onModel } from './harness/test.ts';
+import { createGate, it, modelSpec } from './harness/test.ts';
 import { secret } from './harness/tools.ts';
 
 const receiver = await startReceiver(cluster.host);
@@ -24,7 +24,7 @@ it("sends one connected trace across a controller's restart, an outage of the re
   serve,
   expect,
 }) => {
-  const [second, third] = [gate(), gate()];
+  const [second, third] = [createGate(), createGate()];
   const model = await serve(async ({ prompt, turn }) => {
     if (prompt.includes('FIRST') && turn === 1) return { calls: [{ name: 'read', input: { path: 'PRIVATE.md' } }] };
     if (prompt.includes('SECOND')) await second.opened;
@@ -36,12 +36,12 @@ it("sends one connected trace across a controller's restart, an outage of the re
     { id: 'second', dependsOn: ['first'], description: 'PRIVATE SECOND' },
     { id: 'third', dependsOn: ['second'], description: 'PRIVATE THIRD' },
   ];
-  await space.apply(workflow('traced', { ...onModel, steps, ttlSecondsAfterFinished: 0 }));
+  await space.apply(workflow('traced', { ...modelSpec, steps, ttlSecondsAfterFinished: 0 }));
   const { uid } = (await space.get('traced')).metadata;
   const spans = () => receiver.spans.filter(({ attributes }) => attributes['skillwave.namespace'] === space.name);
   await expect.poll(() => spans().map(({ name }) => name)).toContain('step first');
 
-  // The run goes on without the receiver, and the leader stops with the second step's spans unsent.
+  // The run continues without the receiver, and the leader stops before it has sent the second step's spans.
   receiver.status = 503;
   second.open();
   await expect.poll(() => model.requests.some(({ prompt }) => prompt.includes('THIRD'))).toBe(true);

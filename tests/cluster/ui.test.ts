@@ -5,10 +5,10 @@ import { repository } from '../support/paths.ts';
 import { createApiClient } from '../ui/server.ts';
 import { cluster } from './harness/kubectl.ts';
 import { catalogMap, skillEntry, workflow } from './harness/namespace.ts';
-import { person } from './harness/person.ts';
-import { it, onEcho } from './harness/test.ts';
+import { echoSpec, it } from './harness/test.ts';
+import { createUser } from './harness/user.ts';
 
-it("the API lists, reads and approves a cluster's run, with each user's own rights", async ({
+it("the API lists, reads and approves a cluster's run, with each user's own permissions", async ({
   space,
   folder,
   expect,
@@ -26,10 +26,10 @@ it("the API lists, reads and approves a cluster's run, with each user's own righ
   ];
   await space.apply(
     catalogMap('ours', { 'ours.yaml': skillEntry('pr_review', 'OUR WAY') }),
-    workflow('ship', { ...onEcho, steps }),
+    workflow('ship', { ...echoSpec, steps }),
   );
   async function as(name: string, role: string) {
-    const { kubectl } = await person({ space, folder }, name, [role]);
+    const { kubectl } = await createUser({ space, folder }, name, [role]);
     return served(join(folder({ config: await kubectl(['config', 'view', '--raw']) }), 'config'));
   }
   const [admin, viewer, approver] = await Promise.all([

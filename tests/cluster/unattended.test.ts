@@ -10,15 +10,14 @@ import { startGitServer } from '../support/git-server.ts';
 import type { SeenRequest } from '../support/model-server.ts';
 import { repository } from '../support/paths.ts';
 import { cluster, getJson } from './harness/kubectl.ts';
-import { command, template, workflow } from './harness/namespace.ts';
-import type { TestNamespace } from './harness/namespace.ts';
-import { person } from './harness/person.ts';
-import { leader, replaceLeader, settled, system, upgrade } from './harness/release.ts';
-import { gate, it, onEcho, onModel } from './harness/test.ts';
+import { command, template, workflow, type TestNamespace } from './harness/namespace.ts';
+import { leader, replaceLeader, system, upgrade, waitForControllers } from './harness/release.ts';
+import { createGate, echoSpec, it, modelSpec } from './harness/test.ts';
+import { createUser } from './harness/user.ts';
 
 const shipped = (name: string) => parse(readFileSync(join(repository, 'config/workflows', `${name}.yaml`), 'utf8'));
-const patiently = { timeout: 200_000 };
-const echoing = { ...onEcho, steps: [{ id: 'say', description: 'Say it.' }] };
+const longPoll = { timeout: 200_000 };
+const echoing = { ...echoSpec, steps: [{ id: 'say', description: 'Say it.' }] };
 
 const messages: string[] = [];
 let answering = Promise.resolve();
@@ -29,7 +28,7 @@ const slack = createServer((request, response) => {
     response.end('ok');
   });
 });
-const toldOf = ({ name }: TestNamespace) => messages.filter((text) => text.includes(`${name}/`));
+const getNotifications = ({ name }: TestNamespace) => messages.filter((text) => text.includes(`${name}/`));
 
 beforeAll(async () => {
   await once(slack.listen(0, cluster.host), 'listening');
@@ -50,7 +49,7 @@ function mostInAMinute(requests: SeenRequest[]) {
 }
 
 describe.concurrent('unattended', { timeout: 400_000 }, () => {
-  it('a scheduled template triages 500 items under its cap and rate limit, and goes on once the cap is raised', async ({
+  it('a scheduled template triages 500 items under its budget and rate limit, and continues once the budget is raised', async ({
     space,
     serve,
     cli,
@@ -74,7 +73,7 @@ describe.concurrent('unattended', { timeout: 400_000 }, () => {
     const name = (await space.templateStatus('nightly-triage'))!.lastRun!;
 
     await expect
-      .poll(async () => (await space.get(name)).status, patiently)
+      .poll(async () => (await space.get(name)).status, longPoll)
       .toMatchObject({ phase: 'Blocked', reason: 'BudgetSpent', budget: { usd: cap } });
     expect(billed()).toBeLessThanOrEqual(cap);
     expect(billed()).toBeGreaterThan(cap * 0.9);
@@ -89,7 +88,7 @@ describe.concurrent('unattended', { timeout: 400_000 }, () => {
     expect(mostInAMinute(requests)).toBeLessThanOrEqual(triage.spec.agents[0].rateLimit.requestsPerMinute);
     expect(await space.names('workflows')).toHaveLength(1);
     await expect
-      .poll(() => toldOf(space))
+      .poll(() => getNotifications(space))
       .toEqual([
         expect.stringContaining(`skillwave resume ${name} --budget usd=0.08 -n ${space.name}`),
         expect.stringContaining('has succeeded, for $'),
@@ -108,13 +107,13 @@ describe.concurrent('unattended', { timeout: 400_000 }, () => {
     expect(mostInAMinute(requests)).toBeLessThanOrEqual(4);
   });
 
-  it('the webhook tells of a question while another step works, with its text escaped, and of a failure', async ({
+  it('the webhook reports a question, escaped, while another step runs, and then a failure', async ({
     space,
     serve,
     cli,
     expect,
   }) => {
-    const slow = gate();
+    const slow = createGate();
     const question = 'Ask <!channel> & <http://a.test|us>?';
     await serve(({ prompt }) =>
       prompt.includes('SLOW') ? slow.opened.then(() => 'Done.') : { calls: [{ name: 'ask', input: { question } }] },
@@ -123,16 +122,16 @@ describe.concurrent('unattended', { timeout: 400_000 }, () => {
       { id: 'slow', description: 'SLOW' },
       { id: 'in doubt', tools: ['ask'], description: 'Ask.' },
     ];
-    await space.apply(workflow('asking', { ...onModel, steps }));
-    await expect.poll(() => toldOf(space), patiently).toHaveLength(1);
-    expect(toldOf(space)[0]).toContain('Ask &lt;!channel&gt; &amp; &lt;http://a.test|us&gt;?');
-    expect(toldOf(space)[0]).toContain(`skillwave answer asking 'in doubt' TEXT --wait 1 -n ${space.name}`);
+    await space.apply(workflow('asking', { ...modelSpec, steps }));
+    await expect.poll(() => getNotifications(space), longPoll).toHaveLength(1);
+    expect(getNotifications(space)[0]).toContain('Ask &lt;!channel&gt; &amp; &lt;http://a.test|us&gt;?');
+    expect(getNotifications(space)[0]).toContain(`skillwave answer asking 'in doubt' TEXT --wait 1 -n ${space.name}`);
     await expect.poll(async () => (await space.get('asking')).status).toMatchObject({ phase: 'Running', waiting: 1 });
 
     slow.open();
     await cli(['reject', 'asking', 'in doubt']);
     await expect
-      .poll(() => toldOf(space).slice(1))
+      .poll(() => getNotifications(space).slice(1))
       .toEqual([expect.stringMatching(/has failed[^]*skillwave retry asking/)]);
   });
 
@@ -142,9 +141,9 @@ describe.concurrent('unattended', { timeout: 400_000 }, () => {
     expect,
   }) => {
     const [viewer, editor, reader] = await Promise.all([
-      person({ space, folder }, 'viewer', ['view']),
-      person({ space, folder }, 'admin', ['admin']),
-      person({ space, folder }, 'reader', ['skillwave-outputs']),
+      createUser({ space, folder }, 'viewer', ['view']),
+      createUser({ space, folder }, 'admin', ['admin']),
+      createUser({ space, folder }, 'reader', ['skillwave-outputs']),
     ]);
     await editor.kubectl(
       ['create', '-f', '-'],
@@ -168,7 +167,7 @@ describe.concurrent('unattended', { timeout: 400_000 }, () => {
     }
   });
 
-  it('a run waits for its template, says why it is not suspended meanwhile, and outlives the template', async ({
+  it("a run waits for its template, explains why it can't be suspended meanwhile, and outlives the template", async ({
     space,
     cli,
     expect,
@@ -180,7 +179,7 @@ describe.concurrent('unattended', { timeout: 400_000 }, () => {
     expect((await cli(['suspend', 'early'])).stderr).toMatch(/not started yet.*no WorkflowTemplate "late"/);
 
     const steps = [{ id: 'say', approval: 'Go?', description: 'FIRST {word}' }];
-    await space.apply(template('late', { ...onEcho, inputs: { word: null }, steps }));
+    await space.apply(template('late', { ...echoSpec, inputs: { word: null }, steps }));
     await expect
       .poll(async () => (await space.get('early')).status)
       .toMatchObject({ phase: 'Blocked', template: 'late' });
@@ -190,7 +189,7 @@ describe.concurrent('unattended', { timeout: 400_000 }, () => {
     expect(await space.names('workflows', 'skillwave.dev/template=late')).toHaveLength(1);
   });
 
-  it('a command for no run is refused and then removed, and the others go with their Workflow', async ({
+  it('a command for an unknown run is refused and removed, and other commands are deleted with their Workflow', async ({
     space,
     expect,
   }) => {
@@ -212,9 +211,9 @@ describe.concurrent('unattended', { timeout: 400_000 }, () => {
   });
 });
 
-// A message is lost whose commit is on its way when the leader stops, so these go alone.
+// A message is lost if its commit is in flight when the leader stops, so these tests are not concurrent.
 describe('unattended, through a change of leader', { timeout: 400_000 }, () => {
-  it('a review waits with no pod, survives a restart, and is approved by one who can do nothing else', async ({
+  it('a review waits with no pod, survives a restart, and is approved by a user who may only approve', async ({
     space,
     serve,
     cli,
@@ -231,7 +230,7 @@ describe('unattended, through a change of leader', { timeout: 400_000 }, () => {
     await space.apply(shipped('review_pull_request'), workflow('review', spec));
 
     const waiting = { phase: 'Blocked', reason: 'AwaitingApproval', waiting: 1 };
-    await expect.poll(async () => (await space.get('review')).status, patiently).toMatchObject(waiting);
+    await expect.poll(async () => (await space.get('review')).status, longPoll).toMatchObject(waiting);
     await expect.poll(() => space.pods()).toEqual([]);
     await replaceLeader();
     await expect.poll(() => space.events()).toContainEqual(expect.stringMatching(/^TookOver/));
@@ -239,7 +238,7 @@ describe('unattended, through a change of leader', { timeout: 400_000 }, () => {
     expect(run.status).toMatchObject(waiting);
     expect(await space.jobs()).toEqual([]);
 
-    const approver = await person({ space, folder }, 'approver', ['skillwave-approver']);
+    const approver = await createUser({ space, folder }, 'approver', ['skillwave-approver']);
     const send = (fields: object) => approver.kubectl(['create', '-f', '-'], JSON.stringify(command(run, fields)));
     await expect(approver.kubectl(['label', 'workflow', 'review', 'a=b'])).rejects.toThrow('forbidden');
     for (const by of ['release-manager', undefined]) {
@@ -255,27 +254,27 @@ describe('unattended, through a change of leader', { timeout: 400_000 }, () => {
     expect(requests).toHaveLength(3);
     await expect.poll(() => space.events()).toContain(`Approved: step "approve" was approved by ${approver.user}`);
     await expect
-      .poll(() => toldOf(space))
+      .poll(() => getNotifications(space))
       .toEqual([
         expect.stringContaining(`skillwave approve review approve --wait 1 -n ${space.name}`),
         expect.stringContaining('has succeeded'),
       ]);
   });
 
-  it('the next leader sends the messages that waited when one stopped', async ({ space, expect }) => {
-    const [slow, first] = [gate(), await leader()];
+  it('the next leader sends the messages that were queued when the previous one stopped', async ({ space, expect }) => {
+    const [slow, first] = [createGate(), await leader()];
     answering = slow.opened;
     const gated = { steps: [{ id: 'gate', approval: 'Go?' }] };
     await space.apply(workflow('one', gated), workflow('two', gated));
     for (const run of ['one', 'two']) {
       await expect.poll(async () => (await space.get(run)).status).toMatchObject({ reason: 'AwaitingApproval' });
     }
-    await expect.poll(() => toldOf(space)).toHaveLength(1);
+    await expect.poll(() => getNotifications(space)).toHaveLength(1);
 
     await system.kubectl(['delete', 'pod', first, '--wait=false']);
     await expect.poll(leader).not.toBe(first);
     slow.open();
-    await settled();
-    await expect.poll(() => new Set(toldOf(space)).size).toBe(2);
+    await waitForControllers();
+    await expect.poll(() => new Set(getNotifications(space)).size).toBe(2);
   });
 });

@@ -1,27 +1,35 @@
 import { KiB } from '../../core/limits.ts';
 import { noise } from '../support/noise.ts';
-import { attemptsOf, heldModel, task } from './harness/held.ts';
+import { countAttempts, startGatedModel, task } from './harness/gated-model.ts';
 import { cluster, helm, kubectl } from './harness/kubectl.ts';
-import { template, workflow } from './harness/namespace.ts';
-import { chart, controllerLogs, controllers, imageFlags, install, release, settled } from './harness/release.ts';
 import { extractReleasedChart, releasedImage } from './harness/last-release.ts';
-import { it, onModel } from './harness/test.ts';
+import { template, workflow } from './harness/namespace.ts';
+import {
+  chart,
+  controllerLogs,
+  controllers,
+  imageFlags,
+  install,
+  release,
+  waitForControllers,
+} from './harness/release.ts';
+import { it, modelSpec } from './harness/test.ts';
 
 async function onRelease(verb: string, ...args: string[]) {
   await helm([verb, release.name, ...args, '-n', release.namespace]);
-  await settled();
+  await waitForControllers();
 }
 
 const upgradeToThis = () => onRelease('upgrade', chart, '--reuse-values', ...imageFlags(cluster.image));
 const commandsCrd = () => kubectl(['get', 'crd', 'runcommands.skillwave.dev', '-o', 'jsonpath={.spec}']);
 
-/** Long enough to be a blob, on its way to a step and back. */
+/** Long enough to be sent as a blob, both to a step and from it. */
 const longText = noise('upgrade', 17 * KiB).replaceAll(/\W/g, 'x');
 
-/** Runs that will be working, waiting and finished. Their names and their steps' ids end in the suffix. */
+/** Three runs that will be running, waiting and finished. Their names and step ids end in the suffix. */
 const threeRuns = (suffix: string) => [
-  workflow(`working-${suffix}`, { ...onModel, steps: [task(`a${suffix}`), task(`b${suffix}`, `a${suffix}`)] }),
-  workflow(`waiting-${suffix}`, { ...onModel, steps: [{ id: 'gate', approval: 'Go?' }, task(`c${suffix}`, 'gate')] }),
+  workflow(`working-${suffix}`, { ...modelSpec, steps: [task(`a${suffix}`), task(`b${suffix}`, `a${suffix}`)] }),
+  workflow(`waiting-${suffix}`, { ...modelSpec, steps: [{ id: 'gate', approval: 'Go?' }, task(`c${suffix}`, 'gate')] }),
   workflow(`finished-${suffix}`, { templateRef: { name: 'kept' } }),
 ];
 
@@ -33,7 +41,7 @@ it.skipIf(!releasedImage)(
     await onRelease('upgrade', extractReleasedChart(folder({})), '--reset-values', ...imageFlags(releasedImage!));
     const releasedCrd = await commandsCrd();
 
-    const model = await heldModel(serve);
+    const model = await startGatedModel(serve);
     const writes = { id: 'write', run: `printf ${longText} | tee notes.txt` };
     await space.apply(template('kept', { workspace: {}, steps: [writes] }));
     async function start(suffix: string) {
@@ -48,7 +56,7 @@ it.skipIf(!releasedImage)(
       await Promise.all(['working', 'waiting'].map((run) => space.succeeded(`${run}-${suffix}`)));
     }
 
-    // Its workers are the last release's to the end, and this one returns a blob to the new controller.
+    // This run keeps the last release's workers throughout, and its last step returns a blob to the new controller.
     const handsOn = [
       { id: 'gate', approval: 'Go?' },
       writes,
@@ -69,7 +77,7 @@ it.skipIf(!releasedImage)(
     });
     const before = await stored();
     model.answer('anew');
-    // The released controller comes back to a run that it can't read every few seconds.
+    // The released controller retries a run that it can't read every few seconds.
     const refusals = async () => (await controllerLogs()).split('\n').filter((line) => /working-new.*newer/.test(line));
     await expect.poll(async () => (await refusals()).length).toBeGreaterThanOrEqual(3);
     expect(await stored()).toEqual(before);
@@ -87,7 +95,7 @@ it.skipIf(!releasedImage)(
     expect(await printed('output', 'files-old', 'read')).toBe(longText + longText);
     for (const suffix of ['old', 'new']) {
       const found = await Promise.all([
-        attemptsOf(cli, `working-${suffix}`),
+        countAttempts(cli, `working-${suffix}`),
         printed('logs', `working-${suffix}`, `a${suffix}`),
         printed('output', `waiting-${suffix}`),
         printed('output', `finished-${suffix}`, 'write'),

@@ -1,11 +1,11 @@
 import { command, workflow } from './harness/namespace.ts';
-import { it, onModel } from './harness/test.ts';
+import { it, modelSpec } from './harness/test.ts';
 
 it('refuses a RunCommand that is sent twice, with or without its wait', async ({ space, serve, expect }) => {
   const { requests } = await serve(({ turn }) =>
     turn < 3 ? { calls: [{ name: 'ask', input: { question: `Question ${turn}?` } }] } : 'done',
   );
-  await space.apply(workflow('ask', { ...onModel, steps: [{ id: 'a', tools: ['ask'], description: 'Work.' }] }));
+  await space.apply(workflow('ask', { ...modelSpec, steps: [{ id: 'a', tools: ['ask'], description: 'Work.' }] }));
   const atWait = (wait: number) =>
     expect.poll(async () => (await space.get('ask')).status).toMatchObject({ steps: [{ wait }] });
   const by = await space.kubectl(['auth', 'whoami', '-o', 'jsonpath={.status.userInfo.username}']);

@@ -2,7 +2,7 @@ import * as feature from '../support/build-feature.ts';
 import { startGitServer } from '../support/git-server.ts';
 import { cluster } from './harness/kubectl.ts';
 import { workflow } from './harness/namespace.ts';
-import { gate, it, onModel } from './harness/test.ts';
+import { createGate, it, modelSpec } from './harness/test.ts';
 
 it.concurrent(
   'runs the shipped example to its pushed branch',
@@ -22,7 +22,7 @@ it.concurrent(
     expect(feature.pushedBranch(server)).toEqual({ parent: server.git('rev-parse', 'main'), files });
     const { steps } = JSON.parse((await cli(['get', metadata.name!, '-o', 'json'])).stdout);
     expect(steps).toContainEqual(expect.objectContaining({ id: 'integrate', attempts: 2 }));
-    expect((await cli(['output', metadata.name!, '--patch'])).stdout).toContain(`+${feature.mendedCode}`);
+    expect((await cli(['output', metadata.name!, '--patch'])).stdout).toContain(`+${feature.fixedCode}`);
     expect(await space.kubectl(['get', 'workflows,runrecords,jobs,events', '-o', 'json'])).not.toContain(
       feature.password,
     );
@@ -61,8 +61,8 @@ it.concurrent(
   },
 );
 
-it.concurrent('goes on with its files when a pod is killed mid-edit', async ({ space, serve, cli, expect }) => {
-  const killed = gate();
+it.concurrent('resumes with its files when a pod is killed mid-edit', async ({ space, serve, cli, expect }) => {
+  const killed = createGate();
   const commands = [
     String.raw`echo one >> log.txt; printf '\0\377' > data.bin; ln -s log.txt link`,
     'echo two >> log.txt; chmod +x data.bin; mv link renamed',
@@ -74,7 +74,7 @@ it.concurrent('goes on with its files when a pod is killed mid-edit', async ({ s
     return command ? { calls: [{ name: 'shell', input: { command } }] } : 'done';
   });
   const steps = [{ id: 'edit', retries: 0, tools: ['shell'], description: 'Edit.' }];
-  await space.apply(workflow('killed', { ...onModel, workspace: {}, steps }));
+  await space.apply(workflow('killed', { ...modelSpec, workspace: {}, steps }));
   await expect.poll(() => model.requests.length, { timeout: 120_000 }).toBe(3);
 
   await space.kubectl(['delete', 'pods', '-l', 'skillwave.dev/workflow=killed', '--grace-period=0', '--force']);

@@ -1,17 +1,17 @@
 import { describe, expect, it } from 'vitest';
-import { faultsOfBlock } from './blocks.ts';
+import { checkBlock } from './blocks.ts';
 import { pages, readPage } from './manual.ts';
-import { faultsOfScript } from './shell.ts';
+import { checkScript } from './shell.ts';
 
 describe.each(pages)('$path', ({ blocks, spans }) => {
   it('has only valid examples', async () => {
-    const faults = blocks.map(async (block) => (await faultsOfBlock(block)).map((fault) => `${block.place}: ${fault}`));
+    const faults = blocks.map(async (block) => (await checkBlock(block)).map((fault) => `${block.place}: ${fault}`));
     expect((await Promise.all(faults)).flat()).toEqual([]);
   });
 
   it('names only commands, flags and files that exist', async () => {
     const mentions = spans.filter((span) => !span.includes('${'));
-    expect(await faultsOfScript(mentions.join('\n'), { isMention: true })).toEqual([]);
+    expect(await checkScript(mentions.join('\n'), { isMention: true })).toEqual([]);
   });
 });
 
@@ -33,7 +33,7 @@ it.each([
   ['yaml', 'kind: Pod', 'no check fits'],
   ['toml unchecked', 'a = 1', 'no check fits'],
   ['sh rnu', 'true', 'unknown mark'],
-])('finds the fault in the %s example %j', async (info, text, fault) => {
+])('finds the error in the %s example %j', async (info, text, fault) => {
   const [block] = readPage('page.md', `\`\`\`${info}\n${text}\n\`\`\``).blocks;
-  expect((await faultsOfBlock(block!)).join()).toContain(fault);
+  expect((await checkBlock(block!)).join()).toContain(fault);
 });

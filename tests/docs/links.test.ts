@@ -5,8 +5,8 @@ import { expect, it } from 'vitest';
 import { repository } from '../support/paths.ts';
 import { pages } from './manual.ts';
 
-/** From the repository's root, with its anchor. */
-function targetsOf({ path, links }: (typeof pages)[number]) {
+/** Returns a page's link targets, relative to the repository root and with their anchors. */
+function listTargets({ path, links }: (typeof pages)[number]) {
   const local = links.filter((link) => !/^[a-z]+:/.test(link)).map(decodeURI);
   return local.map((link) => (link.startsWith('#') ? `${path}${link}` : join(dirname(path), link)));
 }
@@ -18,12 +18,12 @@ function isBroken(target: string) {
 }
 
 it.each(pages)('every link of $path leads to a file or a heading', (page) => {
-  expect(targetsOf(page).filter(isBroken)).toEqual([]);
+  expect(listTargets(page).filter(isBroken)).toEqual([]);
 });
 
 it('the README links every page', () => {
   const [readme, ...others] = pages;
-  const linked = targetsOf(readme!).map((target) => target.split('#')[0]);
+  const linked = listTargets(readme!).map((target) => target.split('#')[0]);
   expect(others.map(({ path }) => path).filter((path) => !linked.includes(path))).toEqual([]);
 });
 

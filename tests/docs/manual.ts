@@ -21,7 +21,7 @@ export interface Page {
   anchors: string[];
 }
 
-function blockOf(place: string, info: string, text: string): Block {
+function parseBlock(place: string, info: string, text: string): Block {
   const [language = '', ...rest] = info.split(' ');
   const marks = Array.from(rest.join(' ').matchAll(/(\w+)(?:=(?:"([^"]*)"|(\S+)))?/g), ([, name, quoted, bare]) => [
     name,
@@ -30,8 +30,8 @@ function blockOf(place: string, info: string, text: string): Block {
   return { place, language, text, marks: Object.fromEntries(marks) };
 }
 
-/** As GitHub names them: a repeated heading gets a number. */
-function anchorsOf(headings: string[]) {
+/** Derives anchors as GitHub does: a repeated heading gets a number. */
+function toAnchors(headings: string[]) {
   const names = headings.map((text) =>
     text
       .toLowerCase()
@@ -52,10 +52,10 @@ export function readPage(path: string, text: string): Page {
     path,
     blocks: tokens
       .filter(({ type }) => type === 'fence' || type === 'code_block')
-      .map(({ map, info, content }) => blockOf(`${path}:${map![0] + 1}`, info, content)),
+      .map(({ map, info, content }) => parseBlock(`${path}:${map![0] + 1}`, info, content)),
     spans: inline.filter(({ type }) => type === 'code_inline').map(({ content }) => content),
     links: inline.flatMap((token) => token.attrGet('href') ?? token.attrGet('src') ?? []),
-    anchors: anchorsOf(headings.map(({ children }) => children!.map(({ content }) => content).join(''))),
+    anchors: toAnchors(headings.map(({ children }) => children!.map(({ content }) => content).join(''))),
   };
 }
 

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { laptop } from '../support/local.ts';
+import { setUpLocalCli } from '../support/local.ts';
 import type { SeenRequest } from '../support/model-server.ts';
 import { workflowIn } from './blocks.ts';
 import { pages, typedIn } from './manual.ts';
@@ -18,7 +18,7 @@ const workflows = pages
   .filter(({ manifest }) => manifest);
 
 it.each(workflows)('the workflow at $place succeeds, or waits for a person', async ({ manifest }) => {
-  const { shell, file } = await laptop(reply);
+  const { shell, file } = await setUpLocalCli(reply);
   const anthropic = 'export ANTHROPIC_BASE_URL="$OLLAMA_HOST" ANTHROPIC_API_KEY=test-key';
   const { status, stderr } = await shell(`${anthropic}; skillwave run ${file('example.yaml', manifest!)}`);
   expect(status, stderr).toBe(status === 3 && manifest!.includes('approval:') ? 3 : 0);
@@ -26,7 +26,7 @@ it.each(workflows)('the workflow at $place succeeds, or waits for a person', asy
 
 it.each(pages.filter(({ blocks }) => blocks.some(({ marks }) => 'run' in marks)))(
   'the commands of $path work as written, in their order',
-  async ({ blocks }) => expectToWork(blocks, 'run', await laptop(reply), expect),
+  async ({ blocks }) => expectToWork(blocks, 'run', await setUpLocalCli(reply), expect),
 );
 
 it("each file of a page is named by one of that page's commands, which are its check", () => {

@@ -12,8 +12,8 @@ export interface Reader {
   shell: (script: string) => Promise<{ status: number | null; stdout: string; stderr: string }>;
 }
 
-/** Without what differs from run to run: a run's random ending, and the widths of columns. */
-const steady = (text: string) =>
+/** Removes what differs between runs: the random suffix of a run's name, and column widths. */
+const normalizeOutput = (text: string) =>
   text
     .replaceAll(/-[0-9a-f]{6}\b/g, '-ENDING')
     .replaceAll(/ +/g, ' ')
@@ -30,7 +30,8 @@ export async function expectToWork(blocks: Block[], mark: 'run' | 'cluster', rea
     const opening = `set -e; cd ${shellQuote(current)}; trap 'pwd > "$HOME/.current"' EXIT`;
     const { status, stdout, stderr } = await reader.shell(`${opening}\n${typedIn(block)}`);
     expect(status, `${place}\n${stdout}${stderr}`).toBe(Number(marks.status ?? 0));
-    if (language === 'console') expect(steady(stdout), place).toBe(steady(text.replaceAll(/^\$ .*\n/gm, '')));
+    if (language === 'console')
+      expect(normalizeOutput(stdout), place).toBe(normalizeOutput(text.replaceAll(/^\$ .*\n/gm, '')));
     current = readFileSync(join(reader.folder, '.current'), 'utf8').trim();
   }
 }

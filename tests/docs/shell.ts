@@ -6,7 +6,7 @@ import { createProgram } from '../../cli/program.ts';
 import manifest from '../../package.json' with { type: 'json' };
 import { repository } from '../support/paths.ts';
 import { fakeTerminal } from '../support/terminal.ts';
-import { faultsOfSet } from './values.ts';
+import { checkHelmSet } from './values.ts';
 
 const REDIRECTION = /^(<|>|>>|>&)$/;
 const BEFORE_COMMAND = /^(\w+=.*|if|then|else|do|while|!)$/;
@@ -34,8 +34,8 @@ function commandsIn(script: string): string[][] {
 const parsed = new Error('The command line is valid.');
 const commandNames = createProgram(fakeTerminal(), () => {}).commands.map((command) => command.name());
 
-/** A mention in a sentence may leave out arguments, and have a word in capitals for a value. */
-async function faultsOfSkillwave(words: string[], isMention: boolean): Promise<string[]> {
+/** A command mentioned in prose may omit arguments, and may use an uppercase placeholder for a value. */
+async function checkCliArguments(words: string[], isMention: boolean): Promise<string[]> {
   if (isMention && !/^[a-z-]/.test(words[0] ?? '')) return [];
   const program = createProgram(fakeTerminal(), () => {}).hook('preAction', () => {
     throw parsed;
@@ -46,23 +46,23 @@ async function faultsOfSkillwave(words: string[], isMention: boolean): Promise<s
   return outcome.exitCode === 0 || (isMention && !outcome.code.includes('unknown')) ? [] : [outcome.message];
 }
 
-async function faultsOfCommand(words: string[], isMention: boolean): Promise<string[]> {
+async function checkCommand(words: string[], isMention: boolean): Promise<string[]> {
   const [program = '', first, second = ''] = words;
-  if (program === 'skillwave') return faultsOfSkillwave(words.slice(1), isMention);
-  if (program === 'node' && first === 'dist/skillwave.js') return faultsOfSkillwave(words.slice(2), isMention);
-  if (isMention && commandNames.includes(program)) return faultsOfSkillwave(words, isMention);
-  if (program === 'helm') return words.filter((_, index) => words[index - 1] === '--set').flatMap(faultsOfSet);
+  if (program === 'skillwave') return checkCliArguments(words.slice(1), isMention);
+  if (program === 'node' && first === 'dist/skillwave.js') return checkCliArguments(words.slice(2), isMention);
+  if (isMention && commandNames.includes(program)) return checkCliArguments(words, isMention);
+  if (program === 'helm') return words.filter((_, index) => words[index - 1] === '--set').flatMap(checkHelmSet);
   return program === 'npm' && first === 'run' && !(second in manifest.scripts) ? [`no script "${second}"`] : [];
 }
 
-/** A test runner's filter, such as `tests/local/bombs`, is a test file without its ending. */
+/** A test filter, such as `tests/local/bombs`, is a test file's path without its extension. */
 const exists = (path: string) => [path, `${path}.test.ts`].some((each) => existsSync(join(repository, each)));
 
-/** What is wrong with a script, as far as that shows without running it. */
-export async function faultsOfScript(script: string, { isMention = false } = {}): Promise<string[]> {
+/** Returns the errors in a script that can be found without running it. */
+export async function checkScript(script: string, { isMention = false } = {}): Promise<string[]> {
   const faults = commandsIn(script).map(async (words) => {
     const lost = words.filter((word) => IN_REPOSITORY.test(word) && !/\/[A-Z]+(\/|$)/.test(word) && !exists(word));
-    const own = [...lost.map((path) => `no file ${path}`), ...(await faultsOfCommand(words, isMention))];
+    const own = [...lost.map((path) => `no file ${path}`), ...(await checkCommand(words, isMention))];
     return own.map((fault) => `${words.join(' ')}: ${fault}`);
   });
   return (await Promise.all(faults)).flat();

@@ -9,7 +9,7 @@ const read = (name: string) => parse(readFileSync(join(repository, 'charts/skill
 const defaults = read('values.yaml');
 const fits = new Ajv({ strict: false, allErrors: true }).compile(read('values.schema.json'));
 
-/** As Helm lays values over the chart's. */
+/** Merges values over the chart's defaults, as Helm does. */
 function merged(under: unknown, over: unknown): unknown {
   if (!isRecord(under) || !isRecord(over)) return over;
   const entries = Object.entries(over).map(([key, value]) => [key, merged(under[key], value)]);
@@ -18,7 +18,7 @@ function merged(under: unknown, over: unknown): unknown {
 
 export const namesAValue = (document: object) => Object.keys(document).some((key) => key in defaults);
 
-export function faultsOfValues(values: unknown): string[] {
+export function checkValues(values: unknown): string[] {
   if (fits(merged(defaults, values))) return [];
   return fits.errors!.map(
     ({ instancePath, message, params }) => `${instancePath} ${message} ${JSON.stringify(params)}`,
@@ -26,10 +26,10 @@ export function faultsOfValues(values: unknown): string[] {
 }
 
 /** `a.b=1,c=2`, as `helm --set` takes it. */
-export function faultsOfSet(settings: string): string[] {
+export function checkHelmSet(settings: string): string[] {
   return settings.split(/,(?![^{]*})/).flatMap((setting) => {
     const [, path = '', text = ''] = /([^=]*)=(.*)/.exec(setting) ?? [];
     const value: unknown = parse(text.replace(/^{(.*)}$/, '[$1]'));
-    return faultsOfValues(path.split('.').reduceRight((inner, key) => ({ [key]: inner }), value));
+    return checkValues(path.split('.').reduceRight((inner, key) => ({ [key]: inner }), value));
   });
 }

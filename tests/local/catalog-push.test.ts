@@ -19,7 +19,7 @@ async function push(handle: Parameters<typeof scriptedApi>[0], more = {}, ...fla
   });
 }
 
-it('commits nothing over a push that came after it looked, and may have removed parts that it saw', async () => {
+it('does not overwrite a concurrent push, which may have removed parts that this push relies on', async () => {
   let version = 1;
   const { status, stderr } = await push(({ method, url, body }, response) => {
     const metadata = { name: 'index', resourceVersion: String(version) };

@@ -8,12 +8,12 @@ import { started, step } from '../support/run.ts';
 const controllerPod = (values: object): V1PodSpec =>
   render(values).find(({ kind }) => kind === 'Deployment').spec.template.spec;
 
-const variablesOf = ({ containers }: V1PodSpec) =>
+const getVariables = ({ containers }: V1PodSpec) =>
   Object.fromEntries(containers[0]!.env!.map(({ name, value = 'given' }) => [name, value]));
 
 /** The pod of a step with an image of its own, under these values of `worker`. */
 function workerPod(worker: object) {
-  const { SKILLWAVE_WORKER_PODS } = readControllerSettings(variablesOf(controllerPod({ worker })));
+  const { SKILLWAVE_WORKER_PODS } = readControllerSettings(getVariables(controllerPod({ worker })));
   const own = step('a', { toolContainer: { image: 'busybox', secrets: [], modelShell: false } });
   const order = { worker: 1, step: own, attempt: 1, pin: started([]).pin, onStatus() {} };
   return buildWorkerJob({ namespace: 'team', name: 'run', uid: 'uid' }, order, {
@@ -31,7 +31,7 @@ function workerPod(worker: object) {
 describe.skipIf(!hasHelm)('with helm, the chart', () => {
   it('sends the controller through a proxy, except to the API server and the hosts that are listed', () => {
     const url = 'http://proxy.example.com:3128';
-    expect(variablesOf(controllerPod({ proxy: { url, noProxy: ['s3.example.com'] } }))).toMatchObject({
+    expect(getVariables(controllerPod({ proxy: { url, noProxy: ['s3.example.com'] } }))).toMatchObject({
       NODE_USE_ENV_PROXY: '1',
       HTTP_PROXY: url,
       HTTPS_PROXY: url,
@@ -40,12 +40,12 @@ describe.skipIf(!hasHelm)('with helm, the chart', () => {
   });
 
   it("excludes the instance metadata service from the proxy, so that S3 never uses the proxy host's role", () => {
-    const { NO_PROXY } = variablesOf(controllerPod({ proxy: { secret: 'proxy' } }));
+    const { NO_PROXY } = getVariables(controllerPod({ proxy: { secret: 'proxy' } }));
     expect(NO_PROXY?.split(',')).toContain('169.254.169.254');
   });
 
   it('passes the proxy from a Secret in a variable that Node.js does not parse before the controller starts', () => {
-    const variables = variablesOf(controllerPod({ proxy: { secret: 'proxy' } }));
+    const variables = getVariables(controllerPod({ proxy: { secret: 'proxy' } }));
     expect(Object.keys(variables).filter((name) => name.endsWith('_PROXY'))).toEqual([
       'NODE_USE_ENV_PROXY',
       'NO_PROXY',
@@ -56,7 +56,7 @@ describe.skipIf(!hasHelm)('with helm, the chart', () => {
   });
 
   it('has the controller reject a malformed proxy URL from a Secret, without printing its password', () => {
-    const variables = variablesOf(controllerPod({ proxy: { secret: 'proxy' } }));
+    const variables = getVariables(controllerPod({ proxy: { secret: 'proxy' } }));
     for (const url of [
       'ann:hunter2@proxy:3128',
       'http://ann:hunter2@proxy:70000',
@@ -73,7 +73,7 @@ describe.skipIf(!hasHelm)('with helm, the chart', () => {
 
   it('passes S3 keys only if a Secret is named', () => {
     const readKeyId = (s3: object) =>
-      readControllerSettings(variablesOf(controllerPod({ storage: { s3 } }))).SKILLWAVE_S3_ACCESS_KEY_ID;
+      readControllerSettings(getVariables(controllerPod({ storage: { s3 } }))).SKILLWAVE_S3_ACCESS_KEY_ID;
     expect([readKeyId({ bucket: 'runs', secret: 's3' }), readKeyId({ bucket: 'runs' })]).toEqual(['given', undefined]);
   });
 
@@ -95,7 +95,7 @@ describe.skipIf(!hasHelm)('with helm, the chart', () => {
     const [{ name, configMap } = { name: '' }] = pod.volumes!;
     const mount = pod.containers[0]!.volumeMounts!.find((each) => each.name === name)!;
     expect(configMap).toMatchObject({ name: 'ours', items: [{ key: 'all.pem' }] });
-    expect(variablesOf(pod).NODE_EXTRA_CA_CERTS).toBe(`${mount.mountPath}/${configMap!.items![0]!.path}`);
+    expect(getVariables(pod).NODE_EXTRA_CA_CERTS).toBe(`${mount.mountPath}/${configMap!.items![0]!.path}`);
   });
 
   it("gives workers' pods labels and annotations, and keeps Skillwave's own", () => {

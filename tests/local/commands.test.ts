@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
-import { childrenOf, laptop, never, onModel, patiently, stillRunning } from '../support/local.ts';
+import { listChildPids, setUpLocalCli, neverReply, modelSpec, longPoll, stillRunning } from '../support/local.ts';
 
 const chain = {
-  ...onModel,
+  ...modelSpec,
   steps: [
     { id: 'first', description: 'Begin.' },
     { id: 'second', dependsOn: ['first'], description: 'Finish.' },
@@ -11,7 +11,7 @@ const chain = {
 
 it('shows why a run failed, and retries only what failed', async () => {
   const replies = ['begun', { status: 401 }, 'finished'];
-  const { run, json, workflow, requests } = await laptop(() => replies.shift() ?? 'again');
+  const { run, json, workflow, requests } = await setUpLocalCli(() => replies.shift() ?? 'again');
   const failed = await json('run', workflow(chain));
   const { name } = failed;
   expect(failed).toMatchObject({ status: 1, phase: 'Failed', output: 'begun' });
@@ -50,15 +50,19 @@ it('shows why a run failed, and retries only what failed', async () => {
 it('follows a live run, and cancels it from another command', async () => {
   let answer!: (text: string) => void;
   const first = new Promise<string>((resolve) => (answer = resolve));
-  const { start, run, json, workflow, requests } = await laptop(() => (requests.length === 1 ? first : never()));
+  const { start, run, json, workflow, requests } = await setUpLocalCli(() =>
+    requests.length === 1 ? first : neverReply(),
+  );
   const running = start('run', workflow(chain), '-o', 'json');
-  await expect.poll(() => requests.length, patiently).toBe(1);
+  await expect.poll(() => requests.length, longPoll).toBe(1);
 
   const following = start('logs', 'test', '--local', '-f');
-  await expect.poll(() => following.printed.stdout, patiently).toContain('Begin.');
+  await expect.poll(() => following.printed.stdout, longPoll).toContain('Begin.');
   answer('begun');
-  await expect.poll(() => following.printed.stdout, patiently).toMatch(/assistant\nbegun\n[^]*Finish\./);
-  const workers = childrenOf(running.pid);
+  await expect.poll(() => following.printed.stdout, longPoll).toMatch(/assistant\nbegun\n[^]*Finish\./);
+  // The first step's worker may still be exiting.
+  await expect.poll(() => listChildPids(running.pid), longPoll).toHaveLength(1);
+  const workers = listChildPids(running.pid);
   expect(await run('retry', 'test', '--local')).toMatchObject({
     status: 2,
     stderr: expect.stringMatching(/is still executing/),

@@ -16,7 +16,7 @@ const shells = {
   fish: { start: ['fish', '--no-config', '--private'], load: 'skillwave completion fish | source' },
 };
 
-/** What is typed, and the last word once a Tab has followed. */
+/** What is typed, and the expected last word after a Tab. */
 const lines = [
   ['vali', 'validate'],
   ['run --input "a=$(touch ran)" --allow-s', '--allow-shell'],

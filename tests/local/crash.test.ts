@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs
 import type { Dirent } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
-import { childrenOf, laptop, never, onModel, patiently, stillRunning } from '../support/local.ts';
+import { listChildPids, setUpLocalCli, neverReply, modelSpec, longPoll, stillRunning } from '../support/local.ts';
 
 const chain = [
   { id: 'first', description: 'Begin.' },
@@ -12,19 +12,20 @@ const chain = [
 
 /** Runs a step, then one of eight turns, and resolves while the first call of turn 5 waits for its answer. */
 async function inTurnFive() {
-  const user = await laptop(({ prompt, turn }) => {
+  const user = await setUpLocalCli(({ prompt, turn }) => {
     if (!prompt.includes('Work.')) return 'begun';
-    if (user.requests.length === 6) return never();
+    if (user.requests.length === 6) return neverReply();
     return turn < 8 ? { calls: [{ name: 'read_skill', input: { id: 'pr_review' } }] } : 'finished';
   });
   const steps = [
     { id: 'first', description: 'Begin.' },
     { id: 'long', dependsOn: ['first'], skillsOnDemand: ['pr_review'], description: 'Work.' },
   ];
-  const running = user.start('run', user.workflow({ ...onModel, steps }));
-  await expect.poll(() => user.requests.length, patiently).toBe(6);
-  const workers = childrenOf(running.pid);
-  expect(workers).toHaveLength(1);
+  const running = user.start('run', user.workflow({ ...modelSpec, steps }));
+  await expect.poll(() => user.requests.length, longPoll).toBe(6);
+  // The first step's worker may still be exiting.
+  await expect.poll(() => listChildPids(running.pid), longPoll).toHaveLength(1);
+  const workers = listChildPids(running.pid);
 
   function expectOnlyTurnFiveRepeated() {
     expect(user.requests.map(({ turn }) => turn)).toEqual([1, 1, 2, 3, 4, 5, 5, 6, 7, 8]);
@@ -33,7 +34,7 @@ async function inTurnFive() {
   return { ...user, running, workers, expectOnlyTurnFiveRepeated };
 }
 
-it('goes on from turn 5 of 8 where the worker is killed in it', async () => {
+it('resumes at turn 5 of 8 when the worker is killed in that turn', async () => {
   const { running, workers, expectOnlyTurnFiveRepeated } = await inTurnFive();
   process.kill(workers[0]!, 'SIGKILL');
   const { status, stdout, stderr } = await running.ended;
@@ -42,11 +43,11 @@ it('goes on from turn 5 of 8 where the worker is killed in it', async () => {
   expectOnlyTurnFiveRepeated();
 });
 
-it('leaves no worker where the command is killed, and retry repeats no finished call', async () => {
+it('leaves no worker running when the CLI is killed, and retry repeats no finished call', async () => {
   const { running, workers, run, json, expectOnlyTurnFiveRepeated } = await inTurnFive();
   process.kill(running.pid, 'SIGKILL');
   await running.ended;
-  await expect.poll(() => stillRunning(workers), patiently).toEqual([]);
+  await expect.poll(() => stillRunning(workers), longPoll).toEqual([]);
 
   const [get, list, logs] = await Promise.all([
     json('get', 'test', '--local'),
@@ -62,7 +63,7 @@ it('leaves no worker where the command is killed, and retry repeats no finished 
   expectOnlyTurnFiveRepeated();
 });
 
-it('cancels on Ctrl-C, and says how to go on', async () => {
+it('cancels on Ctrl-C, and prints how to continue', async () => {
   const { running, workers, run, expectOnlyTurnFiveRepeated } = await inTurnFive();
   process.kill(-running.pid, 'SIGINT');
   const { status, stdout, stderr } = await running.ended;
@@ -73,16 +74,16 @@ it('cancels on Ctrl-C, and says how to go on', async () => {
   expectOnlyTurnFiveRepeated();
 });
 
-it('leaves no shared worker where the command is killed, and retry repeats no finished item', async () => {
+it('leaves no shared worker running when the CLI is killed, and retry repeats no finished item', async () => {
   let hangs = true;
-  const user = await laptop(({ prompt }) => (hangs && prompt.includes('item c') ? never() : 'done'));
+  const user = await setUpLocalCli(({ prompt }) => (hangs && prompt.includes('item c') ? neverReply() : 'done'));
   const steps = [{ id: 'each', forEach: '["a", "b", "c"]', description: 'Do item {item}' }];
-  const running = user.start('run', user.workflow({ ...onModel, pods: 'Shared', parallelism: 1, steps }));
-  await expect.poll(() => user.requests.length, patiently).toBe(3);
-  const workers = childrenOf(running.pid);
+  const running = user.start('run', user.workflow({ ...modelSpec, pods: 'Shared', parallelism: 1, steps }));
+  await expect.poll(() => user.requests.length, longPoll).toBe(3);
+  const workers = listChildPids(running.pid);
   expect(workers).toHaveLength(1);
   process.kill(running.pid, 'SIGKILL');
-  await expect.poll(() => stillRunning(workers), patiently).toEqual([]);
+  await expect.poll(() => stillRunning(workers), longPoll).toEqual([]);
 
   hangs = false;
   expect(await user.json('retry', 'test', '--local')).toMatchObject({ status: 0, phase: 'Succeeded' });
@@ -92,10 +93,10 @@ it('leaves no shared worker where the command is killed, and retry repeats no fi
 const mount = (folder: string) => spawnSync('mount', ['-t', 'tmpfs', '-o', 'size=2m', 'tmpfs', folder]).status === 0;
 
 it(
-  'stops its workers when the disk is full, leaves no file half written, and goes on once there is room',
+  'stops its workers when the disk is full, leaves no partial file, and can be retried once there is space',
   { tags: ['optional'] },
   async ({ skip }) => {
-    const user = await laptop(({ prompt }) => {
+    const user = await setUpLocalCli(({ prompt }) => {
       if (user.requests.length === 2) fill();
       return prompt.includes('Work.') ? 'finished' : 'begun';
     });
@@ -105,10 +106,10 @@ it(
     onTestFinished(() => void spawnSync('umount', ['-l', disk]));
     let workers: number[] = [];
     function fill() {
-      workers = childrenOf(running.pid);
+      workers = listChildPids(running.pid);
       expect(() => writeFileSync(join(disk, 'filler'), Buffer.alloc(3_000_000))).toThrow('ENOSPC');
     }
-    const file = user.workflow({ ...onModel, steps: chain });
+    const file = user.workflow({ ...modelSpec, steps: chain });
     const running = user.start('run', file);
 
     const full = { status: 1, stdout: '', stderr: expect.stringMatching(/can't write .*no space left/) };
@@ -130,13 +131,13 @@ it(
   },
 );
 
-it('leaves no early worker where the command is killed, and retry starts that step anew', async () => {
-  const user = await laptop(() => (user.requests.length === 1 ? never() : 'done'));
-  const running = user.start('run', user.workflow({ ...onModel, steps: chain }));
-  await expect.poll(() => [user.requests.length, childrenOf(running.pid).length], patiently).toEqual([1, 2]);
-  const workers = childrenOf(running.pid);
+it('leaves no prewarmed worker running when the CLI is killed, and retry starts that step from scratch', async () => {
+  const user = await setUpLocalCli(() => (user.requests.length === 1 ? neverReply() : 'done'));
+  const running = user.start('run', user.workflow({ ...modelSpec, steps: chain }));
+  await expect.poll(() => [user.requests.length, listChildPids(running.pid).length], longPoll).toEqual([1, 2]);
+  const workers = listChildPids(running.pid);
   process.kill(running.pid, 'SIGKILL');
-  await expect.poll(() => stillRunning(workers), patiently).toEqual([]);
+  await expect.poll(() => stillRunning(workers), longPoll).toEqual([]);
   const steps = [{ attempts: 2 }, { attempts: 1 }];
   expect(await user.json('retry', 'test', '--local')).toMatchObject({ status: 0, steps });
 });

@@ -2,14 +2,14 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { untilTime } from '../support/real-time.ts';
 import { expect, it } from 'vitest';
-import { laptop, never, onModel, patiently } from '../support/local.ts';
+import { setUpLocalCli, neverReply, modelSpec, longPoll } from '../support/local.ts';
 
-const phasesOf = ({ steps }: { steps: { id: string; phase: string }[] }) =>
+const getPhases = ({ steps }: { steps: { id: string; phase: string }[] }) =>
   Object.fromEntries(steps.map(({ id, phase }) => [id, phase]));
 const ask = (question: string) => ({ calls: [{ name: 'ask', input: { question } }] });
 
 it('never runs what a person rejected under onFailure: Continue, also in a rerun', async () => {
-  const { json, workflow, folder } = await laptop();
+  const { json, workflow, folder } = await setUpLocalCli();
   const pushed = join(folder, 'pushed');
   const steps = [
     { id: 'build', run: 'echo built' },
@@ -19,14 +19,14 @@ it('never runs what a person rejected under onFailure: Continue, also in a rerun
   ];
   const expected = { build: 'Succeeded', gate: 'Failed', push: 'Skipped', tell: 'Succeeded' };
   await json('run', workflow({ defaults: { onFailure: 'Continue' }, steps }));
-  expect(phasesOf(await json('reject', 'test', 'gate', '--local'))).toEqual(expected);
+  expect(getPhases(await json('reject', 'test', 'gate', '--local'))).toEqual(expected);
   expect(await json('rerun', 'test', '--local', '--yes')).toMatchObject({ status: 3, reason: 'AwaitingApproval' });
-  expect(phasesOf(await json('reject', 'test', 'gate', '--local'))).toEqual(expected);
+  expect(getPhases(await json('reject', 'test', 'gate', '--local'))).toEqual(expected);
   expect(existsSync(pushed)).toBe(false);
 });
 
-it('skips what follows a condition on a rejected step, unless that condition held', async () => {
-  const { json, workflow } = await laptop();
+it('skips the steps after a condition on a rejected step, unless that condition is true', async () => {
+  const { json, workflow } = await setUpLocalCli();
   const branch = (id: string, when: string) => [
     { id, dependsOn: ['gate'], when, run: 'echo x' },
     { id: `after-${id}`, dependsOn: [id, 'build'], run: 'echo x' },
@@ -40,7 +40,7 @@ it('skips what follows a condition on a rejected step, unless that condition hel
     { id: 'join', dependsOn: ['unmet', 'held'], when: 'steps.unmet.phase == "Skipped"', run: 'echo x' },
   ];
   await json('run', workflow({ defaults: { onFailure: 'Continue' }, steps }));
-  expect(phasesOf(await json('reject', 'test', 'gate', '--local'))).toEqual({
+  expect(getPhases(await json('reject', 'test', 'gate', '--local'))).toEqual({
     build: 'Succeeded',
     gate: 'Failed',
     unmet: 'Skipped',
@@ -54,7 +54,7 @@ it('skips what follows a condition on a rejected step, unless that condition hel
 });
 
 it('asks again in a rerun for a rejected fan that has no items, and not for an approved one', async () => {
-  const { json, workflow } = await laptop();
+  const { json, workflow } = await setUpLocalCli();
   const steps = [
     { id: 'fan', approval: 'Go?', forEach: '[]', run: 'echo x' },
     { id: 'push', dependsOn: ['fan'], run: 'echo pushed' },
@@ -62,14 +62,14 @@ it('asks again in a rerun for a rejected fan that has no items, and not for an a
   await json('run', workflow({ steps }));
   await json('reject', 'test', 'fan', '--local');
   const rerun = await json('rerun', 'test', '--local', '--yes');
-  expect([rerun.reason, phasesOf(rerun).push]).toEqual(['AwaitingApproval', 'Pending']);
+  expect([rerun.reason, getPhases(rerun).push]).toEqual(['AwaitingApproval', 'Pending']);
   await json('approve', 'test', 'fan', '--local');
   expect(await json('rerun', 'test', '--local', '--yes')).toMatchObject({ status: 0, output: 'pushed\n' });
 });
 
-it('asks a rejected question again after a retry, before the agent goes on', async () => {
-  const { json, workflow, requests } = await laptop(({ turn }) => (turn === 1 ? ask('Delete it?') : 'deleted'));
-  await json('run', workflow({ ...onModel, steps: [{ id: 'a', tools: ['ask'], description: 'Work.' }] }));
+it('asks a rejected question again after a retry, before the agent continues', async () => {
+  const { json, workflow, requests } = await setUpLocalCli(({ turn }) => (turn === 1 ? ask('Delete it?') : 'deleted'));
+  await json('run', workflow({ ...modelSpec, steps: [{ id: 'a', tools: ['ask'], description: 'Work.' }] }));
   await json('reject', 'test', 'a', '--local');
   const { steps } = await json('retry', 'test', '--local', '--note', 'Think again.');
   expect([steps[0].message, steps[0].wait, requests.length]).toEqual(['Delete it?', 2, 1]);
@@ -77,12 +77,14 @@ it('asks a rejected question again after a retry, before the agent goes on', asy
 
 it("leaves a rejected step's file changes out of the patch", async () => {
   const create = { name: 'edit', input: { action: 'create', path: 'risky.txt', content: 'risky\n' } };
-  const { run, workflow, requests } = await laptop(({ turn }) => (turn === 1 ? { calls: [create] } : ask('Keep it?')));
+  const { run, workflow, requests } = await setUpLocalCli(({ turn }) =>
+    turn === 1 ? { calls: [create] } : ask('Keep it?'),
+  );
   const steps = [
     { id: 'safe', run: 'echo safe > safe.txt' },
     { id: 'write', dependsOn: ['safe'], tools: ['edit', 'ask'], onFailure: 'Continue', description: 'Write.' },
   ];
-  await run('run', workflow({ ...onModel, workspace: {}, steps }), '--allow-shell');
+  await run('run', workflow({ ...modelSpec, workspace: {}, steps }), '--allow-shell');
   expect(requests[1]!.text).toMatch(/(Created|Wrote).*risky\.txt/);
   expect((await run('reject', 'test', 'write', '--local', '--allow-shell')).status).toBe(0);
   const { stdout } = await run('output', 'test', '--local', '--patch');
@@ -90,8 +92,10 @@ it("leaves a rejected step's file changes out of the patch", async () => {
 });
 
 it.each([[['--wait', '1']], [[]]])('refuses an answer that is typed twice, with %j', async (flags) => {
-  const { run, json, workflow, requests } = await laptop(({ turn }) => (turn < 3 ? ask(`Question ${turn}?`) : 'done'));
-  await run('run', workflow({ ...onModel, steps: [{ id: 'a', tools: ['ask'], description: 'Work.' }] }));
+  const { run, json, workflow, requests } = await setUpLocalCli(({ turn }) =>
+    turn < 3 ? ask(`Question ${turn}?`) : 'done',
+  );
+  await run('run', workflow({ ...modelSpec, steps: [{ id: 'a', tools: ['ask'], description: 'Work.' }] }));
   const answer = (...more: string[]) => run('answer', 'test', 'a', 'yes', '--local', ...more);
   expect((await answer(...flags)).status).toBe(3);
   expect(await answer(...flags)).toMatchObject({ status: 2, stderr: expect.stringMatching(/wait 1 .*--wait 2/) });
@@ -100,7 +104,7 @@ it.each([[['--wait', '1']], [[]]])('refuses an answer that is typed twice, with 
 });
 
 it('refuses an approval past the timeout of a run that no process executes, and then retries it', async () => {
-  const { run, json, workflow } = await laptop();
+  const { run, json, workflow } = await setUpLocalCli();
   await run('run', workflow({ timeout: '3s', steps: [{ id: 'gate', approval: 'Go?' }] }));
   await untilTime(Date.parse((await json('get', 'test', '--local')).startedAt) + 3000);
   expect(await run('approve', 'test', 'gate', '--local')).toMatchObject({
@@ -112,7 +116,7 @@ it('refuses an approval past the timeout of a run that no process executes, and 
 });
 
 it("skips a fan over a skipped step's output, unless its expression has a list for that case", async () => {
-  const { json, workflow } = await laptop();
+  const { json, workflow } = await setUpLocalCli();
   const fan = (id: string, forEach: string, more = {}) => ({
     id,
     dependsOn: ['setup', 'list'],
@@ -133,7 +137,7 @@ it("skips a fan over a skipped step's output, unless its expression has a list f
     }),
   ];
   const result = await json('run', workflow({ steps }));
-  expect([result.status, phasesOf(result)]).toMatchObject([
+  expect([result.status, getPhases(result)]).toMatchObject([
     0,
     {
       plain: 'Skipped',
@@ -147,7 +151,7 @@ it("skips a fan over a skipped step's output, unless its expression has a list f
 });
 
 it('gives the note of a retry to the step that failed', async () => {
-  const { json, workflow, folder } = await laptop();
+  const { json, workflow, folder } = await setUpLocalCli();
   const script = `cp "$SKILLWAVE_CONTEXT" ${folder}/context.json; grep -q "Use the mirror" "$SKILLWAVE_CONTEXT"`;
   expect((await json('run', workflow({ steps: [{ id: 'a', retries: 0, run: script }] }))).status).toBe(1);
   expect((await json('retry', 'test', '--local', '--note', 'Use the mirror.')).status).toBe(0);
@@ -158,9 +162,9 @@ it('gives the note of a retry to the step that failed', async () => {
 
 it('keeps the note of a retry of a killed run', async () => {
   let killed = false;
-  const { start, json, workflow, requests } = await laptop(() => (killed ? 'done' : never()));
-  const running = start('run', workflow({ ...onModel, steps: [{ id: 'a', description: 'Work.' }] }));
-  await expect.poll(() => requests.length, patiently).toBe(1);
+  const { start, json, workflow, requests } = await setUpLocalCli(() => (killed ? 'done' : neverReply()));
+  const running = start('run', workflow({ ...modelSpec, steps: [{ id: 'a', description: 'Work.' }] }));
+  await expect.poll(() => requests.length, longPoll).toBe(1);
   killed = process.kill(running.pid, 'SIGKILL');
   await running.ended;
   expect(await json('retry', 'test', '--local', '--note', 'The laptop slept.')).toMatchObject({
@@ -169,12 +173,12 @@ it('keeps the note of a retry of a killed run', async () => {
   });
 });
 
-it('tells new requirements to a step whose model call was in flight throughout the suspension', async () => {
+it('passes new requirements to a step whose model call was in flight throughout the suspension', async () => {
   let finish!: (text: string) => void;
   const slow = new Promise<string>((resolve) => (finish = resolve));
-  const { start, run, workflow, requests } = await laptop(({ turn }) => (turn === 1 ? slow : 'the public API'));
-  const running = start('run', workflow({ ...onModel, steps: [{ id: 'a', description: 'Describe.' }] }));
-  await expect.poll(() => requests.length, patiently).toBe(1);
+  const { start, run, workflow, requests } = await setUpLocalCli(({ turn }) => (turn === 1 ? slow : 'the public API'));
+  const running = start('run', workflow({ ...modelSpec, steps: [{ id: 'a', description: 'Describe.' }] }));
+  await expect.poll(() => requests.length, longPoll).toBe(1);
   for (let redo = 0; redo < 2; redo++) await run('feedback', 'test', 'a', 'redo', '--local');
   expect((await run('resume', 'test', '--local', '--note', 'Only the public API.')).status).toBe(0);
   finish('everything');

@@ -1,10 +1,12 @@
 import { expect, it } from 'vitest';
-import { laptop, onModel } from '../support/local.ts';
+import { setUpLocalCli, modelSpec } from '../support/local.ts';
 import { hasPty } from '../support/pty.ts';
 
-it('adds up a cut skill, a stray change, answers and a rejection, and goes on with new requirements', async () => {
+it('adds up debt for a truncated skill, an out-of-scope change, answers and a rejection, and resumes with new requirements', async () => {
   const calls = ['Colour?', 'Size?'].map((question) => ({ name: 'ask', input: { question } }));
-  const user = await laptop(({ prompt, turn }) => (prompt.includes('ORDER') && turn === 1 ? { calls } : 'Done.'));
+  const user = await setUpLocalCli(({ prompt, turn }) =>
+    prompt.includes('ORDER') && turn === 1 ? { calls } : 'Done.',
+  );
   const skill = {
     id: 'long',
     description: 'Long',
@@ -21,7 +23,7 @@ it('adds up a cut skill, a stray change, answers and a rejection, and goes on wi
   const act = (verb: string, ...rest: string[]) => user.json(verb, 'test', ...rest, '--local');
   const waits = (points: number) => ({ status: 3, debt: { points } });
 
-  const file = user.workflow({ ...onModel, workspace: {}, steps });
+  const file = user.workflow({ ...modelSpec, workspace: {}, steps });
   expect(await user.json('run', file, '--catalog', 'catalog')).toMatchObject(waits(20));
   expect(await act('answer', 'order', 'Red.', '--as', 'blocked')).toMatchObject(waits(20));
   expect(await act('answer', 'order', 'Large.')).toMatchObject(waits(45));
@@ -44,11 +46,11 @@ it('adds up a cut skill, a stray change, answers and a rejection, and goes on wi
 });
 
 it.skipIf(!hasPty)(
-  'asks at the terminal for new requirements when feedback suspends the run that it carries',
+  'prompts for new requirements when feedback suspends the run that the CLI is executing',
   async () => {
-    const user = await laptop(({ prompt }) => prompt);
+    const user = await setUpLocalCli(({ prompt }) => prompt);
     const steps = [{ id: 'a', approval: 'Go?', description: 'Work.' }];
-    const screen = user.terminal('run', user.workflow({ ...onModel, steps }));
+    const screen = user.terminal('run', user.workflow({ ...modelSpec, steps }));
     await screen.shows(/\[l\]ater:$/);
     await user.run('feedback', 'test', 'a', 'redo', '--local');
     expect(await user.json('feedback', 'test', 'a', 'redo', '--local')).toMatchObject({

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { gitIn } from '../support/git-server.ts';
-import { laptop, never, onModel, patiently } from '../support/local.ts';
+import { setUpLocalCli, neverReply, modelSpec, longPoll } from '../support/local.ts';
 import { scratch } from '../support/scratch.ts';
 import { filesIn, serveGit, sh } from '../support/workspace.ts';
 
@@ -15,7 +15,7 @@ it.each([
 ])('prints the changes so far %s, with the repository out of reach', async (_, last) => {
   const files = { list: '1\n2\n3\n4\n5\n', '.agents/rules/a.md': 'a\n' };
   const server = await serveGit({ files });
-  const { json, run, workflow } = await laptop();
+  const { json, run, workflow } = await setUpLocalCli();
   const steps = [
     { id: 'a', run: 'sed -i.old s/2/two/ list; rm list.old; echo note > .agents/note; echo b > .agents/rules/b.md' },
     { id: 'b', run: 'sed -i.old s/4/four/ list; rm list.old' },
@@ -33,15 +33,15 @@ it.each([
 });
 
 it("prints the changes so far of a run that is running, and a running step's own", async () => {
-  const { start, run, workflow, requests } = await laptop(({ turn }) =>
-    turn < 3 ? { calls: [create('draft', `turn ${turn}\n`)] } : never(),
+  const { start, run, workflow, requests } = await setUpLocalCli(({ turn }) =>
+    turn < 3 ? { calls: [create('draft', `turn ${turn}\n`)] } : neverReply(),
   );
   const steps = [
     { id: 'first', run: 'echo done > first' },
     { ...agent, dependsOn: ['first'] },
   ];
-  start('run', workflow({ ...onModel, workspace: {}, steps }));
-  await expect.poll(() => requests.length, patiently).toBe(3);
+  start('run', workflow({ ...modelSpec, workspace: {}, steps }));
+  await expect.poll(() => requests.length, longPoll).toBe(3);
   const added = async (...step: string[]) =>
     (await run('output', 'test', ...step, '--local', '--patch')).stdout.match(/^[-+]\w.*/gm);
   expect([await added(), await added('write')]).toEqual([['+done'], ['+turn 2']]);
@@ -51,7 +51,7 @@ it.each([
   ['a subfolder of a repository', '', '.'],
   ['a subfolder, from the top of its repository', '', '../..'],
   ['a subfolder that its repository ignores', 'apps/\n', '.'],
-])('prints patches that plain git apply takes for %s', async (_, rules, from) => {
+])('prints patches that plain git apply accepts for %s', async (_, rules, from) => {
   const files = { text: 'a\r\n', old: 'moved\n', gone: '', tool: 'x', binary: 'a\0' };
   const script = `echo b >> text; mv old 'new "é"'; rm gone; chmod +x tool; echo b >> binary; ln -s text link; : > 'a b'`;
   const expected = scratch(files);
@@ -62,7 +62,7 @@ it.each([
     sh(top, 'git init -q; git add -A; git commit -qm First');
     return join(top, 'apps/wéb app');
   };
-  const { json, run, workflow } = await laptop();
+  const { json, run, workflow } = await setUpLocalCli();
   const steps = [
     { id: 'a', run: script },
     { id: 'gate', dependsOn: ['a'], approval: 'Ship?' },
@@ -80,18 +80,18 @@ it.each([
   expect([soFar, await applied(), await applied('a')]).toEqual(Array(3).fill(filesIn(expected)));
 });
 
-it('warns that an ignored source file which a script wrote will not travel', async () => {
-  const { json, workflow } = await laptop();
+it("warns that an ignored source file which a script wrote won't reach later steps", async () => {
+  const { json, workflow } = await setUpLocalCli();
   const steps = [{ id: 'a', run: 'mkdir -p src/lib; echo x > src/lib/util.js', verify: 'test -f src/lib/util.js' }];
   const { warnings } = await json('run', workflow({ steps }), '--workspace', scratch({ '.gitignore': 'lib/\n' }));
   expect(warnings).toEqual([expect.stringContaining('"src/lib/util.js", which is ignored by the rule "lib/"')]);
 });
 
-it('tells the agent at once, and warns, that an ignored file which it wrote will not travel', async () => {
-  const { json, workflow, requests } = await laptop(({ turn }) =>
+it("tells the agent at once, and warns, that an ignored file which it wrote won't reach later steps", async () => {
+  const { json, workflow, requests } = await setUpLocalCli(({ turn }) =>
     turn === 1 ? { calls: [create('src/lib/util.js', 'x')] } : 'Done.',
   );
-  const spec = { ...onModel, steps: [agent] };
+  const spec = { ...modelSpec, steps: [agent] };
   const { warnings } = await json('run', workflow(spec), '--workspace', scratch({ '.gitignore': 'lib/\n' }));
   const told = '"src/lib/util.js", which is ignored by the rule "lib/"';
   expect(requests[1]?.text).toContain(told);
@@ -99,15 +99,15 @@ it('tells the agent at once, and warns, that an ignored file which it wrote will
 });
 
 it('tells the agent at once, and warns, that edit keeps nothing without a workspace', async () => {
-  const { json, workflow, requests } = await laptop(({ turn }) =>
+  const { json, workflow, requests } = await setUpLocalCli(({ turn }) =>
     turn === 1 ? { calls: [create('a', 'x')] } : 'Done.',
   );
-  const { warnings } = await json('run', workflow({ ...onModel, steps: [agent] }));
+  const { warnings } = await json('run', workflow({ ...modelSpec, steps: [agent] }));
   expect(requests[1]?.text).toContain('This run has no workspace');
   expect(warnings).toEqual([expect.stringContaining('add "workspace: {}"')]);
 });
 
-it("keeps each file's form from edit to git apply, under a .gitattributes that converts", async () => {
+it("keeps each file's encoding and line endings from edit to git apply, under a .gitattributes that converts them", async () => {
   const utf16 = (text: string) => Buffer.from(`\ufeff${text}`, 'utf16le');
   const filesWith = (word: string) => ({
     '.gitattributes': '*.bat text eol=crlf\n*.ps1 text working-tree-encoding=UTF-16LE-BOM eol=crlf\n*.c ident\n',
@@ -123,17 +123,17 @@ it("keeps each file's form from edit to git apply, under a .gitattributes that c
   const calls = Object.keys(filesWith(''))
     .slice(1)
     .map((path) => create(path, 'a\nnéw\n'));
-  const { json, run, workflow } = await laptop(({ turn }) => (turn === 1 ? { calls } : 'Done.'));
+  const { json, run, workflow } = await setUpLocalCli(({ turn }) => (turn === 1 ? { calls } : 'Done.'));
 
-  const { name, warnings } = await json('run', workflow({ ...onModel, steps: [agent] }), '--workspace', project);
+  const { name, warnings } = await json('run', workflow({ ...modelSpec, steps: [agent] }), '--workspace', project);
 
   expect(warnings).toEqual([expect.stringMatching(/converts "run.ps1", .* git --git-dir=\/dev\/null apply$/)]);
   gitIn(project, ['--git-dir=/dev/null', 'apply'], (await run('output', name, '--local', '--patch')).stdout);
   expect(filesIn(project)).toEqual(filesIn(scratch(filesWith('néw'))));
 });
 
-it('reuses a chain with snapshots in a rerun, and goes on from it', async () => {
-  const { json, run, workflow } = await laptop();
+it('reuses a chain with snapshots in a rerun, and continues from it', async () => {
+  const { json, run, workflow } = await setUpLocalCli();
   const steps = [1, 2, 3, 4, 5].map((n) => ({
     id: `s${n}`,
     dependsOn: n > 1 ? [`s${n - 1}`] : [],

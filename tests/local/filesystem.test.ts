@@ -6,7 +6,7 @@ import { startModelServer } from '../support/model-server.ts';
 import { repository, sample, samples } from '../support/paths.ts';
 import { scratch } from '../support/scratch.ts';
 
-/** A temporary folder below which `npx` finds the real filesystem server, and so needs no registry. */
+/** A temporary folder in which `npx` finds the real filesystem server, so that it needs no registry. */
 function folderWithServer() {
   const folder = scratch({ 'package.json': '{}' });
   mkdirSync(join(folder, 'node_modules/@modelcontextprotocol'), { recursive: true });

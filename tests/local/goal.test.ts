@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { laptop } from '../support/local.ts';
+import { setUpLocalCli } from '../support/local.ts';
 import type { Reply, SeenRequest } from '../support/model-server.ts';
 import { repository } from '../support/paths.ts';
 
@@ -16,7 +16,7 @@ const planning =
     system.includes('planner') ? plan : reply;
 
 it('plans a goal from summaries, and runs the same from the Workflow that --plan-only prints', async () => {
-  const { run, json, file, requests } = await laptop(planning());
+  const { run, json, file, requests } = await setUpLocalCli(planning());
   expect(await json(...goal)).toMatchObject({
     status: 0,
     output: 'v1.4.3',
@@ -37,7 +37,7 @@ it('plans a goal from summaries, and runs the same from the Workflow that --plan
 });
 
 it('runs none of the plan where a --plan-only run is retried', async () => {
-  const { run, json, requests } = await laptop((request) =>
+  const { run, json, requests } = await setUpLocalCli((request) =>
     requests.length === 1 ? { status: 401 } : planning()(request),
   );
   const { status, name } = await json(...goal, '--plan-only');
@@ -54,7 +54,7 @@ describe('a complex goal', { timeout: 180_000 }, () => {
 
   async function team(firstVerdict: string) {
     const stepOf = ({ prompt }: SeenRequest) => /DO ([^.]+)\./.exec(prompt)?.[1] ?? 'planner';
-    const machine = await laptop((request) => {
+    const machine = await setUpLocalCli((request) => {
       const replies: Record<string, string> = {
         planner: JSON.stringify({ complexity: 'complex', steps }),
         'gate 1': firstVerdict,

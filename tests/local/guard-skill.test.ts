@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { editedTriage, guardSkill, harmful, triager } from '../support/guard-skill.ts';
-import { laptop } from '../support/local.ts';
+import { setUpLocalCli } from '../support/local.ts';
 import { writeFiles } from '../support/scratch.ts';
 
 it('catches the edit to a skill that breaks one of its cases, and passes one that breaks none', async () => {
-  const { folder, requests, run, json } = await laptop(triager);
+  const { folder, requests, run, json } = await setUpLocalCli(triager);
   writeFiles(join(folder, 'harmful'), harmful);
   writeFiles(join(folder, 'harmless'), editedTriage('Judge by the harm', 'Go by the harm'));
   const first = await json('run', guardSkill);

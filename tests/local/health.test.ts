@@ -1,16 +1,16 @@
 import { expect, it } from 'vitest';
-import { laptop, never, onModel, patiently } from '../support/local.ts';
+import { setUpLocalCli, neverReply, modelSpec, longPoll } from '../support/local.ts';
 
-type User = Awaited<ReturnType<typeof laptop>>;
+type User = Awaited<ReturnType<typeof setUpLocalCli>>;
 
-/** Holds a model's reply back until the test has seen the step's health. */
-function gate() {
+/** Blocks a model's reply until the test has seen the step's health. */
+function createGate() {
   let open = () => {};
   const opened = new Promise<void>((resolve) => (open = resolve));
   return { open, opened };
 }
 
-function start(user: User, step: object, spec: object = onModel) {
+function start(user: User, step: object, spec: object = modelSpec) {
   const steps = [{ id: 'work', description: 'Work.', ...step }];
   const running = user.start('run', user.workflow({ ...spec, steps }), '--allow-shell', '-o', 'json');
   return running.ended.then(({ status, stdout }) => ({ status, ...JSON.parse(stdout) }));
@@ -18,18 +18,18 @@ function start(user: User, step: object, spec: object = onModel) {
 
 async function expectStep(user: User, state: object) {
   const look = async () => (await user.json('get', 'test', '--local')).steps[0];
-  await expect.poll(look, patiently).toMatchObject(state);
+  await expect.poll(look, longPoll).toMatchObject(state);
 }
 
 const probing = (input: object) => ({ calls: [{ name: 'probe', input }] });
 
 it('shows a model that hangs as Stalled, asks it again, and then restarts the step from its checkpoint', async () => {
-  let isMended = false;
-  const user = await laptop(({ turn }) => (turn === 1 ? probing({}) : isMended ? 'Done.' : never()));
+  let isFixed = false;
+  const user = await setUpLocalCli(({ turn }) => (turn === 1 ? probing({}) : isFixed ? 'Done.' : neverReply()));
   const ended = start(user, { stallTimeout: '2s', retries: 20 });
   await expectStep(user, { phase: 'Running', health: 'Stalled', reason: 'Stalled' });
-  await expect.poll(() => user.requests.length, patiently).toBeGreaterThanOrEqual(4);
-  isMended = true;
+  await expect.poll(() => user.requests.length, longPoll).toBeGreaterThanOrEqual(4);
+  isFixed = true;
 
   const run = await ended;
   expect(run).toMatchObject({ status: 0, output: 'Done.', steps: [{ health: 'Complete' }] });
@@ -40,8 +40,8 @@ it('shows a model that hangs as Stalled, asks it again, and then restarts the st
 });
 
 it('shows a model that loops as Stalled, nudges it, and then restarts it with advice', async () => {
-  const seen = gate();
-  const user = await laptop(async ({ text }) => {
+  const seen = createGate();
+  const user = await setUpLocalCli(async ({ text }) => {
     if (text.includes('stopped and restarted')) return 'Done.';
     if (text.includes('You are in a loop')) await seen.opened;
     return probing({});
@@ -54,7 +54,7 @@ it('shows a model that loops as Stalled, nudges it, and then restarts it with ad
 });
 
 it('escalates a model that loops through all its retries', async () => {
-  const user = await laptop(() => probing({}));
+  const user = await setUpLocalCli(() => probing({}));
   const steps = [{ health: 'Blocked', reason: 'AwaitingDecision', attempts: 2 }];
   expect(await start(user, { retries: 1, onFailure: 'Ask' })).toMatchObject({ status: 3, steps });
   expect(user.requests).toHaveLength(20);
@@ -66,19 +66,19 @@ it('interrupts a silent command, but none that prints or that has a time-out of 
     waits: { command: 'sleep 5; echo waited', timeout: 60 },
     hangs: { command: 'sleep 100' },
   };
-  const { json, workflow } = await laptop(({ prompt, turn, text }) =>
+  const { json, workflow } = await setUpLocalCli(({ prompt, turn, text }) =>
     turn === 1 ? { calls: [{ name: 'shell', input: inputs[/<(\w+)>/.exec(prompt)![1]!] }] } : text,
   );
   const steps = Object.keys(inputs).map((id) => ({ id, description: `<${id}>`, tools: ['shell'], stallTimeout: '4s' }));
   const ends = [/tick\nprinted\s*$/, /waited\s*$/, /\[The command was interrupted/];
-  expect(await json('run', workflow({ ...onModel, steps }), '--allow-shell')).toMatchObject({
+  expect(await json('run', workflow({ ...modelSpec, steps }), '--allow-shell')).toMatchObject({
     status: 0,
     steps: ends.map((end) => ({ health: 'Complete', attempts: 1, output: expect.stringMatching(end) })),
   });
 });
 
 it('lets a stub succeed as a Concern, with a warning', async () => {
-  const user = await laptop(() => 'function add(a, b) {\n  // TODO: implement\n}');
+  const user = await setUpLocalCli(() => 'function add(a, b) {\n  // TODO: implement\n}');
   expect(await start(user, {})).toMatchObject({
     status: 0,
     steps: [{ phase: 'Succeeded', health: 'Concern', reason: 'StubMarkers' }],
@@ -86,15 +86,15 @@ it('lets a stub succeed as a Concern, with a warning', async () => {
   });
 });
 
-it('shows a stub as a Concern while its reviewer judges it, and succeeds only with the mended work', async () => {
-  const seen = gate();
-  const user = await laptop(async ({ model, text }) => {
+it('shows a stub as a Concern during its review, and succeeds only once the stub is fixed', async () => {
+  const seen = createGate();
+  const user = await setUpLocalCli(async ({ model, text }) => {
     if (model !== 'critic') return text.includes('Write the body.') ? 'return a + b;' : '// TODO: implement';
     await seen.opened;
     return JSON.stringify({ verdict: 'reject', reason: 'Write the body.' });
   });
-  const agents = [...onModel.agents, { id: 'critic', type: 'openai', model: 'critic' }];
-  const ended = start(user, { reviewer: 'critic' }, { ...onModel, agents });
+  const agents = [...modelSpec.agents, { id: 'critic', type: 'openai', model: 'critic' }];
+  const ended = start(user, { reviewer: 'critic' }, { ...modelSpec, agents });
   await expectStep(user, { phase: 'Running', health: 'Concern', reason: 'StubMarkers' });
   seen.open();
   const steps = [{ health: 'Complete', attempts: 2 }];

@@ -5,7 +5,7 @@ import { expect, it } from 'vitest';
 import { repository } from '../support/paths.ts';
 import { scratch } from '../support/scratch.ts';
 
-/** The files in which the repository's linter finds a fault by one of these rules. */
+/** Returns the files in which the repository's linter reports one of these rules. */
 function lint(rules: RegExp, files: Record<string, string>) {
   const config = ['.oxlintrc.json', 'scripts/lint-imports.js'].map((path) => [
     path,
@@ -20,7 +20,7 @@ function lint(rules: RegExp, files: Record<string, string>) {
     .sort();
 }
 
-it('refuses an import across parts, and no other', () => {
+it('rejects only the imports that break the layering', () => {
   const refused = {
     'core/run/a.ts': "import '../../engine/log/log.ts';",
     'core/b.ts': "export type { Attempt } from '../worker/attempt.ts';",

@@ -49,7 +49,7 @@ function readmeLine(start: string) {
   return ['sh', '-c', line];
 }
 
-/** It makes a project and runs it, runs a shipped workflow, and serves the page. */
+/** Checks that the installed CLI creates and runs a project, runs a shipped workflow, and serves the web UI. */
 async function expectToWork(command: string) {
   const project = scratch();
   const env = { PATH: process.env.PATH, SKILLWAVE_HOME: scratch() };

@@ -56,7 +56,7 @@ const one = (user: object, more: Record<string, string> = {}): Pick<Case, 'files
 });
 const bearer = (token: string) => ({ authorization: `Bearer ${token}` });
 
-/** It expires in 2100, so nobody asks its issuer. */
+/** It expires in 2100, so no client contacts its issuer. */
 const idToken = [{ alg: 'none' }, { exp: 4_102_444_800 }, {}]
   .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
   .join('.');
@@ -227,7 +227,7 @@ it.each([
   expect([dev.requests.some(isWrite), prod.requests]).toEqual([true, []]);
 });
 
-it('keeps --kubeconfig in the command that it advises', async () => {
+it('keeps --kubeconfig in the command that it suggests', async () => {
   const cwd = home({ dev: config('dev', (await kubeServer()).cluster) });
   const { stderr } = await skillwave(['cancel', 'one', '--kubeconfig', 'dev'], { cwd });
   expect(stderr).toContain('skillwave retry one -n dev-space --kubeconfig dev');

@@ -1,4 +1,4 @@
-// Long texts between real workers and a real driver: their memory, and what happens where the store has no room.
+// Tests long texts between real workers and a real driver: memory limits, and a full store.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import { expect, it, onTestFinished } from 'vitest';
@@ -14,7 +14,7 @@ import type { Attempt } from '../../worker/attempt/attempt.ts';
 import { connectToController } from '../../worker/session/connection.ts';
 import { memoryStore } from '../support/memory-store.ts';
 import { noise } from '../support/noise.ts';
-import { protocol } from '../support/protocol.ts';
+import { setUpProtocol } from '../support/protocol.ts';
 import { started, step } from '../support/run.ts';
 
 const { signal } = new AbortController();
@@ -24,7 +24,7 @@ const runIn = async (store: Store) => replay(await new LogReader(store, signal).
 const usage = { model: 'm', inputTokens: 10, outputTokens: 1, usd: 1 };
 const noRoom = { reason: 'RunStorageExceeded', message: 'there is no room' };
 
-/** A store whose blobs are slow, and that notes how many it had under way at once. */
+/** A store with slow blob operations, which records the most that were in flight at once. */
 function slowStore(room = Infinity) {
   const store = memoryStore();
   const seen = { under: 0, most: 0 };
@@ -46,7 +46,7 @@ function slowStore(room = Infinity) {
 
 /** Runs a worker for each number, from 1, until all are dismissed. */
 async function withWorkers(
-  { serve, settingsOf, work }: Awaited<ReturnType<typeof protocol>>,
+  { serve, settingsOf, work }: Awaited<ReturnType<typeof setUpProtocol>>,
   numbers: number[],
   perform: Parameters<typeof work>[1],
 ) {
@@ -55,12 +55,12 @@ async function withWorkers(
 }
 const upTo = (last: number, first = 1) => Array.from({ length: last - first + 1 }, (_, at) => first + at);
 
-it('moves twelve long outputs in and out whole, with no more of them in flight than its budget holds', async () => {
+it('transfers twelve long outputs intact, with no more in flight than its memory budget allows', async () => {
   const { store, seen } = slowStore();
   const memory = new ControllerMemory({ inFlight: 4 * MiB, open: 96 * MiB }).open('team', signal);
   const writers = ids('w', 12);
   const steps = [...writers.map((id) => step(id)), step('join', { dependsOn: writers })];
-  const under = await protocol(atOnce(steps), { store, memory });
+  const under = await setUpProtocol(atOnce(steps), { store, memory });
   const outputOf = (id: string) => `語${noise(id, 500 * KiB)}`;
   let given: string[] = [];
   await withWorkers(under, upTo(13), async ({ assignment: { step: own, dependencies } }) => {
@@ -86,9 +86,9 @@ function twentyReplies(textOf: (id: string) => string) {
   };
 }
 
-it('counts all twenty replies of a run that passes its storage budget, keeps what fits, and retries only the rest', async () => {
+it('counts all twenty replies of a run that exceeds its storage budget, keeps what fits, and retries only the rest', async () => {
   const { store } = slowStore(30);
-  const under = await protocol(atOnce(ids('s', 20).map((id) => step(id))), { store });
+  const under = await setUpProtocol(atOnce(ids('s', 20).map((id) => step(id))), { store });
   await withWorkers(
     under,
     upTo(20),
@@ -107,7 +107,7 @@ it('counts all twenty replies of a run that passes its storage budget, keeps wha
 });
 
 it('waits for the calls in flight, and counts them, when the run is failed from outside', async () => {
-  const under = await protocol(atOnce(ids('s', 20).map((id) => step(id))));
+  const under = await setUpProtocol(atOnce(ids('s', 20).map((id) => step(id))));
   await withWorkers(
     under,
     upTo(20),
@@ -116,9 +116,9 @@ it('waits for the calls in flight, and counts them, when the run is failed from 
   expect(await runIn(under.store)).toMatchObject({ finished: { cause: noRoom }, usage: { usd: 20 } });
 });
 
-it('never acknowledges a reply that had no room, so that its tool calls are not made', async () => {
+it('never acknowledges a reply that could not be stored, so that its tool calls are not made', async () => {
   const { store } = slowStore(0);
-  const under = await protocol(started([step('a')]), { store });
+  const under = await setUpProtocol(started([step('a')]), { store });
   let acted = false;
   await withWorkers(under, [1], async (attempt) => {
     await attempt.checkpoint({ messages: [{ role: 'log', text: noise('reply', 20 * KiB) }] }, usage);
@@ -129,8 +129,8 @@ it('never acknowledges a reply that had no room, so that its tool calls are not 
   expect([acted, run.usage.usd, run.steps.get('a')?.checkpoints]).toEqual([false, 1, []]);
 });
 
-it('ends a failing run whose step reports without end', async () => {
-  const under = await protocol(started([step('a')]));
+it('ends a failing run whose step never stops reporting', async () => {
+  const under = await setUpProtocol(started([step('a')]));
   await withWorkers(under, [1], async (attempt) => {
     void under.driver.fail(noRoom);
     for (;;) await attempt.checkpoint({ messages: [{ role: 'log', text: 'more' }] });
@@ -139,7 +139,7 @@ it('ends a failing run whose step reports without end', async () => {
 });
 
 it('fails only the step whose input is damaged, and says so', async () => {
-  const under = await protocol();
+  const under = await setUpProtocol();
   await withWorkers(under, [1], async () => ({ output: noise('a', 20 * KiB) }));
   for (const name of under.store.held.keys()) under.store.held.set(name, gzipSync('other'));
   await withWorkers(under, [2], async () => ({ output: 'unreached' }));
@@ -147,7 +147,7 @@ it('fails only the step whose input is damaged, and says so', async () => {
 });
 
 /** A worker's stream, driven by hand. */
-async function byHand({ serve, settingsOf }: Awaited<ReturnType<typeof protocol>>, worker: number) {
+async function byHand({ serve, settingsOf }: Awaited<ReturnType<typeof setUpProtocol>>, worker: number) {
   const { address } = await serve();
   const stream = await connectToController(settingsOf(address, worker), address);
   onTestFinished(() => stream.close());
@@ -176,8 +176,8 @@ const result = (outputBlob: SentBlob): Report => ({
   body: { $case: 'result', value: { output: '', outputBlob, services: {}, skills: undefined, concern: undefined } },
 });
 
-it('stores no blob that is not what its name says, and gives a worker none that it was not assigned', async () => {
-  const under = await protocol();
+it("stores no blob that doesn't match its name, and sends a worker only the blobs of its assignment", async () => {
+  const under = await setUpProtocol();
   const { send, next } = await byHand(under, 1);
   send({ $case: 'blobRequest', value: { name: 'other' } });
   expect(await next()).toMatchObject({

@@ -14,7 +14,7 @@ import { agentStep } from '../support/attempt.ts';
 import { startModelServer } from '../support/model-server.ts';
 import { noise } from '../support/noise.ts';
 import { repository } from '../support/paths.ts';
-import { protocol } from '../support/protocol.ts';
+import { setUpProtocol } from '../support/protocol.ts';
 import { started } from '../support/run.ts';
 import { scratch } from '../support/scratch.ts';
 
@@ -58,7 +58,7 @@ it('runs a chain on released workers, which send and receive long outputs and ch
 
   const launches = new EventEmitter();
   const requests = on(launches, 'launch');
-  const { serve, settingsOf, store } = await protocol(started([stepWith('a', []), stepWith('b', ['a'])]), {
+  const { serve, settingsOf, store } = await setUpProtocol(started([stepWith('a', []), stepWith('b', ['a'])]), {
     launcher: { launch: ({ worker: number }) => void launches.emit('launch', number), markNeeded() {}, stop() {} },
   });
   const { address } = await serve();

@@ -7,7 +7,7 @@ import { createChatApi } from '../../worker/models/chat.ts';
 import { resolveEndpoint } from '../../worker/models/providers.ts';
 import { RemoteModel } from '../../worker/models/remote-model.ts';
 import { fakeAttempt } from '../support/attempt.ts';
-import { failureOf, question } from '../support/model.ts';
+import { catchFailure, question } from '../support/model.ts';
 
 it('calls a model over TLS, and sends nothing to one whose certificate it does not trust', async () => {
   const authority = await createCertificateAuthority();
@@ -26,7 +26,7 @@ it('calls a model over TLS, and sends nothing to one whose certificate it does n
       fakeAttempt(),
     );
 
-  expect(await failureOf(ask())).toMatchObject({ retryable: false, message: expect.stringContaining('private CA') });
+  expect(await catchFailure(ask())).toMatchObject({ retryable: false, message: expect.stringContaining('private CA') });
   expect(served).toBe(0);
   const trusting = new Agent({ ca: authority.certificate, servername: 'model.test' });
   expect((await ask(trusting)).parts).toEqual([{ type: 'text', text: 'Sunny.' }]);

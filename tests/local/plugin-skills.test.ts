@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { laptop, onModel } from '../support/local.ts';
+import { setUpLocalCli, modelSpec } from '../support/local.ts';
 import { skillMd } from '../support/skills.ts';
 
 const library = {
@@ -12,14 +12,14 @@ const library = {
   'p/skills/other/top.sh': 'echo from beside its SKILL.md',
 };
 
-async function machineWith(skills: Record<string, string>, reply?: Parameters<typeof laptop>[0]) {
-  const machine = await laptop(reply);
+async function machineWith(skills: Record<string, string>, reply?: Parameters<typeof setUpLocalCli>[0]) {
+  const machine = await setUpLocalCli(reply);
   for (const [path, text] of Object.entries(library)) machine.file(`library/${path}`, text);
   for (const [id, body] of Object.entries(skills)) machine.file(`library/p/skills/${id}/SKILL.md`, skillMd(id, body));
   const run = (step: object) =>
     machine.run(
       'run',
-      machine.workflow({ ...onModel, steps: [{ id: 's', ...step }] }),
+      machine.workflow({ ...modelSpec, steps: [{ id: 's', ...step }] }),
       '--catalog',
       'library',
       '--allow-shell',

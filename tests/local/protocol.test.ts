@@ -6,14 +6,14 @@ import { createCertificateAuthority } from '../../engine/rpc/certificates.ts';
 import type { WorkerAuthorization } from '../../engine/rpc/server.ts';
 import type { Attempt } from '../../worker/attempt/attempt.ts';
 import { connectToController } from '../../worker/session/connection.ts';
-import { protocol } from '../support/protocol.ts';
+import { setUpProtocol } from '../support/protocol.ts';
 import { started, step } from '../support/run.ts';
 
-const patiently = { timeout: 30_000 };
+const longPoll = { timeout: 30_000 };
 const answer = async () => ({ output: 'done' });
 
-it.each([0, MiB])('carries an output of %i times six bytes to the next step, whole', async (times) => {
-  const { serve, settingsOf, work, kinds } = await protocol();
+it.each([0, MiB])('passes an output of %i times six bytes to the next step intact', async (times) => {
+  const { serve, settingsOf, work, kinds } = await setUpProtocol();
   const { address } = await serve();
   const output = '語\0é'.repeat(times);
   await work(settingsOf(address), async () => ({ output }));
@@ -22,8 +22,8 @@ it.each([0, MiB])('carries an output of %i times six bytes to the next step, who
   expect([given === output, kinds().at(-1)]).toEqual([true, 'Finished']);
 });
 
-it('follows a standby to the leader, and resends what it holds when that leader dies', async () => {
-  const { serve, settingsOf, work, kinds } = await protocol();
+it("follows a standby's redirect to the leader, and resends unacknowledged reports when that leader dies", async () => {
+  const { serve, settingsOf, work, kinds } = await setUpProtocol();
   const leaders = [await serve(), await serve()];
   const standby = await serve({ authorize: async () => ({ kind: 'redirect', address: leaders[0]!.address }) });
   let performed = 0;
@@ -38,7 +38,7 @@ it('follows a standby to the leader, and resends what it holds when that leader 
 });
 
 it("dials again while its token can't be checked", async () => {
-  const { serve, settingsOf, work, kinds, refusals } = await protocol();
+  const { serve, settingsOf, work, kinds, refusals } = await setUpProtocol();
   let checks = 0;
   const { address } = await serve({
     authenticate: async (token) => (++checks < 3 ? Promise.reject(new Error()) : token),
@@ -47,8 +47,8 @@ it("dials again while its token can't be checked", async () => {
   expect([checks, refusals, kinds()]).toEqual([3, [], ['Assigned', 'Succeeded', 'Launched']]);
 });
 
-it('stops for good with a bad token or a denied claim, which are counted', async () => {
-  const { serve, settingsOf, work, kinds, refusals } = await protocol();
+it('stops permanently on a bad token or denied authorization, and both are counted', async () => {
+  const { serve, settingsOf, work, kinds, refusals } = await setUpProtocol();
   const { address } = await serve({
     authorize: async (): Promise<WorkerAuthorization> => ({ kind: 'deny', why: 'not your Job' }),
   });
@@ -57,8 +57,8 @@ it('stops for good with a bad token or a denied claim, which are counted', async
   expect([refusals, kinds()]).toEqual([['Unauthenticated', 'PermissionDenied'], []]);
 });
 
-it('sends its token to no server of another authority', async () => {
-  const { serve, settingsOf } = await protocol();
+it('does not send its token to a server with a certificate from another CA', async () => {
+  const { serve, settingsOf } = await setUpProtocol();
   const settings = settingsOf((await serve()).address);
   settings.controller.ca = (await createCertificateAuthority()).certificate;
   await expect(connectToController(settings, settings.controller.address)).rejects.toThrow(
@@ -67,12 +67,12 @@ it('sends its token to no server of another authority', async () => {
 });
 
 it('gives a second pod no work, and aborts the work of the first on a cancellation', async () => {
-  const { driver, serve, settingsOf, work, kinds } = await protocol();
+  const { driver, serve, settingsOf, work, kinds } = await setUpProtocol();
   const { address } = await serve();
   const signals: AbortSignal[] = [];
   const hang = ({ signal }: Attempt) => new Promise<never>(() => signals.push(signal));
   const first = work(settingsOf(address), hang);
-  await expect.poll(() => signals.length, patiently).toBe(1);
+  await expect.poll(() => signals.length, longPoll).toBe(1);
   await work(settingsOf(address, 1, 'pod-twin'), hang);
   await driver.command({ id: '1', action: 'Cancel' });
   await first;
@@ -83,7 +83,7 @@ it('gives a second pod no work, and aborts the work of the first on a cancellati
 });
 
 it('reports an unexpected error as a crash, with its warnings and within bounds', async () => {
-  const { serve, settingsOf, work, entries } = await protocol();
+  const { serve, settingsOf, work, entries } = await setUpProtocol();
   await work(settingsOf((await serve()).address), async (attempt) => {
     for (let number = 0; number < 120; number++) attempt.warn(`warning ${number % 60}`);
     throw new Error('x'.repeat(100_000));
@@ -94,7 +94,7 @@ it('reports an unexpected error as a crash, with its warnings and within bounds'
 });
 
 it("commits a step's last checkpoint and its result in one write", async () => {
-  const { serve, settingsOf, work, store } = await protocol();
+  const { serve, settingsOf, work, store } = await setUpProtocol();
   await work(settingsOf((await serve()).address), async (attempt) => {
     void attempt.checkpoint({ messages: [] }).catch(() => {});
     return answer();
@@ -104,14 +104,14 @@ it("commits a step's last checkpoint and its result in one write", async () => {
 
 it("delivers an assignment that is larger than gRPC's default limit, with its unpaired surrogates", async () => {
   const inputs = { long: 'x'.repeat(5 * MiB), half: 'a\ud83db' };
-  const { serve, settingsOf, work } = await protocol({ ...started([step('a')]), inputs });
+  const { serve, settingsOf, work } = await setUpProtocol({ ...started([step('a')]), inputs });
   let given: Record<string, string> = {};
   await work(settingsOf((await serve()).address), ({ assignment }) => ((given = assignment.inputs), answer()));
   expect([given.long === inputs.long, given.half]).toEqual([true, inputs.half]);
 });
 
 it('connects to the controller directly when a proxy is set for model calls', async () => {
-  const { serve, settingsOf, work, kinds } = await protocol();
+  const { serve, settingsOf, work, kinds } = await setUpProtocol();
   const proxy = createServer((socket) => socket.destroy());
   await once(proxy.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void (vi.unstubAllEnvs(), proxy.close()));
@@ -122,7 +122,7 @@ it('connects to the controller directly when a proxy is set for model calls', as
 });
 
 it('rejects a worker whose protocol version it does not know', async () => {
-  const { serve, settingsOf, kinds } = await protocol();
+  const { serve, settingsOf, kinds } = await setUpProtocol();
   const { address } = await serve();
   const stream = await connectToController(settingsOf(address), address);
   onTestFinished(() => stream.close());

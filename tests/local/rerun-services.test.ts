@@ -1,15 +1,15 @@
 import { expect, it, onTestFinished } from 'vitest';
-import { laptop, onModel } from '../support/local.ts';
+import { setUpLocalCli, modelSpec } from '../support/local.ts';
 import { startModelServer } from '../support/model-server.ts';
 import { rawStdioServer, startRawHttpServer, type RawHttpServer } from '../support/raw-mcp-server.ts';
 
 it('runs a step again after OPENAI_BASE_URL changed, and not after a new key', async () => {
-  const { env, json, workflow, requests } = await laptop(() => 'From the first.');
+  const { env, json, workflow, requests } = await setUpLocalCli(() => 'From the first.');
   const steps = [
     { id: 'ask', description: 'Say it.' },
     { id: 'each', description: 'Say {item}.', forEach: '["a"]' },
   ];
-  const first = await json('run', workflow({ ...onModel, steps }));
+  const first = await json('run', workflow({ ...modelSpec, steps }));
   Object.assign(env, { OPENAI_API_KEY: 'sk-another-key-0123456789' });
   const same = await json('rerun', first.name, '--local');
   expect([requests.length, same.warnings]).toEqual([2, []]);
@@ -27,11 +27,11 @@ it('runs a step again after OPENAI_BASE_URL changed, and not after a new key', a
 });
 
 it("runs a step again after its MCP server's version or tools changed, and says where it can't ask", async () => {
-  const { json, workflow } = await laptop(() => 'Done.');
+  const { json, workflow } = await setUpLocalCli(() => 'Done.');
   const server: RawHttpServer = {};
   const { url } = await startRawHttpServer(server);
   const steps = [{ id: 'find', description: 'Find it.', mcpProviders: ['db'] }];
-  let run = await json('run', workflow({ ...onModel, mcpProviders: [{ id: 'db', streamableHttp: { url } }], steps }));
+  let run = await json('run', workflow({ ...modelSpec, mcpProviders: [{ id: 'db', streamableHttp: { url } }], steps }));
   const rerunAfter = async (change: RawHttpServer) => {
     Object.assign(server, change);
     run = await json('rerun', run.name, '--local');
@@ -48,7 +48,7 @@ it("runs a step again after its MCP server's version or tools changed, and says 
 });
 
 it('runs a step again after a variable chose another database of its MCP server, and not after a new token', async () => {
-  const { env, json, workflow } = await laptop(() => 'Done.');
+  const { env, json, workflow } = await setUpLocalCli(() => 'Done.');
   const { url } = await startRawHttpServer();
   Object.assign(env, { KEYSPACE: 'orders', TENANT: 'north', DB_TOKEN: 'tok-0123456789-first' });
   const streamableHttp = {
@@ -56,7 +56,7 @@ it('runs a step again after a variable chose another database of its MCP server,
     headers: { 'X-Tenant': '${TENANT}', Authorization: 'Bearer ${DB_TOKEN}' },
   };
   const steps = [{ id: 'find', description: 'Find it.', mcpProviders: ['db'] }];
-  let run = await json('run', workflow({ ...onModel, mcpProviders: [{ id: 'db', streamableHttp }], steps }));
+  let run = await json('run', workflow({ ...modelSpec, mcpProviders: [{ id: 'db', streamableHttp }], steps }));
   const rerunWith = async (variables: Record<string, string>) => {
     Object.assign(env, variables);
     run = await json('rerun', run.name, '--local');
@@ -69,14 +69,14 @@ it('runs a step again after a variable chose another database of its MCP server,
 
 it('passes the numbers that a model wrote to a stdio MCP server and back, and says that a rerun has not checked it', async () => {
   const input = '{"id":9007199254740993,"price":1.10}';
-  const { json, workflow, requests } = await laptop(({ turn }) =>
+  const { json, workflow, requests } = await setUpLocalCli(({ turn }) =>
     turn > 1 ? 'Done.' : { calls: [{ name: 'echo', input }] },
   );
   const { command, args } = rawStdioServer() as { command: string; args: string[] };
   const steps = [{ id: 'find', description: 'Find it.', mcpProviders: ['db'] }];
   const first = await json(
     'run',
-    workflow({ ...onModel, mcpProviders: [{ id: 'db', stdio: { command, args } }], steps }),
+    workflow({ ...modelSpec, mcpProviders: [{ id: 'db', stdio: { command, args } }], steps }),
   );
   expect((requests[1]!.body.messages as unknown[]).at(-1)).toMatchObject({ role: 'tool', content: input });
   const { warnings } = await json('rerun', first.name, '--local');

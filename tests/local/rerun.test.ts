@@ -1,21 +1,26 @@
 import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { laptop, onModel } from '../support/local.ts';
+import { setUpLocalCli, modelSpec } from '../support/local.ts';
 import { hasPty } from '../support/pty.ts';
 import { writeFiles } from '../support/scratch.ts';
-import { library, reached, stepOf, twentyReplies, twentySteps } from '../support/twenty-steps.ts';
+import { library, affectedSteps, getStepId, twentyReplies, twentySteps } from '../support/twenty-steps.ts';
 
-it('calls the model only for the steps of twenty that an edited skill reaches', async () => {
-  const { folder, json, run, workflow, requests } = await laptop(twentyReplies);
+it('calls the model only for those of twenty steps that an edited skill affects', async () => {
+  const { folder, json, run, workflow, requests } = await setUpLocalCli(twentyReplies);
   writeFiles(join(folder, 'skills'), library('EDITION_1'));
-  const first = await json('run', workflow({ ...onModel, pods: 'Shared', steps: twentySteps }), '--catalog', 'skills');
+  const first = await json(
+    'run',
+    workflow({ ...modelSpec, pods: 'Shared', steps: twentySteps }),
+    '--catalog',
+    'skills',
+  );
   expect(requests.splice(0)).toHaveLength(20);
   writeFiles(join(folder, 'skills'), library('EDITION_2'));
 
-  const foreseen = await json('rerun', first.name, '--local', '--dry-run');
-  expect(foreseen.totals).toMatchObject({ run: { steps: 2 }, maybe: { steps: 4 }, reuse: { steps: 14 } });
-  expect(foreseen.steps[1]).toMatchObject({
+  const predicted = await json('rerun', first.name, '--local', '--dry-run');
+  expect(predicted.totals).toMatchObject({ run: { steps: 2 }, maybe: { steps: 4 }, reuse: { steps: 14 } });
+  expect(predicted.steps[1]).toMatchObject({
     id: 'a2',
     outlook: 'Run',
     differences: [{ reason: 'SkillChanged', name: 'tone' }],
@@ -24,7 +29,7 @@ it('calls the model only for the steps of twenty that an edited skill reaches', 
   expect(readdirSync(join(folder, 'kept/runs'))).toEqual([first.name]);
 
   const second = await json('rerun', first.name, '--local');
-  expect(requests.map(stepOf).sort()).toEqual(reached);
+  expect(requests.map(getStepId).sort()).toEqual(affectedSteps);
   expect(second).toMatchObject({ status: 0, rerunOf: first.name, output: first.output, usage: { inputTokens: 40 } });
   expect(second.steps[4]).toMatchObject({ id: 'a5', attempts: 0, reused: { run: first.name, turns: 1 } });
 
@@ -33,7 +38,7 @@ it('calls the model only for the steps of twenty that an edited skill reaches', 
 });
 
 it('runs a script again only with --yes, and keeps the files when the past run is deleted', async () => {
-  const { folder, json, run, file, workflow } = await laptop();
+  const { folder, json, run, file, workflow } = await setUpLocalCli();
   file('project/a.txt', 'one\n');
   const steps = [{ id: 'add', run: 'echo "$INPUT_WORD" >> a.txt; cat a.txt' }];
   const first = await json('run', workflow({ inputs: { word: 'two' }, steps }), '--workspace', 'project');
@@ -49,8 +54,8 @@ it('runs a script again only with --yes, and keeps the files when the past run i
   expect(await run(...changed, '--yes')).toMatchObject({ status: 0, stdout: 'one\nthree\n' });
 });
 
-it.skipIf(!hasPty)('asks on a terminal, and takes only a yes for one', async () => {
-  const { json, workflow, terminal } = await laptop();
+it.skipIf(!hasPty)('asks for confirmation on a terminal, and proceeds only on yes', async () => {
+  const { json, workflow, terminal } = await setUpLocalCli();
   const { name } = await json('run', workflow({ steps: [{ id: 'ship', run: 'echo SHIPPED' }] }));
   const answering = async (keys: string) => {
     const { reply, ended } = terminal('rerun', name, '--local', '--from', 'ship');

@@ -1,11 +1,11 @@
 import { expect, it } from 'vitest';
-import { laptop, onModel } from '../support/local.ts';
+import { setUpLocalCli, modelSpec } from '../support/local.ts';
 import type { Reply, SeenRequest } from '../support/model-server.ts';
 import { skillMd } from '../support/skills.ts';
 
 type Gate = { step: string; gate: string; attempts: { result: string; message: string | null }[] };
 
-const resultsOf = (gates: Gate[]) =>
+const formatResults = (gates: Gate[]) =>
   gates.map(({ step, gate, attempts }) => `${step} ${gate}: ${attempts.map(({ result }) => result).join(' ')}`).sort();
 
 it("learns from a real run: its gates, a failed step's skills, and a lesson that reaches the next prompt", async () => {
@@ -17,7 +17,7 @@ it("learns from a real run: its gates, a failed step's skills, and a lesson that
     if (!prompt.includes('READ')) return 'Done.';
     return turn === 1 ? { calls: [{ name: 'read_skill', input: { id: 'sql' } }] } : { status: 401 };
   }
-  const { json, run, shell, file, workflow, requests } = await laptop(reply);
+  const { json, run, shell, file, workflow, requests } = await setUpLocalCli(reply);
   file('my skills/api/SKILL.md', skillMd('api'));
   file('my skills/sql/SKILL.md', skillMd('sql'));
   const steps = [
@@ -26,12 +26,12 @@ it("learns from a real run: its gates, a failed step's skills, and a lesson that
     { id: 'read', description: 'READ', skillsOnDemand: ['sql'] },
   ];
   const catalog = ['--catalog', 'my skills'];
-  const { name } = await json('run', workflow({ ...onModel, steps }), ...catalog);
+  const { name } = await json('run', workflow({ ...modelSpec, steps }), ...catalog);
   await run('feedback', name, 'shape', 'redo', '--note', 'Answer in JSON at once.', '--local');
   await run('feedback', name, 'shape', 'clarify', '--local');
 
   const { gates, skills } = await json('retro', '--local');
-  expect(resultsOf(gates)).toEqual([
+  expect(formatResults(gates)).toEqual([
     'shape outputSchema: failed passed passed',
     'shape verify: failed passed',
     'stub reviewer: failed passed',
@@ -46,7 +46,7 @@ it("learns from a real run: its gates, a failed step's skills, and a lesson that
       status: 0,
     },
   );
-  await run('run', workflow({ ...onModel, steps: [{ id: 'a', description: 'Go.', skills: ['api'] }] }), ...catalog);
+  await run('run', workflow({ ...modelSpec, steps: [{ id: 'a', description: 'Go.', skills: ['api'] }] }), ...catalog);
   expect(requests.at(-1)?.prompt).toContain('Answer in JSON at once.');
   const after = (await json('retro', '--local', ...catalog)) as { skills: { id: string }[]; proposals: [] };
   expect([after.skills.map(({ id }) => id), after.proposals]).toEqual([['api', 'api', 'sql'], []]);
@@ -58,7 +58,7 @@ it("lists a plan's gates, counts no reused step, and shows the next planner the 
     { id: 'gate', kind: 'gate', description: 'GATE' },
   ];
   const checks = [{ name: 'It builds', passed: false, evidence: 'The log.' }];
-  const { json, run, requests } = await laptop(({ system, prompt }) => {
+  const { json, run, requests } = await setUpLocalCli(({ system, prompt }) => {
     if (system.includes('planner')) return JSON.stringify({ steps });
     return prompt.includes('GATE') ? JSON.stringify({ status: 'fail', summary: 'No.', checks }) : 'Done.';
   });
@@ -67,7 +67,11 @@ it("lists a plan's gates, counts no reused step, and shows the next planner the 
   await run('approve', name, 'hold-gate', '--local');
 
   const { gates } = await json('retro', '--local');
-  expect(resultsOf(gates)).toEqual(['gate outputSchema: passed', 'gate sprint: failed', 'hold-gate approval: passed']);
+  expect(formatResults(gates)).toEqual([
+    'gate outputSchema: passed',
+    'gate sprint: failed',
+    'hold-gate approval: passed',
+  ]);
   expect(gates[0].attempts[0].message).toBe('These checks failed: It builds');
 
   const calls = requests.length;

@@ -2,11 +2,11 @@ import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { MiB } from '../../core/limits.ts';
 import { llamaServer, startLlama } from '../support/llama.ts';
-import { laptop, onModel } from '../support/local.ts';
+import { setUpLocalCli, modelSpec } from '../support/local.ts';
 import { repository } from '../support/paths.ts';
 
 it("runs the README's example in three waves, and says that no model was used", async () => {
-  const { run, json, requests } = await laptop();
+  const { run, json, requests } = await setUpLocalCli();
   const { status, stdout, stderr } = await run('run', join(repository, 'config/workflows/three_waves.yaml'));
 
   expect(stderr).toMatch(/4 steps in 3 waves[^]*wave 3: decide succeeded[^]*No model was used/);
@@ -26,7 +26,7 @@ it("runs the README's example in three waves, and says that no model was used", 
 });
 
 it('gives the model text as it was typed, and prints the JSON of a run', async () => {
-  const { json, workflow, requests } = await laptop(({ prompt }) =>
+  const { json, workflow, requests } = await setUpLocalCli(({ prompt }) =>
     prompt.includes('Join') ? 'joined' : '{topic} $1',
   );
   const file = workflow(`
@@ -59,7 +59,7 @@ steps:
 });
 
 it('exits with 2 on bad input, and starts no run', async () => {
-  const { run, json, workflow } = await laptop();
+  const { run, json, workflow } = await setUpLocalCli();
   const file = workflow('steps:\n  - id: a\n    agent: echo\n    description: One.\n    description: Two.\n');
   const refusals = await Promise.all([
     run('run', file),
@@ -72,22 +72,24 @@ it('exits with 2 on bad input, and starts no run', async () => {
   expect(await json('list', '--local')).toEqual({ status: 0, runs: [] });
 });
 
-it('keeps an output of 8 MiB whole, and fails one past that by name until the model says less', async () => {
+it('keeps an output of 8 MiB intact, and fails a larger one with the limit until a retry returns less', async () => {
   const most = `${'語é😀x'.repeat(838_860)}12345678`;
   const replies: Record<string, string[]> = { most: [most], past: [`${most}!`, 'less'] };
-  const { run, workflow } = await laptop(({ prompt }) => replies[prompt.includes('most') ? 'most' : 'past']!.shift()!);
+  const { run, workflow } = await setUpLocalCli(({ prompt }) =>
+    replies[prompt.includes('most') ? 'most' : 'past']!.shift()!,
+  );
   const steps = ['most', 'past'].map((id) => ({ id, description: `Say ${id}.` }));
 
-  const ran = await run('run', workflow({ ...onModel, steps }));
+  const ran = await run('run', workflow({ ...modelSpec, steps }));
   expect(ran).toMatchObject({ status: 1, stdout: '', stderr: expect.stringMatching(/"past" failed: .*8 MiB/) });
   const { stdout } = await run('output', 'test', 'most', '--local');
   expect([Buffer.byteLength(stdout), stdout === most]).toEqual([8 * MiB, true]);
   expect(await run('retry', 'test', '--local')).toMatchObject({ status: 0, stdout: 'less\n' });
 });
 
-it('never takes an empty reply of a model for an output', async () => {
-  const { json, workflow } = await laptop(() => '');
-  const file = workflow({ ...onModel, steps: [{ id: 'a', retries: 1, description: 'Say nothing.' }] });
+it("never accepts a model's empty reply as an output", async () => {
+  const { json, workflow } = await setUpLocalCli(() => '');
+  const file = workflow({ ...modelSpec, steps: [{ id: 'a', retries: 1, description: 'Say nothing.' }] });
   const steps = [{ phase: 'Failed', reason: 'EmptyReply', attempts: 2, output: null }];
   expect(await json('run', file)).toMatchObject({ status: 1, output: null, steps });
 });
@@ -95,9 +97,9 @@ it('never takes an empty reply of a model for an output', async () => {
 it.skipIf(!llamaServer)('runs on a real llama-server, and reports its usage', async () => {
   const llama = await startLlama({ context: 8192 });
   onTestFinished(llama.close);
-  const { json, workflow } = await laptop();
+  const { json, workflow } = await setUpLocalCli();
   const agents = [{ id: 'm', type: 'openai', model: 'tiny', baseUrl: llama.url }];
-  // The model ends its reply at random, now and then before its first character.
+  // The model ends its reply at random, sometimes before the first character.
   const steps = [{ id: 'a', agent: 'm', skills: ['echo_skill'], retries: 5, description: 'Say hello.' }];
 
   const { status, output, usage, warnings } = await json('run', workflow({ agents, steps }));

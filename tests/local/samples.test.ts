@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { triager } from '../support/guard-skill.ts';
-import { laptop } from '../support/local.ts';
+import { setUpLocalCli } from '../support/local.ts';
 import { repository, sample, samples } from '../support/paths.ts';
 
 const config = sample('agentic-orchestration/config');
@@ -26,13 +26,13 @@ describe('each shipped workflow runs as it is, or says what it needs', () => {
   });
 
   it.each(outcomes)('$file', async ({ file, flags = [], reply, status, says }) => {
-    const ran = await (await laptop(reply)).run('run', join(folder, file), ...flags);
+    const ran = await (await setUpLocalCli(reply)).run('run', join(folder, file), ...flags);
     expect(ran).toMatchObject({ status, stderr: expect.stringMatching(says) });
   });
 });
 
 it("agentic-orchestration's flags each name one catalog", async () => {
-  const { run, file, workflow } = await laptop();
+  const { run, file, workflow } = await setUpLocalCli();
   const paths = {
     '--agent-skills-catalog': file('skills/tone.yaml', 'id: tone\ndescription: Tone.\ncontent: { body: Be brief. }'),
     '--agent-providers-catalog': file('providers/writer.yaml', 'id: writer\ntype: ollama\nmodel: small'),
@@ -71,7 +71,7 @@ describe.skipIf(!samples)(
     });
 
     it.each(withServers)('$file says that it needs $needs', async ({ file, needs }) => {
-      const { run, requests } = await laptop();
+      const { run, requests } = await setUpLocalCli();
       const ran = await run('run', join(config, 'workflows', file), '--catalog', config);
       expect([ran.status, requests]).toEqual([1, []]);
       expect(ran.stderr).toContain(needs);
@@ -79,7 +79,7 @@ describe.skipIf(!samples)(
 
     it('the hierarchical panel calls its expert and its critic, and its manager has their answers', async () => {
       const roleOf = (system: string) => /Panel Manager|Domain Expert|Implementation Critic/.exec(system)?.[0];
-      const { run, requests } = await laptop(({ system, turn }) => {
+      const { run, requests } = await setUpLocalCli(({ system, turn }) => {
         if (roleOf(system) !== 'Panel Manager') return `FROM THE ${roleOf(system)}`;
         const agent = ['panel_expert', 'panel_critic'][turn - 1];
         return agent ? { calls: [{ name: 'delegate', input: { agent, task: `Question ${turn}?` } }] } : 'The edge.';
@@ -98,7 +98,7 @@ describe.skipIf(!samples)(
     });
 
     it.each(chains)('$file', async ({ file, models, last }) => {
-      const { run, requests } = await laptop((): string => `Answer ${requests.length}.`);
+      const { run, requests } = await setUpLocalCli((): string => `Answer ${requests.length}.`);
       const ran = await run('run', join(config, 'workflows', file), '--catalog', config);
       expect(ran).toMatchObject({ status: 0, stdout: `Answer ${models.length}.\n` });
       expect(requests.map(({ model }) => model)).toEqual(models);
@@ -106,7 +106,7 @@ describe.skipIf(!samples)(
     });
 
     it('a planner JSON', async () => {
-      const { run, file, requests } = await laptop((): string => `Answer ${requests.length}.`);
+      const { run, file, requests } = await setUpLocalCli((): string => `Answer ${requests.length}.`);
       const task = (description: string) => ({
         agent_provider_id: 'gpt_research',
         description,
@@ -139,7 +139,7 @@ describe.skipIf(!samples)(
     /** A model that answers with its task's id, and a check that each task got what the plan gives it. */
     async function working(tasks: Task[]) {
       const taskOf = (prompt: string) => tasks.find(({ title }) => prompt.includes(`${title}\n`));
-      const machine = await laptop(({ prompt }) => `Finished <${taskOf(prompt)?.id}>.`);
+      const machine = await setUpLocalCli(({ prompt }) => `Finished <${taskOf(prompt)?.id}>.`);
       const check = () => {
         const asked = machine.requests.map(({ prompt }) => ({ prompt, ...taskOf(prompt)! }));
         const meant = tasks.filter(({ agent }) => agent !== 'human');
@@ -178,7 +178,7 @@ describe.skipIf(!samples)(
     });
 
     it('the blank template is refused with what it lacks', async () => {
-      const { status, stderr } = await (await laptop()).run('run', plan('task-template.json'), ...flags);
+      const { status, stderr } = await (await setUpLocalCli()).run('run', plan('task-template.json'), ...flags);
       expect([status, stderr]).toEqual([2, expect.stringContaining('Give it a title or a description')]);
     });
   },

@@ -15,9 +15,9 @@ import { loadTemplateObject, loadWorkflowObject } from '../../core/workflow/defi
 import { expandWorkflow } from '../../core/workflow/expand.ts';
 import { LogReader } from '../../engine/log/log.ts';
 import { migrateEventKind } from '../../engine/log/migrate.ts';
-import { apiOver, brief, clusterRun, readJson, readRun, signal } from '../fixtures/reading.ts';
+import { createFakeApi, abbreviate, clusterRun, readJson, readRun, signal } from '../fixtures/reading.ts';
 import { book, files, LOGO, LONG_OUTPUT, reply } from '../fixtures/scenario.ts';
-import { laptop } from '../support/local.ts';
+import { setUpLocalCli } from '../support/local.ts';
 import { memoryStore } from '../support/memory-store.ts';
 import { readLayer } from '../support/packs.ts';
 import { writeFiles } from '../support/scratch.ts';
@@ -34,7 +34,7 @@ function readExpected(version: string) {
   return expected;
 }
 
-it('has a fixture of every kind of entry; tests/fixtures/add-version.ts makes them', () => {
+it('has a fixture for every kind of event; tests/fixtures/add-version.ts creates them', () => {
   const runs = versions.flatMap((version) => Object.values(readExpected(version)));
   const held = new Set(runs.flatMap((run) => Object(run).kinds));
   expect(runEventSchema.options.map(({ shape }) => shape.kind.value).filter((kind) => !held.has(kind))).toEqual([]);
@@ -47,27 +47,27 @@ describe.each(versions)('what version %s stored', (version) => {
   const local = (name: string) => new LocalRun(at('runs'), `${name}-000000`);
   const catalog = () => readLayer(parseAllDocuments(text('cluster/catalog.yaml')).map((each) => each.toJS()));
 
-  async function onLaptop() {
-    const user = await laptop(reply);
+  async function setUpWithStoredRuns() {
+    const user = await setUpLocalCli(reply);
     cpSync(at('runs'), join(user.folder, 'kept/runs'), { recursive: true });
     return user;
   }
 
-  function inCluster(path: string, depot: S3RunStore | 'off') {
+  function inCluster(path: string, s3: S3RunStore | 'off') {
     const objects = readJson(at(path));
     for (const { kind, spec } of objects) {
       expect((kind === 'RunRecord' ? runRecordSchema : runBlobSchema).shape.spec.parse(spec)).toEqual(spec);
     }
-    return createKubernetesStore(apiOver(objects), clusterRun, { s3: depot });
+    return createKubernetesStore(createFakeApi(objects), clusterRun, { s3 });
   }
 
   it('gives a finished run its outputs, usage and transcript, with threads and resets', async () => {
     const run = await readRun(local('finished').store);
     expect(run).toMatchObject(expected.finished);
-    expect(run).toMatchObject({ phase: 'Succeeded', output: brief(LONG_OUTPUT) });
+    expect(run).toMatchObject({ phase: 'Succeeded', output: abbreviate(LONG_OUTPUT) });
     expect(Object.fromEntries(run.steps.map(({ id, phase, output }) => [id, output ?? phase]))).toMatchObject({
       lead: 'Led.',
-      read: brief(book.answer),
+      read: abbreviate(book.answer),
       'each:1': 'b',
       script: 'scripted',
       broken: 'Failed',
@@ -78,8 +78,8 @@ describe.each(versions)('what version %s stored', (version) => {
     }
   });
 
-  it("prints that run's output and its patch through the command", async () => {
-    const { run } = await onLaptop();
+  it("prints that run's output and its patch through the CLI", async () => {
+    const { run } = await setUpWithStoredRuns();
     const [output, patch] = await Promise.all([
       run('output', 'finished', '--local'),
       run('output', 'finished', '--local', '--patch'),
@@ -88,9 +88,9 @@ describe.each(versions)('what version %s stored', (version) => {
     expect(patch.stdout).toMatch(/^\+\+\+ b\/book\.txt$[^]*^\+THE END$/m);
   });
 
-  it('carries a run that waits for an answer to its end, with its pinned skill, and repeats no call', async () => {
+  it('finishes a run that waits for an answer, with its pinned skill, and repeats no call', async () => {
     expect(await readRun(local('waiting').store)).toMatchObject({ ...expected.waiting, phase: 'Blocked' });
-    const { json, requests } = await onLaptop();
+    const { json, requests } = await setUpWithStoredRuns();
     expect(await json('answer', 'waiting', 'order', 'red', '--local')).toMatchObject({
       status: 0,
       phase: 'Succeeded',
@@ -104,7 +104,7 @@ describe.each(versions)('what version %s stored', (version) => {
   });
 
   it('keeps the feedback on a run, and reuses every step of its rerun', async () => {
-    const { folder, json, requests } = await onLaptop();
+    const { folder, json, requests } = await setUpWithStoredRuns();
     const { name, rerunOf } = await json('get', 'judged', '--local');
     expect(await readRun(new LocalRun(at('runs'), name).store)).toMatchObject(expected[name]);
     expect((await json('get', rerunOf, '--local')).debt).toMatchObject({ points: 25, events: [{ note: 'Shorter.' }] });
@@ -113,7 +113,7 @@ describe.each(versions)('what version %s stored', (version) => {
     expect(requests).toEqual([]);
   });
 
-  it('reads logs of holds, plans and stalls as it did', async () => {
+  it('reads logs with paused scheduling, plans and stalls as that version did', async () => {
     for (const name of readdirSync(at('simulated'))) {
       const store = memoryStore();
       store.records.push(...text(`simulated/${name}`).trim().split('\n'));
@@ -121,10 +121,10 @@ describe.each(versions)('what version %s stored', (version) => {
     }
   });
 
-  it('reads RunRecord and RunBlob objects whose bodies are sealed in S3', async () => {
+  it('reads RunRecord and RunBlob objects whose payloads are encrypted in S3', async () => {
     const get: S3Bucket['get'] = async (key) => readFileSync(at(`s3/${key}`));
-    const depot = new S3RunStore({ get } as S3Bucket, 'install', { namespace: 'any', service: 'any' });
-    expect(await readRun(inCluster('cluster/with-s3.json', depot))).toMatchObject(expected.finished);
+    const s3 = new S3RunStore({ get } as S3Bucket, 'install', { namespace: 'any', service: 'any' });
+    expect(await readRun(inCluster('cluster/with-s3.json', s3))).toMatchObject(expected.finished);
   });
 
   it('reads an archive as the same run, with its transcript expired', async () => {

@@ -16,7 +16,7 @@ import { InputError } from '../../core/parse/diagnostics.ts';
 import type { RunEvent } from '../../core/run/events.ts';
 import { evaluateExpression } from '../../engine/derive/evaluate.ts';
 import { answer, scriptedApi } from '../support/api-server.ts';
-import { byHand, readLayer } from '../support/packs.ts';
+import { handWrittenConfigMap, readLayer } from '../support/packs.ts';
 import { repository } from '../support/paths.ts';
 import { skillMd } from '../support/skills.ts';
 import { template } from '../support/worker-template.ts';
@@ -28,7 +28,7 @@ function poolWith(limits?: Partial<TaskPoolLimits>) {
 }
 
 const catalog = readLayer([
-  byHand({
+  handWrittenConfigMap({
     'tides.md': skillMd('tides', 'Tides follow the moon.', 'Explains ocean tides and the moon.'),
     'taxes.md': skillMd('taxes', 'Keep receipts.', 'Files income tax returns.'),
     'writer.yaml': 'id: writer\ntype: openai\nmodel: test',
@@ -53,7 +53,7 @@ const endlessSpec = {
     forEach: `[inputs.list.split("")].map(l, l.all(w, l.all(x, l.all(y, l.all(z, ${at} >= 0)))))`,
   })),
 };
-const startOf = (spec: object) => ({
+const resolveRequest = (spec: object) => ({
   namespace: 'team',
   workflow: { apiVersion: 'skillwave.dev/v1alpha1', kind: 'Workflow', metadata: { name: 'run' }, spec },
   profiles: new Map(),
@@ -69,8 +69,8 @@ const when = (source: string, text: string): EvaluationRequest => ({
 it('resolves a workflow and expands a plan in a child process as it does inline', async () => {
   const results = [];
   for (const tasks of [poolWith(), createInlineTaskRunner()]) {
-    const listed = await tasks.run('resolveWorkflow', startOf(smallSpec), optionsIn('team'));
-    const goal = startOf({ goal: 'Explain tides.', planner: 'writer' });
+    const listed = await tasks.run('resolveWorkflow', resolveRequest(smallSpec), optionsIn('team'));
+    const goal = resolveRequest({ goal: 'Explain tides.', planner: 'writer' });
     const { event, snapshot } = await tasks.run('resolveWorkflow', goal, optionsIn('team'));
     const output = JSON.stringify({ steps: [{ id: 'a', ...step, dependsOn: [], skills: ['tides'] }] });
     const source = { spec: event.spec, pin: event.pin, step: event.steps[0]!, output };
@@ -83,8 +83,10 @@ it('resolves a workflow and expands a plan in a child process as it does inline'
 
 it("compares two planners' offers in a child process", async () => {
   const pool = poolWith();
-  const goal = startOf({ goal: 'Explain ocean tides.', planner: 'writer' });
-  const edit = byHand({ 'tides.md': skillMd('tides', 'Tides follow the moon.', 'Predicts ocean tides.') });
+  const goal = resolveRequest({ goal: 'Explain ocean tides.', planner: 'writer' });
+  const edit = handWrittenConfigMap({
+    'tides.md': skillMd('tides', 'Tides follow the moon.', 'Predicts ocean tides.'),
+  });
   const edited = [...layers, { key: 'edit@1', configMaps: { labelled: [edit], parts } }];
   const runs = await Promise.all(
     [layers, edited].map((each) => pool.run('resolveWorkflow', goal, { ...optionsIn('team'), layers: each })),
@@ -99,23 +101,23 @@ it("compares two planners' offers in a child process", async () => {
   ]);
 });
 
-it('reports bad input from a child process with its places', async () => {
+it('reports bad input from a child process with its source locations', async () => {
   const spec = { steps: [{ id: 'a', ...step, skills: ['tide'] }] };
-  const failing = poolWith().run('resolveWorkflow', startOf(spec), optionsIn('team'));
+  const failing = poolWith().run('resolveWorkflow', resolveRequest(spec), optionsIn('team'));
   await expect(failing).rejects.toBeInstanceOf(InputError);
   await expect(failing).rejects.toThrow(/spec.steps\[0\].skills\[0\].*Did you mean "tides"/);
 });
 
-it("finishes a later small task while two namespaces' long ones go on, and stops those on abort", async () => {
+it("finishes a later small task while two namespaces' long tasks run, and stops those on abort", async () => {
   const pool = poolWith({ shortMs: 2000 });
   const stop = new AbortController();
   const events: string[] = [];
   const long = ['a', 'a', 'b'].map((namespace) =>
     pool
-      .run('resolveWorkflow', startOf(endlessSpec), optionsIn(namespace, stop.signal))
+      .run('resolveWorkflow', resolveRequest(endlessSpec), optionsIn(namespace, stop.signal))
       .catch((error: Error) => events.push(error.message)),
   );
-  await pool.run('resolveWorkflow', startOf(smallSpec), optionsIn('c'));
+  await pool.run('resolveWorkflow', resolveRequest(smallSpec), optionsIn('c'));
   events.push('small');
   stop.abort(new Error('stopped'));
   await Promise.all(long);
@@ -136,7 +138,7 @@ it('lets namespaces take turns', async () => {
 it("stops a namespace's long task for another namespace's, and does not fail it", async () => {
   const pool = poolWith({ shortMs: 1, turnMs: 1000 });
   const stop = new AbortController();
-  const endless = pool.run('resolveWorkflow', startOf(endlessSpec), optionsIn('a', stop.signal));
+  const endless = pool.run('resolveWorkflow', resolveRequest(endlessSpec), optionsIn('a', stop.signal));
   const numbers = JSON.stringify(Array.from({ length: 40 }, (_, index) => index));
   const slow = when(cubed('steps.a.output'), numbers);
   expect(await pool.run('evaluate', slow, { ...optionsIn('b'), layers: [] })).toEqual({ holds: true });
@@ -144,15 +146,15 @@ it("stops a namespace's long task for another namespace's, and does not fail it"
   await expect(endless).rejects.toThrow('stopped');
 });
 
-it('fails only the task that passes the time limit', async () => {
+it('fails only the task that exceeds the time limit', async () => {
   const pool = poolWith({ shortMs: 100, longMs: 500 });
-  const failing = pool.run('resolveWorkflow', startOf(endlessSpec), optionsIn('a'));
+  const failing = pool.run('resolveWorkflow', resolveRequest(endlessSpec), optionsIn('a'));
   await expect(failing).rejects.toBeInstanceOf(InputError);
   await expect(failing).rejects.toThrow(/the workflow: .* limit of 500ms/);
   expect(await pool.run('evaluate', when('true', '1'), { ...optionsIn('a'), layers: [] })).toEqual({ holds: true });
 });
 
-it.each(['{}', '[]', '1.0'])('fails only the task that passes the memory limit, with 32 MiB of %s', async (value) => {
+it.each(['{}', '[]', '1.0'])('fails only the task that exceeds the memory limit, with 32 MiB of %s', async (value) => {
   const pool = poolWith({ heapBytes: 64 * MiB });
   const output = `[${`${value},`.repeat((32 * MiB) / (value.length + 1) - 1)}0]`;
   const failing = pool.run('evaluate', when('size(steps.a.output) > 0', output), optionsIn('a'));

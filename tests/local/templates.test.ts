@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import * as feature from '../support/build-feature.ts';
 import { GIT_USER, gitIn } from '../support/git-server.ts';
-import { laptop } from '../support/local.ts';
+import { setUpLocalCli } from '../support/local.ts';
 import type { Reply, SeenRequest } from '../support/model-server.ts';
 import { repository } from '../support/paths.ts';
 import { writeFiles } from '../support/scratch.ts';
@@ -32,7 +32,7 @@ describe('review_pull_request', slow, () => {
   const reviewers = ({ prompt }: SeenRequest) =>
     /Math\.floor|It rounds down/.test(prompt) ? scan('fail', finding) : scan('pass');
 
-  /** The branch `topic` is two commits long, and `main` has moved on since it left. */
+  /** The branch `topic` has two commits, and `main` has advanced since the branch point. */
   async function pullRequest(password?: string) {
     const server = await serveGit({ password, files: { 'pay.js': 'exact\n', 'old.txt': 'gone\n' } });
     server.git('checkout', '-qb', 'topic');
@@ -45,7 +45,7 @@ describe('review_pull_request', slow, () => {
   }
 
   it('reviews each changed file by itself, merges the findings, and publishes once a person approves', async () => {
-    const { json, requests } = await laptop(reviewers);
+    const { json, requests } = await setUpLocalCli(reviewers);
     const waiting = await json('run', shipped('review_pull_request'), ...(await pullRequest()));
     expect(waiting).toMatchObject({ status: 3, phase: 'Blocked', warnings: [] });
     const shown = requests.map(({ prompt }) => prompt.match(/^diff --git .*/gm) ?? []);
@@ -62,7 +62,7 @@ describe('review_pull_request', slow, () => {
 
   it('reads a private repository, and publishes nothing that is rejected', async () => {
     const { password } = feature;
-    const { json, file, folder, requests } = await laptop(reviewers);
+    const { json, file, folder, requests } = await setUpLocalCli(reviewers);
     writeFiles(join(folder, 'secrets/skillwave-env-git'), { username: GIT_USER, password });
     writeFiles(join(folder, 'secrets/skillwave-env-fetch'), { GIT_USERNAME: GIT_USER, GIT_PASSWORD: password });
     const template = file('review.yaml', forPrivate('review_pull_request'));
@@ -75,7 +75,7 @@ describe('review_pull_request', slow, () => {
 
   it('says so where the branch changes nothing', async () => {
     const { url } = await serveGit({ files: { 'a.txt': 'a' } });
-    const { run, requests } = await laptop();
+    const { run, requests } = await setUpLocalCli();
     const ran = await run('run', shipped('review_pull_request'), ...inputs({ repository: url, head: 'main' }));
     expect([ran.status, requests]).toEqual([1, []]);
     expect(ran.stderr).toContain('main changes nothing against main');
@@ -85,7 +85,7 @@ describe('review_pull_request', slow, () => {
 describe('build_feature', slow, () => {
   it('pushes what QA fails only once a person overrules it', async () => {
     const server = await serveGit({ password: feature.password, files: feature.project });
-    const { json, folder } = await laptop(feature.scriptedTeam('fail'));
+    const { json, folder } = await setUpLocalCli(feature.scriptedTeam('fail'));
     for (const [name, keys] of Object.entries(feature.secrets)) writeFiles(join(folder, 'secrets', name), keys);
     const waiting = await json(
       'run',
@@ -129,7 +129,7 @@ describe('fix_bug', slow, () => {
 
   async function fixing(fix: string, files = project) {
     const server = await serveGit({ files });
-    const machine = await laptop(team(fix));
+    const machine = await setUpLocalCli(team(fix));
     const given = inputs({ repository: server.url, bug: 'half(3) is 1', test_command: 'node --test' });
     const result = await machine.json('run', shipped('fix_bug'), ...given, '--allow-shell');
     const patched = async () => {
@@ -167,7 +167,7 @@ describe('nightly_triage', slow, () => {
       : JSON.stringify({ kind: 'bug', priority: prompt.includes('Loses') ? 'urgent' : 'low', reason: 'So.' });
 
   it('triages the given items, counts their cost, and reports the one that failed', async () => {
-    const { json, requests } = await laptop(triager);
+    const { json, requests } = await setUpLocalCli(triager);
     const items = JSON.stringify(['A typo', 'Odd', { number: 9, title: 'Loses\nfiles', body: null }]);
     const result = await json('run', shipped('nightly_triage'), ...inputs({ items }));
     expect([result.status, requests.length, result.usage.usd > 0]).toEqual([0, 3, true]);
@@ -198,7 +198,7 @@ describe('nightly_triage', slow, () => {
     await once(tracker.listen(0, '127.0.0.1'), 'listening');
     onTestFinished(() => void tracker.close());
     const address = `http://127.0.0.1:${(tracker.address() as AddressInfo).port}/issues`;
-    const { json, file, folder } = await laptop(triager);
+    const { json, file, folder } = await setUpLocalCli(triager);
     writeFiles(join(folder, 'secrets/skillwave-env-tracker'), { TRACKER_TOKEN: 'made-up-token' });
     const template = file('triage.yaml', forPrivate('nightly_triage'));
     const result = await json('run', template, ...inputs({ issues_url: address }), '--secrets', 'secrets');
@@ -210,7 +210,7 @@ describe('nightly_triage', slow, () => {
     [{ items: 'a, b' }, 1, 'The input items is not a JSON list'],
     [{}, 1, 'Set the input issues_url, or items'],
   ])('calls no model for %j', async (given, status, message) => {
-    const { run, requests } = await laptop();
+    const { run, requests } = await setUpLocalCli();
     const ran = await run('run', shipped('nightly_triage'), ...inputs(given));
     expect([ran.status, requests]).toEqual([status, []]);
     expect(ran.stdout + ran.stderr).toContain(message);

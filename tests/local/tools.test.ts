@@ -1,16 +1,16 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { childrenOf, laptop, onModel, patiently, stillRunning } from '../support/local.ts';
+import { listChildPids, setUpLocalCli, modelSpec, longPoll, stillRunning } from '../support/local.ts';
 import { repository } from '../support/paths.ts';
 
-it('mends a failed check, and hands the files and the answer to a script that sees no model key', async () => {
+it('fixes a failed check, and passes the files and the answer to a script that sees no model key', async () => {
   const write = (content: string) => ({ calls: [{ name: 'edit', input: { action: 'create', path: 'a', content } }] });
   const replies = [write('bad\n'), '{"ok": false}', write('good\n'), 'So: {"ok": true}'];
-  const { json, workflow, requests } = await laptop(({ turn }) => replies[turn - 1]!);
+  const { json, workflow, requests } = await setUpLocalCli(({ turn }) => replies[turn - 1]!);
   const report = 'cat a; echo "$INPUT_WHO <$OPENAI_API_KEY$SKILLWAVE_HOME>"; cat "$SKILLWAVE_CONTEXT"';
   const file = workflow({
-    ...onModel,
+    ...modelSpec,
     inputs: { who: 'me' },
     workspace: {},
     steps: [
@@ -29,14 +29,14 @@ it('mends a failed check, and hands the files and the answer to a script that se
 
 it('leaves no command running when its worker is killed, and does not repeat that command', async () => {
   const command = 'sleep 600 & echo $! >> "$HOME/pids"; wait';
-  const { folder, start, workflow, requests } = await laptop(({ turn }) =>
+  const { folder, start, workflow, requests } = await setUpLocalCli(({ turn }) =>
     turn === 1 ? { calls: [{ name: 'shell', input: { command } }] } : 'Done.',
   );
-  const file = workflow({ ...onModel, steps: [{ id: 'work', description: 'Wait.', tools: ['shell'] }] });
+  const file = workflow({ ...modelSpec, steps: [{ id: 'work', description: 'Wait.', tools: ['shell'] }] });
   const { pid, ended } = start('run', file, '--allow-shell');
   const pids = () => (existsSync(join(folder, 'pids')) ? readFileSync(join(folder, 'pids'), 'utf8') : '');
-  await expect.poll(pids, patiently).toMatch(/\n/);
-  process.kill(childrenOf(pid)[0]!, 'SIGKILL');
+  await expect.poll(pids, longPoll).toMatch(/\n/);
+  process.kill(listChildPids(pid)[0]!, 'SIGKILL');
 
   expect(await ended).toMatchObject({ status: 0, stdout: 'Done.\n' });
   expect(requests.map(({ text }) => text.includes('may have run'))).toEqual([false, true]);

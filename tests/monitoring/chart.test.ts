@@ -11,14 +11,14 @@ const plain = parse(readFileSync(rulesFile, 'utf8'));
 type Objects = ReturnType<typeof render>;
 const find = (objects: Objects, kind: string, name = 'skillwave') =>
   objects.find((each) => each.kind === kind && each.metadata.name === name);
-const podOf = (objects: Objects) => find(objects, 'Deployment').spec.template;
+const getPodTemplate = (objects: Objects) => find(objects, 'Deployment').spec.template;
 const alerts = (values: object) => ({ monitoring: { alerts: { prometheusRule: true, ...values } } });
 
 it('puts wave health first on the dashboard', () => {
   expect(dashboard.panels.slice(0, 2).map(({ title }) => title)).toEqual(['Wave health', 'Unhealthy waves']);
 });
 
-it('asks, in rules and panels, only for metrics that the controller has', () => {
+it('queries only metrics that the controller exports, in rules and panels', () => {
   const known = new ControllerMetrics().registry.getMetricsAsArray().map(({ name }) => name);
   const asked = JSON.stringify([plain, dashboardQueries('')]).match(/skillwave_\w+/g)!;
   expect(asked.filter((name) => !known.includes(name.replace(/_bucket$/, '')))).toEqual([]);
@@ -27,7 +27,7 @@ it('asks, in rules and panels, only for metrics that the controller has', () => 
 describe.skipIf(!hasHelm)('with helm, the chart', () => {
   it("by default has scrape annotations, none of the operator's kinds, and no tracing", () => {
     const objects = render({ podAnnotations: { team: 'a' } });
-    expect(podOf(objects).metadata.annotations).toMatchObject({
+    expect(getPodTemplate(objects).metadata.annotations).toMatchObject({
       team: 'a',
       'prometheus.io/scrape': 'true',
       'prometheus.io/port': '9090',
@@ -43,7 +43,7 @@ describe.skipIf(!hasHelm)('with helm, the chart', () => {
     expect(service.metadata.labels).toMatchObject(spec.selector.matchLabels);
     expect(spec.endpoints).toEqual([{ port: 'metrics', interval: '30s', honorLabels: true }]);
     expect(service.spec.ports).toContainEqual(expect.objectContaining({ name: 'metrics' }));
-    expect(podOf(objects).metadata.annotations).toBeUndefined();
+    expect(getPodTemplate(objects).metadata.annotations).toBeUndefined();
   });
 
   it('holds the same rules in each form, and the dashboard', () => {
@@ -83,7 +83,7 @@ describe.skipIf(!hasHelm)('with helm, the chart', () => {
 
   it('gives the controller its receiver, and its headers from a Secret', () => {
     const tracing = { endpoint: 'http://collector:4318', headersSecret: 'otlp' };
-    const env: { name: string; value?: string }[] = podOf(render({ tracing })).spec.containers[0].env;
+    const env: { name: string; value?: string }[] = getPodTemplate(render({ tracing })).spec.containers[0].env;
     const settings = readControllerSettings(Object.fromEntries(env.map(({ name, value = 'given' }) => [name, value])));
     expect(settings).toMatchObject({ SKILLWAVE_TRACING: { endpoint: tracing.endpoint, content: false } });
     expect(env).toContainEqual({

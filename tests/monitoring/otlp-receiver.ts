@@ -21,10 +21,10 @@ function anyValue(bytes?: Uint8Array): unknown {
   return one(1)?.toString() ?? integer(one(3)) ?? one(4)?.readDoubleLE() ?? fields(one(5)).all(1).map(anyValue);
 }
 
-const attributesOf = (pairs: Uint8Array[]): Record<string, unknown> =>
+const parseAttributes = (pairs: Uint8Array[]): Record<string, unknown> =>
   Object.fromEntries(pairs.map((pair) => fields(pair)).map(({ one }) => [one(1)!.toString(), anyValue(one(2))]));
 
-function spanOf(bytes: Uint8Array, resource?: Uint8Array) {
+function parseSpan(bytes: Uint8Array, resource?: Uint8Array) {
   const { one, all } = fields(bytes);
   const ms = (number: number) => Number(one(number)!.readBigUInt64LE() / 1000n) / 1000;
   return {
@@ -35,36 +35,36 @@ function spanOf(bytes: Uint8Array, resource?: Uint8Array) {
     kind: ['', 'internal', 'server', 'client'][integer(one(6))!],
     start: ms(7),
     end: ms(8),
-    attributes: attributesOf(all(9)),
+    attributes: parseAttributes(all(9)),
     events: all(11).map((event) => fields(event).one(2)!.toString()),
     failed: integer(fields(one(15)).one(3)) === 2,
-    resource: attributesOf(fields(resource).all(1)),
+    resource: parseAttributes(fields(resource).all(1)),
   };
 }
 
-function spansOf(request: Uint8Array) {
+function parseSpans(request: Uint8Array) {
   const resources = fields(request).all(1);
   return resources
     .map((each) => fields(each))
     .flatMap(({ one, all }) =>
       all(2)
         .flatMap((scope) => fields(scope).all(2))
-        .map((span) => spanOf(span, one(1))),
+        .map((span) => parseSpan(span, one(1))),
     );
 }
 
-/** An OTLP/HTTP receiver. While `status` is not 200, it answers with that and keeps nothing. */
+/** An OTLP/HTTP receiver. While `status` is not 200, it responds with that status and discards the spans. */
 export async function startReceiver(host = '127.0.0.1') {
   const state = {
     status: 200,
     refused: 0,
-    spans: [] as ReturnType<typeof spanOf>[],
+    spans: [] as ReturnType<typeof parseSpan>[],
     headers: {} as IncomingHttpHeaders,
   };
   const server = createServer((request, response) => {
     const answer = (body: Buffer) => {
       const status = request.url === '/v1/traces' ? state.status : 404;
-      if (status === 200) state.spans.push(...spansOf(body));
+      if (status === 200) state.spans.push(...parseSpans(body));
       else state.refused++;
       state.headers = request.headers;
       response.writeHead(status, { 'content-type': 'application/x-protobuf' }).end();

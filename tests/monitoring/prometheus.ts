@@ -25,7 +25,7 @@ export const promtool = (args: string[], input?: string) => run('promtool', args
 export const hasPrometheus = promtool(['--version']).status === 0;
 export const hasHelm = run('helm', ['version']).status === 0;
 
-/** The chart's objects with these values. It throws Helm's message. */
+/** Renders the chart with these values. Throws Helm's error message on failure. */
 export function render(values: object) {
   const all = JSON.stringify({ crds: { install: false }, catalog: { install: false }, ...values });
   const { status, stdout, text } = run(
@@ -58,7 +58,7 @@ async function freePort() {
   return port;
 }
 
-/** A Prometheus on loopback that scrapes and judges every second, with its files in the folder. */
+/** Starts a Prometheus on loopback that scrapes and evaluates rules every second. Its files go in `folder`. */
 export async function startPrometheus(folder: string, rules: string, scrape: object) {
   const global = { scrape_interval: '1s', evaluation_interval: '1s' };
   writeFileSync(join(folder, 'rules.yaml'), rules);

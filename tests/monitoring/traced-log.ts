@@ -30,10 +30,10 @@ export const finished = (phase: 'Succeeded' | 'Failed' | 'Cancelled'): RunEvent 
   cause: { reason: phase, message: 'PRIVATE ending' },
 });
 
-export const commitsOf = (...all: RunEvent[][]): Commit[] => all.map((entries, n) => ({ at: n * 10, events: entries }));
+export const toCommits = (...all: RunEvent[][]): Commit[] => all.map((entries, n) => ({ at: n * 10, events: entries }));
 
 /** Step `a` calls a tool, and `b` fails once. Every text holds the word PRIVATE. */
-export const log = commitsOf(
+export const log = toCommits(
   [started([step('a'), step('b', { dependsOn: ['a'] })], 20, { template: 'review' }), launched('a', 1)],
   [checkpoint({ prompt: { system: 'PRIVATE role', user: 'PRIVATE task', loaded: [] }, messages: [] })],
   [
@@ -65,7 +65,7 @@ export const log = commitsOf(
   [succeeded('b'), finished('Succeeded')],
 );
 
-export const outlineOfLog = [
+export const expectedOutline = [
   'invoke_workflow review',
   '  step a',
   '    invoke_agent echo',

@@ -1,19 +1,20 @@
-// What a controller keeps: its memory and its series as runs finish, its writes while idle, and its memory with 200 runs at work.
+// Measures the controller's memory and metric series as runs finish, its writes while idle, and its memory with 200
+// active runs.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { judge, median } from '../bench/measure.ts';
+import { checkTarget, median } from '../bench/measure.ts';
+import { trackApiRequests } from '../cluster/harness/control-plane.ts';
 import { cluster } from '../cluster/harness/kubectl.ts';
 import { TestNamespace, workflow } from '../cluster/harness/namespace.ts';
-import { audit } from '../cluster/harness/parts.ts';
-import { containerPeakMiB, nodeProcessesOf } from '../cluster/harness/processes.ts';
+import { containerPeakMiB, listNodeProcesses } from '../cluster/harness/processes.ts';
 import { controllers, install, leader, scrape, upgrade, valueIn } from '../cluster/harness/release.ts';
 import { startModelServer } from '../support/model-server.ts';
 
 const ACTIVE = 200;
-/** One finished run in so many calls a model from a pod. The others' one step is skipped, which takes a node no time. */
+/** One in this many runs calls a model from a pod. The others skip their only step, so they put no load on the node. */
 const POD_EVERY = Number(process.env.SKILLWAVE_POD_EVERY ?? 4);
 
 await install();
-// Small requests, so that one node has room for a pod of each active run, and places beyond those that are reserved.
+// Small requests let one node fit a pod for each active run. The pod limit allows for the reserved slots.
 await upgrade(
   `worker.resources.requests.cpu=5m,worker.resources.requests.memory=64Mi,limits.podsPerNamespace=${ACTIVE},limits.pods=${2 * ACTIVE}`,
 );
@@ -22,11 +23,11 @@ let replies = Promise.resolve();
 const model = await startModelServer({ host: cluster.host, reply: () => replies.then(() => 'ok') });
 const leading = await leader();
 const uid = (await controllers()).find(({ metadata }) => metadata?.name === leading)!.metadata!.uid!;
-const [{ pid } = { pid: 0 }] = nodeProcessesOf(uid);
+const [{ pid } = { pid: 0 }] = listNodeProcesses(uid);
 let submitted = 0;
 
 function controller() {
-  const [found] = nodeProcessesOf(uid);
+  const [found] = listNodeProcesses(uid);
   if (found?.pid !== pid) throw new Error('The controller has restarted.');
   return found;
 }
@@ -66,7 +67,7 @@ async function finish(total: number) {
 }
 
 async function writesWhileIdle() {
-  const requests = audit();
+  const requests = trackApiRequests();
   await sleep(60_000);
   const writes = (await requests()).filter((request) => !/^(get|list|watch) /.test(request));
   const others = writes.filter((request) => !request.endsWith(' leases'));
@@ -83,11 +84,11 @@ async function withActiveRuns() {
   const expected = model.requests.length + ACTIVE;
   await submit(submitted + ACTIVE, 1);
   await until('every run is in its model call', () => model.requests.length >= expected);
-  const workers = (await space.pods()).slice(0, 20).flatMap(({ metadata }) => nodeProcessesOf(metadata!.uid!));
+  const workers = (await space.pods()).slice(0, 20).flatMap(({ metadata }) => listNodeProcesses(metadata!.uid!));
   console.log(`With ${ACTIVE} runs in a model call, and ${submitted - ACTIVE} finished ones`);
-  judge("The controller's peak so far, in MiB", controller().peakMiB, 256);
-  judge('The same with its child processes', containerPeakMiB(pid), 512);
-  judge(
+  checkTarget("The controller's peak so far, in MiB", controller().peakMiB, 256);
+  checkTarget('The same with its child processes', containerPeakMiB(pid), 512);
+  checkTarget(
     `The highest peak of ${workers.length} workers, in MiB`,
     Math.max(...workers.map(({ peakMiB }) => peakMiB)),
     128,
@@ -100,8 +101,8 @@ await space.create();
 try {
   await space.setEnvironment({ OPENAI_BASE_URL: `${model.url}/v1` });
   const [at50, at200, at500, at2000] = [await finish(50), await finish(200), await finish(500), await finish(2000)];
-  judge('Series after 500 runs, against 50', at500.series / at50.series, 1);
-  judge('Memory after 2,000 runs, against 200', at2000.memory / at200.memory, 1.5);
+  checkTarget('Series after 500 runs, against 50', at500.series / at50.series, 1);
+  checkTarget('Memory after 2,000 runs, against 200', at2000.memory / at200.memory, 1.5);
   await writesWhileIdle();
   await withActiveRuns();
 } finally {

@@ -8,23 +8,23 @@ import { cluster } from '../cluster/harness/kubectl.ts';
 import { workflow } from '../cluster/harness/namespace.ts';
 import { controllers, install } from '../cluster/harness/release.ts';
 import { bytesIn, switchToS3 } from '../cluster/harness/storage.ts';
-import { it, onModel } from '../cluster/harness/test.ts';
+import { it, modelSpec } from '../cluster/harness/test.ts';
 import { noise } from '../support/noise.ts';
-import { startSeaweed, weed } from '../support/seaweed.ts';
+import { startSeaweed, seaweedBinary } from '../support/seaweed.ts';
 
 const ids = Array.from({ length: 100 }, (_, index) => `part-${index}`);
-const outputOf = (id: string) => noise(id, 8 * MiB);
+const expectedOutput = (id: string) => noise(id, 8 * MiB);
 
-it.skipIf(!weed)(
+it.skipIf(!seaweedBinary)(
   'with S3, 100 outputs of 8 MiB arrive whole and add under 2 MiB of objects (needs SKILLWAVE_WEED)',
   async ({ space, serve, cli, expect, onTestFinished, signal }) => {
     const s3 = await startSeaweed(cluster.host);
     onTestFinished(() => install().finally(() => s3.close()), 240_000);
     await switchToS3(s3);
-    const model = await serve(({ prompt }) => outputOf(/part-\d+/.exec(prompt)![0]));
+    const model = await serve(({ prompt }) => expectedOutput(/part-\d+/.exec(prompt)![0]));
 
     const steps = ids.map((id) => ({ id, description: `Write ${id}.` }));
-    await space.apply(workflow('bulk', { ...onModel, pods: 'Shared', parallelism: 2, steps }));
+    await space.apply(workflow('bulk', { ...modelSpec, pods: 'Shared', parallelism: 2, steps }));
     expect(await space.finished('bulk', 1500)).toMatchObject({ phase: 'Succeeded' });
 
     const added = await bytesIn(space, ['workflows', 'runrecords', 'runblobs']);
@@ -33,14 +33,14 @@ it.skipIf(!weed)(
     expect(model.requests).toHaveLength(ids.length);
     expect((await controllers()).map((pod) => pod.status?.containerStatuses?.[0]?.restartCount)).toEqual([0, 0]);
 
-    // As the command reads them, without reading the log anew for each.
+    // Read the outputs as the CLI does, but load the log only once.
     const config = new KubeConfig();
     config.loadFromFile(cluster.kubeconfig);
     const run = { namespace: space.name, name: 'bulk', uid: (await space.get('bulk')).metadata.uid! };
     const reader = new LogReader(createKubernetesStore(new KubeClient(config), run), signal);
     const states = replay(await reader.readNew()).steps;
     for (const id of ids)
-      expect([id, (await reader.readPayload(states.get(id)!.output!)) === outputOf(id)]).toEqual([id, true]);
-    expect((await cli(['output', 'bulk'])).stdout === outputOf(ids.at(-1)!)).toBe(true);
+      expect([id, (await reader.readPayload(states.get(id)!.output!)) === expectedOutput(id)]).toEqual([id, true]);
+    expect((await cli(['output', 'bulk'])).stdout === expectedOutput(ids.at(-1)!)).toBe(true);
   },
 );

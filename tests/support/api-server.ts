@@ -36,7 +36,7 @@ export async function scriptedApi(handle: (request: ApiRequest, response: Server
 export const answer = (response: ServerResponse, status: number, body: object = {}) =>
   response.writeHead(status).end(JSON.stringify(body));
 
-/** Keeps objects by name. It drops the connection of each create that succeeds, so that its caller sees a failure. */
+/** Stores objects by name, but drops the connection after each successful create, so that the caller sees a failure. */
 export async function droppingApi() {
   const objects = new Map<string, object>();
   const creates: string[] = [];

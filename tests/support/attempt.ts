@@ -37,7 +37,7 @@ export function agentStep(work: Partial<AgentWork> = {}, spec: Partial<StepSpec>
 }
 
 export interface FakeAttempt extends Attempt {
-  /** What this attempt added, as a later one would be given it: through JSON. */
+  /** The checkpoints that this attempt added, after a JSON round trip, as a later attempt would receive them. */
   checkpoints: Checkpoint[];
   usages: ModelUsage[];
   warnings: string[];
@@ -53,7 +53,7 @@ export interface FakeAttempt extends Attempt {
 
 export interface FakeAttemptOptions extends Partial<Assignment> {
   env?: Environment;
-  /** Stands for the controller: a checkpoint is acknowledged when this resolves. */
+  /** Replaces the controller: a checkpoint is acknowledged when this resolves. */
   commit?: (checkpoint: Checkpoint) => Promise<void> | void;
 }
 

@@ -1,4 +1,4 @@
-/* A program. It gives the product each input that is meant to exhaust it, and prints a line of JSON for each. */
+/* A program that feeds Skillwave inputs designed to exhaust its resources, and prints a line of JSON for each. */
 import { constants, deflateRawSync, gzipSync } from 'node:zlib';
 import type { ConfigMap } from '../../core/catalog/pack/config-maps.ts';
 import { computePartName } from '../../core/catalog/pack/format.ts';
@@ -10,19 +10,19 @@ import { loadWorkflowDocument, loadWorkflowObject } from '../../core/workflow/de
 import { expandWorkflow } from '../../core/workflow/expand.ts';
 import { LogReader } from '../../engine/log/log.ts';
 import { memoryStore } from './memory-store.ts';
-import { byHand, packOf, partOf, readLayer } from './packs.ts';
+import { handWrittenConfigMap, buildRawPack, toPartConfigMap, readLayer } from './packs.ts';
 
 const times = <T>(length: number, make: (n: number) => T) => Array.from({ length }, (_, n) => make(n));
-const tower = (ground: string, floor: (below: string) => string) =>
+const nestedAliases = (ground: string, floor: (below: string) => string) =>
   [`k0: &k0 ${ground}`, ...times(30, (n) => `k${n + 1}: &k${n + 1} ${floor(`*k${n}`)}`)].join('\n');
 const nine = (alias: string) => `[${times(9, () => alias).join()}]`;
 
-/** Each is a map's fields, small enough for frontmatter, with the words that must refuse it. */
+/** Each case has YAML fields small enough for frontmatter, and the expected error text. */
 const YAML: Record<string, [string, string]> = {
-  'aliases of aliases': [tower('lol', nine), 'aliases expand past the limit'],
-  'aliases of empty lists': [tower('[]', nine), 'aliases expand past the limit'],
-  'merges of merges': [tower('{}', (below) => `{<<: ${nine(below)}}`), 'aliases expand past the limit'],
-  'aliases as keys': [tower('lol', (below) => `{? ${nine(below)} : 1}`), 'aliases expand past the limit'],
+  'aliases of aliases': [nestedAliases('lol', nine), 'aliases expand past the limit'],
+  'aliases of empty lists': [nestedAliases('[]', nine), 'aliases expand past the limit'],
+  'merges of merges': [nestedAliases('{}', (below) => `{<<: ${nine(below)}}`), 'aliases expand past the limit'],
+  'aliases as keys': [nestedAliases('lol', (below) => `{? ${nine(below)} : 1}`), 'aliases expand past the limit'],
   'many aliases of a long text': [
     `k: &k ${'x'.repeat(20 * KiB)}\ndescription: [${'*k,'.repeat(10_000)}]`,
     'aliases expand past the limit',
@@ -30,7 +30,7 @@ const YAML: Record<string, [string, string]> = {
   'an alias inside itself': ['description: &k [*k]', 'inside the value that it names'],
   'nested brackets': [`description: ${'['.repeat(60_000)}`, 'limit of 100 levels'],
   'nested blocks': [`description:\n${'- '.repeat(30_000)}x`, 'limit of 100 levels'],
-  'nesting through aliases': [tower('x', (below) => `[[[[${below}]]]]`), 'limit of 100 levels'],
+  'nesting through aliases': [nestedAliases('x', (below) => `[[[[${below}]]]]`), 'limit of 100 levels'],
 };
 
 const head = { apiVersion: 'skillwave.dev/v1alpha1', kind: 'Workflow', metadata: { name: 'w' } };
@@ -44,12 +44,13 @@ const layer = (configMaps: ConfigMap[]) => () => {
 const PLACES: Record<string, (yaml: string) => () => unknown> = {
   'a manifest': (yaml) => file(`kind: Workflow\n${yaml}`),
   'a source': (source) => applied({ source }),
-  "a ConfigMap's skill entry": (yaml) => layer([byHand({ 'a.yaml': `id: a\ncontent: {body: A.}\n${yaml}` })]),
-  frontmatter: (yaml) => layer([byHand({ 'a.md': `---\nname: a\n${yaml}\n---\nA.` })]),
+  "a ConfigMap's skill entry": (yaml) =>
+    layer([handWrittenConfigMap({ 'a.yaml': `id: a\ncontent: {body: A.}\n${yaml}` })]),
+  frontmatter: (yaml) => layer([handWrittenConfigMap({ 'a.md': `---\nname: a\n${yaml}\n---\nA.` })]),
 };
 
-/** DEFLATE of `start`, then `unit` repeated to so many MiB, then `end`. The text is never held whole. */
-function swelling(start: string, unit: string, mebibytes: number, end: string) {
+/** Compresses `start`, then `unit` repeated to `mebibytes`, then `end`, without holding the whole text in memory. */
+function compressRepeated(start: string, unit: string, mebibytes: number, end: string) {
   const block = (text: string) => deflateRawSync(text, { finishFlush: constants.Z_FULL_FLUSH });
   const middle = block(unit.repeat(MiB / unit.length));
   const stored = Buffer.concat([block(start), ...times(mebibytes, () => middle), deflateRawSync(end)]);
@@ -60,18 +61,18 @@ const EMPTY = { parts: [], blobs: [], libraries: [], skills: [], agents: [], mcp
 
 function indexWith(key: string, unit: string, mebibytes: number, last: string) {
   const [start, end] = JSON.stringify({ ...EMPTY, [key]: ['@'] }).split('"@"');
-  const { stored, bytes } = swelling(start!, unit, mebibytes, last + end!);
-  return packOf(stored, { bytes });
+  const { stored, bytes } = compressRepeated(start!, unit, mebibytes, last + end!);
+  return buildRawPack(stored, { bytes });
 }
 
-const gibibyte = () => swelling('', ' ', 1024, ' ');
+const gibibyte = () => compressRepeated('', ' ', 1024, ' ');
 
 function packWithFile(bytes: number) {
   const { stored } = gibibyte();
   const parts = splitIntoParts(stored);
   const blobs = [['0'.repeat(64), bytes, 0, 0, stored.length]];
   const json = Buffer.from(JSON.stringify({ ...EMPTY, parts: parts.map(computePartName), blobs }));
-  return [...parts.map(partOf), ...packOf(json, { bytes: json.length })];
+  return [...parts.map(toPartConfigMap), ...buildRawPack(json, { bytes: json.length })];
 }
 
 function logWith(bytes: number, as: 'record' | 'payload') {
@@ -86,11 +87,11 @@ function logWith(bytes: number, as: 'record' | 'payload') {
 
 const step = { id: 'a', description: 'A.' };
 const run = (fields: object) => () => {
-  const catalog = readLayer([byHand({ 'a.md': `---\nname: ${'a'.repeat(100)}\n---\nA.` })]);
+  const catalog = readLayer([handWrittenConfigMap({ 'a.md': `---\nname: ${'a'.repeat(100)}\n---\nA.` })]);
   return expandWorkflow(applied({ model: 'echo', steps: [{ ...step, ...fields }] })(), catalog);
 };
 const deep = () => JSON.parse(`${'{"not":'.repeat(9000)}{}${'}'.repeat(9000)}`);
-const swollenEntry = (n: number) =>
+const aliasHeavyEntry = (n: number) =>
   `k: &k ${'x'.repeat(2 * KiB)}\nid: s${n}\ncontent: {body: A.}\ndescription: [${'*k,'.repeat(90)}]`;
 
 type Bomb = [name: string, refusal: string, prepare: () => () => unknown];
@@ -126,7 +127,11 @@ const BOMBS: Bomb[] = [
     'a link of 1 MiB of dots, in a skill that is given twice',
     'defined twice',
     () =>
-      layer([byHand(Object.fromEntries(times(2, (n) => [`${n}.md`, `---\nname: a\n---\n../${'.'.repeat(MiB)}x`])))]),
+      layer([
+        handWrittenConfigMap(
+          Object.fromEntries(times(2, (n) => [`${n}.md`, `---\nname: a\n---\n../${'.'.repeat(MiB)}x`])),
+        ),
+      ]),
   ],
   ['1 MiB of tiny values', 'limit of 600,000 YAML tokens', () => file(`[${'1,'.repeat(MiB / 2 - 1)}]`)],
   ['syntax errors without end', 'w.yaml:1:', () => file(`[${','.repeat(100_000)}]`)],
@@ -134,17 +139,25 @@ const BOMBS: Bomb[] = [
   ['documents without end', 'limit of 10,000 documents', () => file('---\n'.repeat(50_000))],
   ['keys inside keys', 'w.yaml:1:', () => file(`kind: Workflow\n${'{'.repeat(60)}"a"${'}'.repeat(60)}: 1`)],
   ['1 MiB of frontmatter', 'limit of 64 KiB', () => PLACES.frontmatter!('a:\n'.repeat(MiB / 3))],
-  ['a catalog of 33 MiB', 'limit for a catalog is 32 MiB', () => layer([byHand({ 'SKILL.md': 'x'.repeat(33 * MiB) })])],
+  [
+    'a catalog of 33 MiB',
+    'limit for a catalog is 32 MiB',
+    () => layer([handWrittenConfigMap({ 'SKILL.md': 'x'.repeat(33 * MiB) })]),
+  ],
   [
     'entries that each stay within their aliases’ limit',
     'limit for a catalog is 32 MiB',
-    () => layer([byHand(Object.fromEntries(times(400, (n) => [`s${n}.yaml`, swollenEntry(n)])))]),
+    () => layer([handWrittenConfigMap(Object.fromEntries(times(400, (n) => [`s${n}.yaml`, aliasHeavyEntry(n)])))]),
   ],
-  ['an index that admits to 1 GiB', 'past the limit', () => layer(packOf(gibibyte().stored, { bytes: 1024 * MiB }))],
+  [
+    'an index that admits to 1 GiB',
+    'past the limit',
+    () => layer(buildRawPack(gibibyte().stored, { bytes: 1024 * MiB })),
+  ],
   [
     'an index of 1 GiB that claims 2 MiB',
     'stated size of 2 MiB',
-    () => layer(packOf(gibibyte().stored, { bytes: 2 * MiB })),
+    () => layer(buildRawPack(gibibyte().stored, { bytes: 2 * MiB })),
   ],
   ['an index of 15 million values', 'past the limit', () => layer(indexWith('skills', '{}, ', 30, '{}'))],
   ['an index of 500,000 faulty skills', 'skills.0.id', () => layer(indexWith('skills', '{}, ', 2, '{}'))],
@@ -154,7 +167,7 @@ const BOMBS: Bomb[] = [
     'limit of 96 MiB together',
     () => {
       const pack = indexWith('skills', ' ', 8, '');
-      return layer([...pack, ...times(1000, (n) => byHand(pack.at(-1)!.data!, `copy-${n}`))]);
+      return layer([...pack, ...times(1000, (n) => handWrittenConfigMap(pack.at(-1)!.data!, `copy-${n}`))]);
     },
   ],
   ['a packed file that admits to 1 GiB', "past a catalog's limit", () => layer(packWithFile(1024 * MiB))],

@@ -24,7 +24,7 @@ export const inputsFor = ({ url }: GitServer) =>
     input,
   ]);
 
-export const mendedCode = 'export const total = (prices) => prices.reduce((a, b) => a + b, 0);\n';
+export const fixedCode = 'export const total = (prices) => prices.reduce((a, b) => a + b, 0);\n';
 
 const testCode = `import assert from 'node:assert';
 import { test } from 'node:test';
@@ -34,15 +34,15 @@ test('sums nothing', () => assert.equal(total([]), 0));
 `;
 
 /** What the team adds to the project. */
-export const files = { 'backend/total.js': mendedCode, 'frontend/total.test.js': testCode };
+export const files = { 'backend/total.js': fixedCode, 'frontend/total.test.js': testCode };
 
 export const create = (path: string, content: string): Reply => ({
   calls: [{ name: 'edit', input: { action: 'create', path, content } }],
 });
 
 /**
- * Neither side is answered until both have asked, with the plan in hand. The code is mended only once Node has said what
- * is wrong with it, and QA gives its verdict only on the mended code.
+ * The scripted model. It answers the backend and frontend steps only once both have called it with the plan. It fixes
+ * the code only after seeing Node's error, and QA returns `verdict` only for the fixed code.
  */
 export function scriptedTeam(verdict: 'pass' | 'fail' = 'pass') {
   let writers = 0;
@@ -65,11 +65,11 @@ export function scriptedTeam(verdict: 'pass' | 'fail' = 'pass') {
     await bothAsked;
     return prompt.includes('Build the frontend')
       ? create('frontend/total.test.js', testCode)
-      : create('backend/total.js', mendedCode.replace(', 0)', ')'));
+      : create('backend/total.js', fixedCode.replace(', 0)', ')'));
   };
 }
 
-/** What the pushed branch adds to `main`, and the commit that it sits on. */
+/** The files that the pushed branch changes against `main`, and its parent commit. */
 export function pushedBranch({ git }: GitServer) {
   const paths = git('diff', '--name-only', 'main', 'skillwave/feature').split('\n');
   return {

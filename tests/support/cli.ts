@@ -6,16 +6,16 @@ import { join } from 'node:path';
 import { repository } from './paths.ts';
 
 export interface CliOptions {
-  /** All that the command sees, besides `PATH` and an empty `HOME` that lasts for this one call. */
+  /** The CLI's whole environment, apart from `PATH` and a temporary empty `HOME`. */
   env?: Record<string, string>;
-  /** That empty folder, unless given. */
+  /** Defaults to the temporary `HOME`. */
   cwd?: string;
   input?: string;
-  /** Given all of standard output so far, whenever there is more. */
+  /** Called with all of stdout so far, whenever there is more. */
   onOutput?: (stdout: string) => void;
 }
 
-/** Runs the built command with a clean environment. The status is null where a signal ended it. */
+/** Runs the built CLI with a clean environment. The status is null if a signal ended it. */
 export async function skillwave(args: string[], { env, cwd, input, onOutput }: CliOptions = {}) {
   const home = mkdtempSync(join(tmpdir(), 'skillwave-home-'));
   const child = spawn(process.execPath, [join(repository, 'dist/skillwave.js'), ...args], {
@@ -28,7 +28,7 @@ export async function skillwave(args: string[], { env, cwd, input, onOutput }: C
     onOutput?.(printed.stdout);
   });
   child.stderr.setEncoding('utf8').on('data', (text: string) => (printed.stderr += text));
-  // A command may end without reading its input.
+  // The CLI may exit without reading its input.
   child.stdin.on('error', () => {}).end(input);
   const [status] = (await once(child, 'close')) as [number | null];
   rmSync(home, { recursive: true, force: true });

@@ -1,7 +1,7 @@
 import { setImmediate as settle } from 'node:timers/promises';
 import type { Clock } from '../../core/clock.ts';
 
-/** Time that passes only when a test says so. Timers fire in order, each after all that the last one set off. */
+/** A clock that only the test advances. Timers fire in order, each after the previous one's microtasks have run. */
 export class VirtualClock implements Clock {
   #now = 0;
   readonly #timers: { at: number; action: () => void }[] = [];
@@ -27,7 +27,7 @@ export class VirtualClock implements Clock {
     return new Promise<void>((resolve) => this.after(ms, resolve));
   }
 
-  /** Fires the next timer, unless there is none by that time. */
+  /** Fires the next timer that is due by `until`. Returns false if there is none. */
   async step(until = Infinity) {
     await settle();
     const [timer] = this.#timers;

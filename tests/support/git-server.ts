@@ -12,11 +12,11 @@ export type Files = Record<string, string | Uint8Array>;
 
 export interface GitServerOptions {
   host?: string;
-  /** Asked of every request, with the user name `GIT_USER`. */
+  /** Required on every request, with the user name `GIT_USER`. */
   password?: string;
   /** The first commit of the branch `main`. */
   files: Files;
-  /** Speaks the first protocol alone, in which only a ref's own commit can be asked for. */
+  /** Supports only protocol version 0, in which a client can fetch only the commit that a ref points to. */
   old?: boolean;
   sha256?: boolean;
 }
@@ -25,16 +25,16 @@ export interface GitServer {
   url: string;
   /** The served repository's work tree, with `main` checked out. */
   dir: string;
-  /** Runs git there, and gives what it printed, trimmed. */
+  /** Runs git in `dir` and returns its trimmed output. */
   git: (...args: string[]) => string;
-  /** Writes these files, commits everything, and gives the commit's id. */
+  /** Writes these files, commits everything, and returns the commit id. */
   commit(files?: Files): string;
   close(): Promise<void>;
 }
 
 export const GIT_USER = 'robot';
 
-/** An environment in which git reads nobody's configuration. */
+/** An environment in which git reads no system or user configuration. */
 export const gitEnv = {
   PATH: process.env.PATH,
   GIT_CONFIG_NOSYSTEM: '1',

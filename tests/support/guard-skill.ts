@@ -11,7 +11,7 @@ const cases: Record<'kind' | 'priority' | 'report', string>[] = JSON.parse(
   parse(readFileSync(guardSkill, 'utf8')).spec.inputs.cases,
 );
 
-/** A model that triages each case rightly, but takes a security hole for urgent only where its skill says so. */
+/** A model that triages each case correctly, but rates a security hole urgent only if its skill says so. */
 export function triager({ prompt }: SeenRequest) {
   const { kind, priority, report } = cases.find((each) => prompt.includes(each.report))!;
   const missed = report.includes('invoice') && !prompt.includes('security hole is urgent');

@@ -24,7 +24,7 @@ const signs = fc.constantFrom(
 export const anyText = fc.oneof(fc.string({ unit: 'binary' }), fc.string({ unit: signs }));
 
 const stringText = anyText.map((text) => JSON.stringify(text));
-const objectOf = (values: fc.Arbitrary<string>) =>
+const objectWith = (values: fc.Arbitrary<string>) =>
   fc.array(values, { maxLength: 4 }).map((all) => `{${all.map((value, at) => `"k${at}":${value}`).join(',')}}`);
 
 /** JSON without spaces, as text. */
@@ -35,8 +35,8 @@ export const { value: jsonText } = fc.letrec<{ value: string }>((tie) => ({
     stringText,
     fc.constantFrom('true', 'null'),
     fc.array(tie('value'), { maxLength: 4 }).map((values) => `[${values.join(',')}]`),
-    objectOf(tie('value')),
+    objectWith(tie('value')),
   ),
 }));
 
-export const objectText = objectOf(jsonText);
+export const objectText = objectWith(jsonText);

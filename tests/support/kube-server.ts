@@ -11,7 +11,7 @@ import type { TLSSocket } from 'node:tls';
 import { onTestFinished } from 'vitest';
 import { createCertificateAuthority, issueServerCertificate } from '../../engine/rpc/certificates.ts';
 
-/** The name in each server's certificate. It resolves nowhere, and only the test's proxy leads to it. */
+/** The name in each server's certificate. It doesn't resolve, so it is reachable only through the test's proxy. */
 export const SERVER_NAME = 'api.skillwave.invalid';
 
 const authority = await createCertificateAuthority();
@@ -31,7 +31,7 @@ async function listen(server: Server) {
   return (server.address() as AddressInfo).port;
 }
 
-/** An API server on loopback, over TLS, with one Workflow in every namespace. `intercept` says whether it has answered. */
+/** A TLS API server on loopback, with one Workflow in every namespace. `intercept` returns true if it has responded. */
 export async function kubeServer(intercept: (request: SeenRequest, response: ServerResponse) => unknown = () => false) {
   const requests: SeenRequest[] = [];
   const metadata = { name: 'one', namespace: 'any', uid: 'u1', creationTimestamp: '2026-01-01T00:00:00Z' };
@@ -58,7 +58,7 @@ export async function kubeServer(intercept: (request: SeenRequest, response: Ser
   return { port, cluster, requests };
 }
 
-/** An HTTP proxy on loopback, which leads every CONNECT to that port of loopback. */
+/** An HTTP proxy on loopback that forwards every CONNECT to this loopback port. */
 export async function connectProxy(port: number) {
   const targets: string[] = [];
   const server = createHttpServer().on('connect', ({ url }, client: Socket) => {

@@ -8,7 +8,7 @@ import { freePort } from './ports.ts';
 /** The path of llama.cpp's server. Tests that need it use `it.skipIf(!llamaServer)`. */
 export const llamaServer = process.env.SKILLWAVE_LLAMA_SERVER;
 
-/** A real inference server with a model that knows nothing. A token is one byte. Its `url` has no `/v1`. */
+/** Starts a real inference server with an untrained model. A token is one byte. The `url` has no `/v1`. */
 export async function startLlama({ host = '127.0.0.1', context = 32_768 } = {}) {
   if (!llamaServer) throw new Error('Set SKILLWAVE_LLAMA_SERVER to the path of llama-server.');
   const folder = mkdtempSync(join(tmpdir(), 'skillwave-llama-'));

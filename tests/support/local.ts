@@ -11,17 +11,19 @@ import { scratch, writeFiles } from './scratch.ts';
 import { fakeTerminal } from './terminal.ts';
 import { manifestText } from './workflow.ts';
 
-/** For `expect.poll`, on a machine that may be busy. */
-export const patiently = { timeout: 45_000 };
+/** Options for `expect.poll` that allow for a busy machine. */
+export const longPoll = { timeout: 45_000 };
 
 /** The part of a spec that puts every step on the scripted model. */
-export const onModel = { agents: [{ id: 'm', type: 'openai', model: 'scripted' }], defaults: { agent: 'm' } };
+export const modelSpec = { agents: [{ id: 'm', type: 'openai', model: 'scripted' }], defaults: { agent: 'm' } };
 
 /** A model call that gets no answer. */
-export const never = () => new Promise<never>(() => {});
+export const neverReply = () => new Promise<never>(() => {});
 
-/** A user's machine: a folder that keeps runs between commands, a clean environment, and a scripted model. */
-export async function laptop(reply?: ModelServerOptions['reply']) {
+/**
+ * Sets up the CLI for local runs: a folder that persists between commands, a clean environment and a scripted model.
+ */
+export async function setUpLocalCli(reply?: ModelServerOptions['reply']) {
   const folder = scratch();
   const model = await startModelServer({ reply });
   onTestFinished(() => model.close());
@@ -35,7 +37,7 @@ export async function laptop(reply?: ModelServerOptions['reply']) {
   };
 
   const program = join(repository, 'dist/skillwave.js');
-  /** Starts the built command in a process group of its own, as a shell does. */
+  /** Starts the built CLI in its own process group, as a shell does. */
   const start = (...args: string[]) => launch(process.execPath, [program, ...args]);
   /** Types a line into a shell. */
   const shell = (line: string) =>
@@ -54,7 +56,7 @@ export async function laptop(reply?: ModelServerOptions['reply']) {
   }
   const run = (...args: string[]) => start(...args).ended;
 
-  /** `get` and `list` only read, and tests poll them, so they cost no process. */
+  /** `get` and `list` run in this process, because they only read and tests poll them. */
   async function json(...args: string[]) {
     const words = [...args, '-o', 'json'];
     const { status, stdout, stderr } = await (/^(get|list)$/.test(args[0]!) ? inProcess(words, env) : run(...words));
@@ -83,6 +85,7 @@ function processes() {
   );
 }
 
-export const childrenOf = (parent: number) => processes().flatMap((each) => (each.parent === parent ? each.pid : []));
+export const listChildPids = (parent: number) =>
+  processes().flatMap((each) => (each.parent === parent ? each.pid : []));
 
 export const stillRunning = (pids: number[]) => processes().filter(({ pid }) => pids.includes(pid));

@@ -26,9 +26,9 @@ export interface ServedTool {
 export interface McpServerOptions {
   host?: string;
   port?: number;
-  /** Unless given, `add {a, b}`, which answers with the sum. */
+  /** Defaults to `add {a, b}`, which returns the sum. */
   tools?: ServedTool[];
-  /** Where given, a request without `Authorization: Bearer TOKEN` gets 401. */
+  /** If set, a request without `Authorization: Bearer TOKEN` gets 401. */
   token?: string;
   /** Speaks only the protocol of 2026, which has no sessions and no `initialize`. */
   modernOnly?: boolean;
@@ -40,7 +40,7 @@ const add: ServedTool = {
   answer: ({ a, b }) => String(Number(a) + Number(b)),
 };
 
-/** A server on the MCP SDK, over streamable HTTP, that keeps what it was asked. It does not need vitest. */
+/** An MCP SDK server over streamable HTTP that records its requests. It does not need vitest. */
 export async function startMcpServer(options: McpServerOptions = {}) {
   const { host = '127.0.0.1', port = 0, tools = [add], token } = options;
   const calls: { name: string; input: Input }[] = [];

@@ -1,6 +1,6 @@
 import type { PrunableStore } from '../../engine/store.ts';
 
-/** A store that shows what it holds. `created` is told of each record at the moment it is committed. */
+/** An in-memory store that exposes its contents. `created` is called with each record as it is committed. */
 export function memoryStore(created: (record: string, blobs: Map<string, Uint8Array>) => void = () => {}) {
   const records: string[] = [];
   const held = new Map<string, Uint8Array>();

@@ -6,16 +6,16 @@ export interface Turn {
   reasoning?: string;
   /** Of the reasoning, in Anthropic's API. */
   signature?: string;
-  /** Why it stopped, where that was not its own choice. */
+  /** Why the model stopped, if it was cut off. */
   finish?: 'length' | 'filter';
-  /** 10 and 5 unless given; `null` sends none. */
+  /** Defaults to 10 and 5. `null` sends no usage. */
   usage?: { input: number; output: number } | null;
 }
 
 const USUAL_USAGE = { input: 10, output: 5 };
 
-/** Several pieces even of a short text, so that every test has a stream to put together. */
-function pieces(text = ''): string[] {
+/** Splits even a short text into several chunks, so that every test exercises stream reassembly. */
+function splitIntoChunks(text = ''): string[] {
   const size = Math.min(Math.ceil(text.length / 3), 65_536);
   const all: string[] = [];
   for (let at = 0; at < text.length;) {
@@ -26,14 +26,14 @@ function pieces(text = ''): string[] {
   return all;
 }
 
-const argumentsOf = (input: unknown) => (typeof input === 'string' ? input : JSON.stringify(input));
+const formatArguments = (input: unknown) => (typeof input === 'string' ? input : JSON.stringify(input));
 
 /** One event of a Chat Completions stream. */
 export function chatChunk(delta: object, finish: string | null = null) {
   return { id: 'chatcmpl-1', object: 'chat.completion.chunk', choices: [{ index: 0, delta, finish_reason: finish }] };
 }
 
-/** A stream in two halves: what is said, and what tells the client that it was all. */
+/** A stream's events: the content, and those that mark its end. */
 export interface Events {
   content: unknown[];
   ending: unknown[];
@@ -43,13 +43,15 @@ export function chatEvents({ text, calls = [], reasoning, finish, usage = USUAL_
   const reason = finish ? { length: 'length', filter: 'content_filter' }[finish] : calls.length ? 'tool_calls' : 'stop';
   const deltas = [
     { role: 'assistant', content: '' },
-    ...pieces(reasoning).map((piece) => ({ reasoning_content: piece })),
-    ...pieces(text).map((piece) => ({ content: piece })),
+    ...splitIntoChunks(reasoning).map((piece) => ({ reasoning_content: piece })),
+    ...splitIntoChunks(text).map((piece) => ({ content: piece })),
     ...calls.flatMap(({ name, input, id }, index) => [
       {
         tool_calls: [{ index, id: id ?? `call_${turn}_${index}`, type: 'function', function: { name, arguments: '' } }],
       },
-      ...pieces(argumentsOf(input)).map((piece) => ({ tool_calls: [{ index, function: { arguments: piece } }] })),
+      ...splitIntoChunks(formatArguments(input)).map((piece) => ({
+        tool_calls: [{ index, function: { arguments: piece } }],
+      })),
     ]),
   ];
   const counts = usage ? [{ choices: [], usage: { prompt_tokens: usage.input, completion_tokens: usage.output } }] : [];
@@ -69,12 +71,16 @@ export function messageEvents(reply: Turn, turn: number): Events {
   const { text, calls = [], reasoning, signature = 'signature', finish, usage = USUAL_USAGE } = reply;
   const blocks: [object, object[]][] = [];
   if (reasoning) {
-    const thoughts = pieces(reasoning).map((thinking) => ({ type: 'thinking_delta', thinking }));
+    const thoughts = splitIntoChunks(reasoning).map((thinking) => ({ type: 'thinking_delta', thinking }));
     blocks.push([{ type: 'thinking', thinking: '' }, [...thoughts, { type: 'signature_delta', signature }]]);
   }
-  if (text) blocks.push([{ type: 'text', text: '' }, pieces(text).map((text) => ({ type: 'text_delta', text }))]);
+  if (text)
+    blocks.push([{ type: 'text', text: '' }, splitIntoChunks(text).map((text) => ({ type: 'text_delta', text }))]);
   for (const [index, { name, input, id }] of calls.entries()) {
-    const json = pieces(argumentsOf(input)).map((piece) => ({ type: 'input_json_delta', partial_json: piece }));
+    const json = splitIntoChunks(formatArguments(input)).map((piece) => ({
+      type: 'input_json_delta',
+      partial_json: piece,
+    }));
     blocks.push([{ type: 'tool_use', id: id ?? `call_${turn}_${index}`, name, input: {} }, json]);
   }
   const reason = finish ? { length: 'max_tokens', filter: 'refusal' }[finish] : calls.length ? 'tool_use' : 'end_turn';

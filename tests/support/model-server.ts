@@ -15,12 +15,12 @@ export interface RequestBody {
 }
 
 export interface SeenRequest {
-  /** By `performance.now()`, as `repliedAt` is. */
+  /** From `performance.now()`, like `repliedAt`. */
   at: number;
   repliedAt?: number;
   /** The response has ended, or the client has hung up. */
   isClosed?: boolean;
-  /** The client's, which tells its connections apart. */
+  /** The client's port, which identifies its connection. */
   port?: number;
   path: string;
   headers: IncomingHttpHeaders;
@@ -47,7 +47,7 @@ export type Reply =
 
 export interface ModelServerOptions {
   host?: string;
-  /** Answers `ok` unless given. */
+  /** Defaults to replying `ok`. */
   reply?: (request: SeenRequest) => Reply | Promise<Reply>;
 }
 
@@ -59,8 +59,8 @@ export interface ModelServer {
 }
 
 /**
- * A scripted model that streams Chat Completions and Anthropic's Messages, and keeps what it was asked.
- * For OpenAI's Responses, a script must give the events itself.
+ * A scripted model that streams Chat Completions and Anthropic's Messages, and records its requests. For OpenAI's
+ * Responses, the script must supply the events itself.
  */
 export async function startModelServer(options: ModelServerOptions = {}): Promise<ModelServer> {
   const { host = '127.0.0.1', reply = () => 'ok' } = options;

@@ -22,7 +22,7 @@ export const weather: Tool = {
 
 export type Script = Reply[] | ((request: SeenRequest) => Reply | Promise<Reply>);
 
-/** A model server for this test. A list gives its replies in order, and then the last one again. */
+/** Starts a model server for this test. A list of replies is served in order, and then the last one repeats. */
 export async function scriptedServer(script: Script) {
   let position = 0;
   const reply = Array.isArray(script) ? () => script[Math.min(position++, script.length - 1)]! : script;
@@ -38,8 +38,8 @@ interface ClientOptions {
   attempt?: FakeAttemptOptions;
 }
 
-/** A client of the server at `url`. It notes its waits in place of sitting them out. */
-export async function clientOf(url: string, { agent, env, fallbacks, attempt: given }: ClientOptions = {}) {
+/** Creates a client for the server at `url`. It records its retry delays instead of sleeping. */
+export async function createTestClient(url: string, { agent, env, fallbacks, attempt: given }: ClientOptions = {}) {
   const attempt = fakeAttempt(given);
   const waits: number[] = [];
   const model = await openModel(
@@ -60,7 +60,7 @@ export async function clientOf(url: string, { agent, env, fallbacks, attempt: gi
 
 export async function scriptedModel(script: Script, options?: ClientOptions) {
   const { url, requests } = await scriptedServer(script);
-  return { url, requests, ...(await clientOf(url, options)) };
+  return { url, requests, ...(await createTestClient(url, options)) };
 }
 
 /** The history after a turn, as a later attempt has it: through JSON and the transcript's schema. */
@@ -71,7 +71,7 @@ export function historyAfter(parts: MessagePart[]): TranscriptMessage[] {
   return transcriptMessageSchema.array().parse(JSON.parse(JSON.stringify(messages)));
 }
 
-export async function failureOf(work: Promise<unknown>) {
+export async function catchFailure(work: Promise<unknown>) {
   const outcome = await work.catch((error: unknown) => error);
   if (outcome instanceof StepFailure) return outcome.failure;
   throw new Error(`Expected a StepFailure, but got ${JSON.stringify(outcome)?.slice(0, 300)}`, { cause: outcome });

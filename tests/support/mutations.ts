@@ -2,14 +2,14 @@ import fc from 'fast-check';
 import { InputError } from '../../core/parse/diagnostics.ts';
 
 /** Raise it with `PROPERTY_RUNS` for a longer search. A failure prints the seed that replays it. */
-export const searching = { numRuns: Number(process.env.PROPERTY_RUNS ?? 300) };
+export const propertyOptions = { numRuns: Number(process.env.PROPERTY_RUNS ?? 300) };
 
-/** The action's value, or undefined where it refuses its input in words. Any other throw passes through. */
-export function valueOrRefusal<T>(action: () => T): T | undefined {
+/** Returns the action's value, or undefined if it rejects its input with diagnostics. Other errors are rethrown. */
+export function valueUnlessRejected<T>(action: () => T): T | undefined {
   try {
     return action();
   } catch (error) {
-    // A crash that was caught and reworded is still one.
+    // A crash that was caught and wrapped in an InputError is still a crash.
     const crash = /call stack|Cannot read prop|Cannot convert|is not a function|is not iterable|\[object Object\]/;
     if (error instanceof InputError && error.diagnostics.length > 0 && !crash.test(error.message)) return undefined;
     throw error;
@@ -51,7 +51,7 @@ const AWKWARD = [
 ];
 
 /** A valid document with a few of its parts removed, replaced, repeated, wrapped, or copied from elsewhere in it. */
-export function mutantsOf(valid: object): fc.Arbitrary<unknown> {
+export function mutatedDocuments(valid: object): fc.Arbitrary<unknown> {
   const paths = pathsIn(valid);
   const key = fc.constantFrom(...AWKWARD, ...paths.flat().filter((name) => typeof name === 'string'));
   const part = fc.oneof(
@@ -86,8 +86,8 @@ const TAGS = [
   '>',
 ];
 
-/** A valid text with a few stretches cut out or typed over, or with its end lost. */
-export function typosOf(valid: string, more: string[] = []): fc.Arbitrary<string> {
+/** A valid text with a few ranges deleted or overwritten, or with its end cut off. */
+export function mutatedTexts(valid: string, more: string[] = []): fc.Arbitrary<string> {
   const typed = fc.oneof(fc.constantFrom('', ...TOKENS, ...TAGS, ...more), fc.string({ unit: 'binary', maxLength: 3 }));
   const typo = fc.tuple(fc.nat(valid.length), fc.constantFrom(0, 0, 0, 0, 1, 1, 2, 8, 40, Infinity), typed);
   return fc

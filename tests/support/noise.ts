@@ -1,6 +1,6 @@
 import { createCipheriv, createHash } from 'node:crypto';
 
-/** Printable ASCII that the seed decides, and that gzip shrinks by less than a fifth. It has no space to be trimmed. */
+/** Deterministic printable ASCII that gzip shrinks by less than a fifth. It has no whitespace that could be trimmed. */
 export function noise(seed: string, bytes: number) {
   const key = createHash('sha256').update(seed).digest();
   const random = createCipheriv('aes-256-ctr', key, Buffer.alloc(16)).update(Buffer.alloc(bytes));

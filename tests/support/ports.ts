@@ -13,7 +13,7 @@ export async function freePorts(count: number): Promise<number[]> {
 
 export const freePort = async () => (await freePorts(1))[0]!;
 
-/** Ends its connections too, which `close` alone would wait for. */
+/** Also closes open connections, which `close` alone would wait for. */
 export async function closeServer(server: Server): Promise<void> {
   const closed = new Promise((resolve) => server.close(resolve));
   server.closeAllConnections();

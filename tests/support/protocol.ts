@@ -14,11 +14,11 @@ const NAME = 'controller.test';
 const authority = await createCertificateAuthority();
 const tls = await issueServerCertificate(authority, NAME);
 
-/** A chain of two steps, whose second worker is early. */
+/** A chain of two steps, whose second worker is prewarmed. */
 const chain = started([step('a', { retries: 0 }), step('b', { dependsOn: ['a'] })]);
 
 /** The real server, driver and session, over TLS on loopback. */
-export async function protocol(first = chain, options: Partial<OpenRunOptions> = {}) {
+export async function setUpProtocol(first = chain, options: Partial<OpenRunOptions> = {}) {
   const store = memoryStore();
   const closing = new AbortController();
   onTestFinished(() => closing.abort());

@@ -19,7 +19,7 @@ export function onTerminal(command: string[], options: { cwd: string; env: NodeJ
     raw += text;
     emulator.write(text);
   });
-  /** With all that has scrolled away. */
+  /** Includes the scrollback. */
   function screen() {
     const { active } = emulator.buffer;
     const rows = Array.from({ length: active.length }, (_, row) => active.getLine(row)!.translateToString(true));

@@ -11,15 +11,16 @@ import { scratch } from './scratch.ts';
 
 export interface RawServer {
   version?: string;
-  /** The list of tools, as JSON. Unless given, it has `echo`. */
+  /** The list of tools, as JSON. Defaults to one tool, `echo`. */
   tools?: string;
   /** Answers the id 1 with "1". */
   quotesIds?: boolean;
 }
 
 /**
- * Any tool answers with its argument `raw` in place of `"result": …`. Without that argument it gives the arguments
- * as they arrived, as `structuredContent`. It is also sent to a child process as source, so it uses no outer name.
+ * Every tool responds with its `raw` argument in place of `"result": …`. Without that argument, it echoes the arguments
+ * verbatim as `structuredContent`. This function is also sent to a child process as source, so it must be
+ * self-contained.
  */
 function respond(line: string, server: RawServer): string | undefined {
   const { id, method, params } = JSON.parse(line);
@@ -44,7 +45,7 @@ export function rawStdioServer(server: RawServer = {}): McpTransport {
       rest = lines.pop();
       for (const line of lines) console.log((${respond.toString()})(line, JSON.parse(process.argv[2])) ?? '');
     });`;
-  // In an argument, the program's `${…}` would be taken for variables.
+  // Use a file: in an argument, the program's `${…}` would be expanded as variables.
   const path = join(scratch({ 'server.cjs': program }), 'server.cjs');
   return { kind: 'stdio', command: process.execPath, args: [path, JSON.stringify(server)], env: {} };
 }
@@ -52,7 +53,7 @@ export function rawStdioServer(server: RawServer = {}): McpTransport {
 export interface RawHttpServer extends RawServer {
   /** Answers as an event stream. */
   streams?: boolean;
-  /** Gives the headers of a 429 for this request, or nothing to serve it. */
+  /** Returns the headers of a 429 for this request, or undefined to serve it. */
   limit?: (method: string) => Record<string, string> | undefined;
 }
 

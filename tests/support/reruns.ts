@@ -22,14 +22,14 @@ import { loadAssignment } from '../../worker/session/assignment.ts';
 import { memoryStore } from './memory-store.ts';
 import { define, manifestText } from './workflow.ts';
 
-/** What a step's worker comes to. `reads` are the skills that its model loads, which takes a second turn. */
+/** The result of a step's worker. `reads` lists the skills that its model loads, each of which takes another turn. */
 export interface Outcome {
   output?: string;
   changes?: string;
   reads?: string[];
   concern?: { reason: string; message: string };
   services?: Record<string, string>;
-  /** A text is what a failed script printed. */
+  /** A string is the failed script's output. */
   fails?: boolean | string;
 }
 
@@ -38,7 +38,7 @@ export type Work = (step: { id: string; prompt: string; assignment: Assignment }
 interface ExecuteOptions {
   first?: RunEvent;
   command?: Omit<Command, 'id'>;
-  /** Asked after each commit. The controller then dies, and another takes over. */
+  /** Called after each commit. If it returns true, the controller crashes and another takes over. */
   crashes?: () => boolean;
 }
 
@@ -51,7 +51,9 @@ export function createRerunHarness(work: Work = () => undefined) {
   const getStorage = (name: string) => kept.get(name) ?? createStorage();
   const read = async (name: string) => replay(await new LogReader(getStorage(name).store, signal).readNew());
 
-  /** Gives the run once it has ended or waits, and the prompt of each step that a worker was given. */
+  /**
+   * Executes the run until it finishes or waits. Returns it with the prompt of each step that a worker was assigned.
+   */
   async function execute(name: string, { first, command, crashes }: ExecuteOptions = {}) {
     const prompts = new Map<string, string>();
     const launchRequests: LaunchRequest[] = [];
@@ -90,7 +92,7 @@ export function createRerunHarness(work: Work = () => undefined) {
     return { name, run, prompts, launchRequests, worked: [...prompts.keys()].sort() };
   }
 
-  /** Makes a run's first entry, as `run` and the controller do. */
+  /** Prepares a run's first event, as the CLI and the controller do. */
   async function draft(spec: object, catalog: Catalog) {
     const name = `run-${kept.size + 1}`;
     const own = define(manifestText(spec)).definition;

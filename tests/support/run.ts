@@ -61,7 +61,7 @@ export const failed = (id: string, fields: Partial<EventOfKind<'Failed'>> = {}):
 });
 
 /** The run after these events, committed at the time 0. */
-export const runOf = (...events: RunEvent[]) => replay([{ at: 0, events }]);
+export const replayEvents = (...events: RunEvent[]) => replay([{ at: 0, events }]);
 
 export const observedState = (facts: Partial<ObservedState> = {}): ObservedState => ({
   workers: new Map(),
@@ -71,7 +71,10 @@ export const observedState = (facts: Partial<ObservedState> = {}): ObservedState
   ...facts,
 });
 
-/** Decides until nothing more follows, as a driver does, and gives all the events. `worker` is what is known of each. */
+/**
+ * Calls `decide` until it yields no more events, as a driver does, and returns them all. `worker` supplies each
+ * worker's observed state.
+ */
 export function settle(
   run: Run,
   now = 0,

@@ -10,7 +10,7 @@ import type { Sandbox } from '../../worker/tools/shell.ts';
 import { repository } from './paths.ts';
 import { scratch, writeFiles } from './scratch.ts';
 
-/** The runner as its source is now, in one file. It outlives a test file, as this module does. */
+/** The runner, bundled from the current source. The file is shared between test files, like this module. */
 export const runnerProgram = join(repository, `node_modules/.cache/runner-${process.env.VITEST_POOL_ID}.mjs`);
 buildSync({
   entryPoints: [join(repository, 'worker/runner/main.ts')],
@@ -20,7 +20,7 @@ buildSync({
   platform: 'node',
 });
 
-/** Stands for the tool container: a runner that listens in `workDir`, with nothing of the worker's environment. */
+/** Replaces the tool container: a runner that listens in `workDir`, without the worker's environment. */
 export function listeningRunner(workDir: string) {
   const child = spawn(process.execPath, [runnerProgram, join(workDir, 'runner.sock')], {
     env: { PATH: process.env.PATH, TMPDIR: scratch() },
@@ -45,7 +45,7 @@ export function sandboxWith(files: Record<string, string | Uint8Array> = {}, sec
   return { ...sandbox, root };
 }
 
-/** A process that has ended and awaits its parent counts as gone. */
+/** A zombie process counts as dead. */
 export function isAlive(pid: number) {
   try {
     process.kill(pid, 0);

@@ -11,13 +11,13 @@ import { AwsS3Bucket } from '../../controller/storage/s3-client.ts';
 import { resetAwsEnvironment } from './aws.ts';
 import { freePorts } from './ports.ts';
 
-/** SeaweedFS's program. Tests that need it are skipped without it. */
-export const weed = process.env.SKILLWAVE_WEED;
+/** The path of the SeaweedFS binary. Tests that need it are skipped without it. */
+export const seaweedBinary = process.env.SKILLWAVE_WEED;
 
 const LOOPBACK = '127.0.0.1';
 
-/** Passes connections on to a port on loopback, unless it is cut. */
-async function openDoor(host: string, port: number) {
+/** A TCP proxy to a loopback port, which can be cut to simulate an outage. */
+async function startOutageProxy(host: string, port: number) {
   const sockets = new Set<Socket>();
   let isCut = false;
   const server = createServer((near) => {
@@ -55,9 +55,9 @@ export async function startSeaweed(host = LOOPBACK) {
     `-s3.config=${join(folder, 's3.json')}`,
     `-dir=${folder}`,
   ];
-  const child = spawn(weed!, ['server', ...flags], { cwd: folder, env: { HOME: folder }, stdio: 'ignore' });
+  const child = spawn(seaweedBinary!, ['server', ...flags], { cwd: folder, env: { HOME: folder }, stdio: 'ignore' });
   const exited = once(child, 'exit');
-  const door = await openDoor(host, ports[0]!);
+  const door = await startOutageProxy(host, ports[0]!);
   const settings = { endpoint: door.url, bucket: 'runs', region: 'us-east-1', prefix: '', credentials: keys };
   const direct = { ...settings, endpoint: `http://${LOOPBACK}:${ports[0]}` };
   const bucket = new AwsS3Bucket(direct);
@@ -83,7 +83,7 @@ export async function startSeaweed(host = LOOPBACK) {
   });
   return {
     settings,
-    /** The keys of the whole bucket that hold this text. It works through an outage. */
+    /** Lists the bucket's keys that contain this text. It works during a simulated outage. */
     keys: async (part = '') => (await bucket.list('', signal)).filter((key) => key.includes(part)),
     read: (key: string) => bucket.get(key, signal, Infinity),
     /** Begins or ends an outage. */

@@ -1,4 +1,4 @@
 import fc from 'fast-check';
 
-// A commit passes or fails the same way each time. A wider search, by PROPERTY_RUNS, draws new values.
+// A fixed seed makes failures reproducible. A longer search, with PROPERTY_RUNS, uses a random seed.
 if (!process.env.PROPERTY_RUNS) fc.configureGlobal({ seed: 1 });

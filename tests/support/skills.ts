@@ -17,11 +17,11 @@ export const bodyIn = (catalog: Catalog, id: string) => readCatalogText(catalog,
 export const fileIn = (catalog: Catalog, id: string, path: string) =>
   catalog.libraries.get(catalog.skills.get(id)!.library)!.get(path)!;
 
-/** Each problem as a command prints it. */
-export const said = ({ problems }: { problems: readonly Diagnostic[] }) =>
+/** Formats each problem as the CLI prints it. */
+export const formatProblems = ({ problems }: { problems: readonly Diagnostic[] }) =>
   problems.map((problem) => `${problem.severity}: ${formatDiagnostic(problem)}`);
 
-// Each of these gives one file in its usual place, for `catalogOf`.
+// Each of these returns one file at its usual path, for `loadTestCatalog`.
 
 export const skillMdFile = (name: string, description: string, body = '', more: object = {}) => ({
   [`agent_skills/${name}/SKILL.md`]: `---\n${stringify({ name, description, ...more })}---\n${body}\n`,
@@ -35,5 +35,5 @@ export const providerFile = (id: string, fields: object = {}) => ({
   [`agent_providers/${id}.yaml`]: stringify({ id, type: 'openai', ...fields }),
 });
 
-export const catalogOf = (...files: Record<string, string>[]) =>
+export const loadTestCatalog = (...files: Record<string, string>[]) =>
   loadCatalogFolder(scratch(Object.assign({}, ...files)));

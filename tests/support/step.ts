@@ -16,15 +16,15 @@ export interface StepOptions extends Omit<FakeAttemptOptions, 'step'>, Partial<S
   script?: string;
   work?: Partial<AgentWork>;
   writer?: Partial<Agent>;
-  /** More agents on the same server. Each one's model has its id for a name. */
+  /** More agents on the same server. Each uses its id as its model name. */
   others?: Agent[];
   /** The catalog's files, or its folder. */
   files?: Record<string, string> | string;
-  /** By `secret/key`. The step names them all but `skillwave-env`, whose keys are the worker's variables. */
+  /** By `secret/key`. The step lists all of them except `skillwave-env`, whose keys become the worker's variables. */
   secrets?: Record<string, string>;
 }
 
-/** A step as a pod has it: each attempt gets fresh folders, and a runner behind a socket. */
+/** Sets up a step as in a pod: each attempt gets fresh folders and a runner behind a socket. */
 export async function stepInPod(options: StepOptions) {
   const { replies = ['Done.'], script, work, writer, files = {}, secrets = {}, scope, ...rest } = options;
   const {
@@ -97,12 +97,12 @@ export const calling = (...calls: [name: string, input: object][]) => ({
   calls: calls.map(([name, input]) => ({ name, input })),
 });
 
-const messagesOf = (attempt: FakeAttempt) => attempt.checkpoints.flatMap(({ messages }) => messages);
+const getMessages = (attempt: FakeAttempt) => attempt.checkpoints.flatMap(({ messages }) => messages);
 
-export const resultsOf = (attempt: FakeAttempt) =>
-  messagesOf(attempt).flatMap((message) => (message.role === 'tool' ? message.results.map(({ text }) => text) : []));
+export const getToolResults = (attempt: FakeAttempt) =>
+  getMessages(attempt).flatMap((message) => (message.role === 'tool' ? message.results.map(({ text }) => text) : []));
 
-export const logOf = (attempt: FakeAttempt) =>
-  messagesOf(attempt)
+export const getLogText = (attempt: FakeAttempt) =>
+  getMessages(attempt)
     .map((message) => (message.role === 'log' ? message.text : ''))
     .join('');

@@ -1,7 +1,7 @@
 import { Writable } from 'node:stream';
 import { repository } from './paths.ts';
 
-/** A terminal that keeps what a command prints, with a clean environment. */
+/** A terminal that records what a command prints, with a clean environment. */
 export function fakeTerminal(env: Record<string, string> = {}) {
   const printed = { stdout: '', stderr: '' };
   const stream = (name: 'stdout' | 'stderr') =>

@@ -2,7 +2,7 @@ import type { SeenRequest } from './model-server.ts';
 
 const skill = (name: string, body: string) => `---\nname: ${name}\ndescription: The skill ${name}.\n---\n${body}\n`;
 
-/** A library in which the skill `tone` has this edition. */
+/** A library in which the body of the skill `tone` is `edition`. */
 export const library = (edition: string) => ({
   'tone/SKILL.md': skill('tone', edition),
   'facts/SKILL.md': skill('facts', 'Check facts.'),
@@ -18,11 +18,11 @@ export const twentySteps = [...'abcd'].flatMap((chain) =>
   })),
 );
 
-export const stepOf = ({ prompt }: SeenRequest) => /TASK_(\w+)/.exec(prompt)![1]!;
+export const getStepId = ({ prompt }: SeenRequest) => /TASK_(\w+)/.exec(prompt)![1]!;
 
 /** Only `a2` and `a3` pass on the edition that they were shown. */
 export const twentyReplies = (request: SeenRequest) =>
-  `${stepOf(request)} ${['a2', 'a3'].includes(stepOf(request)) ? /EDITION_\d/.exec(request.prompt)![0] : 'is done'}`;
+  `${getStepId(request)} ${['a2', 'a3'].includes(getStepId(request)) ? /EDITION_\d/.exec(request.prompt)![0] : 'is done'}`;
 
-/** The steps that an edit to `tone` reaches. */
-export const reached = ['a2', 'a3', 'a4', 'c4'];
+/** The steps that an edit to `tone` affects. */
+export const affectedSteps = ['a2', 'a3', 'a4', 'c4'];

@@ -1,4 +1,4 @@
-/** What an install gives every worker, with nothing set. */
+/** The worker template of an install, with minimal values. */
 export const template = {
   image: 'skillwave',
   pullPolicy: 'Never',

@@ -39,7 +39,7 @@ export function expandText(text: string, catalog = smallCatalog(), overrides?: S
 }
 
 /** The message of the InputError that the action throws. */
-export function refusal(action: () => unknown) {
+export function catchInputError(action: () => unknown) {
   try {
     action();
   } catch (error) {

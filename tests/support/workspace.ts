@@ -20,7 +20,7 @@ export async function serveGit(options: GitServerOptions) {
   return server;
 }
 
-/** It blocks, so the script can't call a server of this process. */
+/** Runs synchronously, so the script can't call a server in this process. */
 export function sh(cwd: string, script: string, env: Environment = {}) {
   return execFileSync('sh', ['-ec', script], { cwd, env: { ...gitEnv, ...env }, stdio: 'pipe' }).toString();
 }
@@ -46,7 +46,7 @@ interface StepOptions {
   deltas?: (string | undefined)[];
 }
 
-/** Plays the controller for a run with a workspace. Each attempt gets folders of its own, as each pod does. */
+/** Acts as the controller for a run with a workspace. Each attempt gets its own folders, as each pod does. */
 export class WorkspaceRun {
   commit?: string;
   readonly warnings: string[] = [];
@@ -95,14 +95,14 @@ export class WorkspaceRun {
     return { dir, env: attempt.env, workspace, delta: () => workspace.delta(), finish };
   }
 
-  /** A whole step that runs a script. Gives its changes, and its files as it left them. */
+  /** Runs a script as a whole step. Returns its changes and its final files. */
   async step(id: string, script: string, options?: StepOptions) {
     const { dir, finish } = await this.open(id, options);
     sh(dir, script);
     return { changes: await finish(), files: filesIn(dir) };
   }
 
-  /** A step that has ended, with no work done here. */
+  /** Records a finished step without running it. */
   record(id: string, dependsOn: string[], changes?: string) {
     this.done.push({ id, dependsOn, changes });
   }

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { chromium, type Browser, type Locator } from 'playwright-core';
 import { expect, onTestFinished } from 'vitest';
-import { patiently } from '../support/local.ts';
+import { longPoll } from '../support/local.ts';
 
 const onPath = (process.env.PATH ?? '').split(delimiter).map((folder) => join(folder, 'chromium'));
 
@@ -26,7 +26,7 @@ function launch(): Promise<Browser> {
 export async function openPage(address: string) {
   browser ??= launch();
   const page = await (await browser).newPage({ viewport: { width: 1360, height: 860 } });
-  page.setDefaultTimeout(patiently.timeout);
+  page.setDefaultTimeout(longPoll.timeout);
   const violations: string[] = [];
   page.on('pageerror', (error) => violations.push(error.message));
   page.on('console', (line) => /Content Security|Trusted/.test(line.text()) && violations.push(line.text()));
@@ -43,4 +43,4 @@ export async function openPage(address: string) {
 }
 
 export const expectText = (where: Locator, text: string | RegExp) =>
-  expect.poll(() => where.innerText(), patiently).toMatch(text);
+  expect.poll(() => where.innerText(), longPoll).toMatch(text);

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { laptop, onModel, patiently } from '../support/local.ts';
+import { setUpLocalCli, modelSpec, longPoll } from '../support/local.ts';
 import { failed, succeeded } from '../support/run.ts';
 import { executablePath, expectText, openPage } from './browser.ts';
 import { createLargeRun } from './large-run.ts';
@@ -14,7 +14,7 @@ describe.skipIf(!executablePath)('in Chromium, the web UI', { timeout: 180_000 }
   it('follows a live run, shows markup as text, and continues the run once a step is approved', async () => {
     let release!: (reply: string) => void;
     const held = new Promise<string>((resolve) => (release = resolve));
-    const machine = await laptop(({ prompt }) => (prompt.includes('DRAFT') ? held : 'Shipped.'));
+    const machine = await setUpLocalCli(({ prompt }) => (prompt.includes('DRAFT') ? held : 'Shipped.'));
     const page = await openPage((await startUiServer(machine)).address);
     await page.getByText('No runs yet').waitFor();
 
@@ -22,7 +22,7 @@ describe.skipIf(!executablePath)('in Chromium, the web UI', { timeout: 180_000 }
       { id: 'draft', skills: ['pr_review'], description: 'DRAFT it.' },
       { id: 'ship', dependsOn: ['draft'], approval: 'Ship it?', description: 'Ship it.' },
     ];
-    const running = machine.run('run', machine.workflow({ ...onModel, steps }));
+    const running = machine.run('run', machine.workflow({ ...modelSpec, steps }));
     await page.getByRole('link', { name: /^test-/ }).click();
     await expectText(page.getByRole('region', { name: 'Wave 1' }), /Healthy[^]*draft/);
     await page.getByRole('link', { name: /^draft/ }).press('Enter');
@@ -49,7 +49,7 @@ describe.skipIf(!executablePath)('in Chromium, the web UI', { timeout: 180_000 }
   });
 
   it("creates, edits and deletes a skill, whose edit is in the next run's prompt", async () => {
-    const machine = await laptop();
+    const machine = await setUpLocalCli();
     mkdirSync(join(machine.folder, 'skills'));
     const file = join(machine.folder, 'skills/tide-tables/SKILL.md');
     const page = await openPage(`${(await startUiServer(machine, '--catalog', 'skills')).address}#/skills`);
@@ -70,7 +70,7 @@ describe.skipIf(!executablePath)('in Chromium, the web UI', { timeout: 180_000 }
     const asked = page.waitForEvent('dialog');
     await page.evaluate('history.back()');
     await (await asked).dismiss();
-    await expect.poll(() => page.url(), patiently).toBe(address);
+    await expect.poll(() => page.url(), longPoll).toBe(address);
     expect(await text.inputValue()).toBe(edited);
     machine.file('skills/tide-tables/SKILL.md', '---\nname: tide-tables\ndescription: Newer.\n---\nNewer.\n');
     await page.getByRole('button', { name: 'Save' }).click();
@@ -79,7 +79,7 @@ describe.skipIf(!executablePath)('in Chromium, the web UI', { timeout: 180_000 }
     await expectText(page.getByRole('status'), /^Saved/);
 
     const steps = [{ id: 'a', skills: ['tide-tables'], description: 'Plan the crossing.' }];
-    await machine.run('run', machine.workflow({ ...onModel, steps }), '--catalog', 'skills');
+    await machine.run('run', machine.workflow({ ...modelSpec, steps }), '--catalog', 'skills');
     expect(machine.requests[0]?.text).toContain('Mind the spring tide.');
 
     await page.getByRole('link', { name: 'Skills' }).click();
@@ -96,7 +96,7 @@ describe.skipIf(!executablePath)('in Chromium, the web UI', { timeout: 180_000 }
   });
 
   it('links a rerun to its comparison with the original, and records feedback on a step', async () => {
-    const machine = await laptop(({ prompt }) => (prompt.includes('Be brief') ? 'Fine.' : MARKUP));
+    const machine = await setUpLocalCli(({ prompt }) => (prompt.includes('Be brief') ? 'Fine.' : MARKUP));
     const write = (body: string) =>
       machine.file('skills/tone/SKILL.md', `---\nname: tone\ndescription: Tone.\n---\n${body}\n`);
     const steps = [
@@ -104,7 +104,7 @@ describe.skipIf(!executablePath)('in Chromium, the web UI', { timeout: 180_000 }
       { id: 'toned', skills: ['tone'], description: 'Write.' },
     ];
     write('Be brief and kind.');
-    const first = await machine.json('run', machine.workflow({ ...onModel, steps }), '--catalog', 'skills');
+    const first = await machine.json('run', machine.workflow({ ...modelSpec, steps }), '--catalog', 'skills');
     write('Be long and kind.');
     const second = await machine.json('rerun', first.name, '--local');
     const { address, api } = await startUiServer(machine);
@@ -136,7 +136,7 @@ describe.skipIf(!executablePath)('in Chromium, the web UI', { timeout: 180_000 }
   });
 
   it('collapses a run of 5,000 steps, links to its one failed item, and says when the server is gone', async () => {
-    const machine = await laptop();
+    const machine = await setUpLocalCli();
     const { commit } = await createLargeRun(join(machine.folder, 'kept/runs'));
     const server = await startUiServer(machine);
     const page = await openPage(`${server.address}#/runs/large`);

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { Page } from 'playwright-core';
 import { describe, expect, it } from 'vitest';
 import type { RunEvent } from '../../core/run/events.ts';
-import { laptop, onModel, patiently } from '../support/local.ts';
+import { setUpLocalCli, modelSpec, longPoll } from '../support/local.ts';
 import { launched, started, step } from '../support/run.ts';
 import { executablePath, expectText, openPage } from './browser.ts';
 import { createWrittenRun } from './large-run.ts';
@@ -13,11 +13,11 @@ import { startUiServer } from './server.ts';
 /** Starts a run that waits at the first of its agent's two questions. */
 async function startAskingRun() {
   const questions = ['Which colour?', 'Which size?'];
-  const machine = await laptop(({ turn }) =>
+  const machine = await setUpLocalCli(({ turn }) =>
     turn <= 2 ? { calls: [{ name: 'ask', input: { question: questions[turn - 1] } }] } : 'Painted.',
   );
   const steps = [{ id: 'paint', tools: ['ask'], description: 'Paint it.' }];
-  const { name, next } = await machine.json('run', machine.workflow({ ...onModel, steps }));
+  const { name, next } = await machine.json('run', machine.workflow({ ...modelSpec, steps }));
   const server = await startUiServer(machine);
   const notes = async () =>
     (await machine.json('get', name, '--local')).decisions.map(({ note }: { note: string }) => note);
@@ -75,7 +75,7 @@ describe.skipIf(!executablePath)('in Chromium, a decision in the web UI', { time
   });
 
   it('does not retry a second failure when Retry is sent again after a lost response', async () => {
-    const machine = await laptop();
+    const machine = await setUpLocalCli();
     const { name } = await machine.json('run', machine.workflow({ steps: [{ id: 'a', run: 'exit 1', retries: 0 }] }));
     const page = await openPage(`${(await startUiServer(machine)).address}#/runs/${name}`);
     await page.route('**/retry', (route) => route.fetch().then(() => route.abort()), { times: 1 });
@@ -83,7 +83,7 @@ describe.skipIf(!executablePath)('in Chromium, a decision in the web UI', { time
     await send(page, 'Retry');
     await expectText(refusal(page), 'It may have received this');
     const twice = { phase: 'Failed', steps: [{ attempts: 2 }], decisions: [{ action: 'Retry' }] };
-    await expect.poll(() => machine.json('get', name, '--local'), patiently).toMatchObject(twice);
+    await expect.poll(() => machine.json('get', name, '--local'), longPoll).toMatchObject(twice);
     await send(page, 'Retry');
     await expectText(refusal(page), 'Nothing was retried: it was already retried');
     expect(await machine.json('get', name, '--local')).toMatchObject(twice);
@@ -110,9 +110,9 @@ describe.skipIf(!executablePath)('in Chromium, a decision in the web UI', { time
   });
 
   it('says that a note goes to the model, and shows who approved and who raised the budget', async () => {
-    const machine = await laptop();
+    const machine = await setUpLocalCli();
     const steps = [{ id: 'ship', approval: 'Ship it?', description: 'Ship it.' }];
-    const { name } = await machine.json('run', machine.workflow({ ...onModel, budget: { tokens: 5 }, steps }));
+    const { name } = await machine.json('run', machine.workflow({ ...modelSpec, budget: { tokens: 5 }, steps }));
     const page = await openPage(`${(await startUiServer(machine)).address}#/runs/${name}`);
     await attention(page).getByRole('button', { name: 'Approve' }).click();
     await expectText(page.getByRole('dialog'), "It also goes to this step's model.");
@@ -137,11 +137,11 @@ describe.skipIf(!executablePath)('in Chromium, a decision in the web UI', { time
   });
 
   it('is refused with the reason in a run that is past its timeout, which then advises a retry', async () => {
-    const machine = await laptop();
+    const machine = await setUpLocalCli();
     const steps = [{ id: 'ship', approval: 'Ship it?', description: 'Ship it.' }];
     const { address } = await startUiServer(machine);
     const [page, list] = [await openPage(address), await openPage(address)];
-    const { name } = await machine.json('run', machine.workflow({ ...onModel, timeout: '12s', steps }));
+    const { name } = await machine.json('run', machine.workflow({ ...modelSpec, timeout: '12s', steps }));
     await page.goto(`${address}#/runs/${name}`);
     await attention(page).getByRole('button', { name: 'Approve' }).click();
     await page.getByLabel(/^Note/).fill('Go.');
@@ -158,7 +158,7 @@ describe.skipIf(!executablePath)('in Chromium, a decision in the web UI', { time
   });
 
   it('is not offered in a killed run that is past its timeout', async () => {
-    const machine = await laptop();
+    const machine = await setUpLocalCli();
     const { run, commitAt } = await createWrittenRun(join(machine.folder, 'kept/runs'), 'r');
     await commitAt(
       Date.now() - 120_000,
@@ -173,7 +173,7 @@ describe.skipIf(!executablePath)('in Chromium, a decision in the web UI', { time
   });
 
   it('is refused by a later run of the same name', async () => {
-    const machine = await laptop();
+    const machine = await setUpLocalCli();
     const ask = async (message: string) => {
       const { run, commit } = await createWrittenRun(join(machine.folder, 'kept/runs'), 'r');
       const parked: RunEvent = {
@@ -211,7 +211,7 @@ it(
     for (const wait of [0, 1.5, '1'])
       expect(await api('POST', path, { text: 'Teal.', wait })).toMatchObject({ status: 400 });
     expect(await api('POST', path, { text: 'Teal.' })).toMatchObject({ status: 200 });
-    await expect.poll(() => api('GET', `/runs/${name}`), patiently).toMatchObject({ steps: [{ wait: 2 }] });
+    await expect.poll(() => api('GET', `/runs/${name}`), longPoll).toMatchObject({ steps: [{ wait: 2 }] });
     expect(await api('POST', path, { text: 'Red.', wait: 1 })).toMatchObject({ status: 409 });
     expect((await machine.run('get', name, '--local')).stdout).toContain('paint: Which size? (wait 2)');
     expect(await machine.json('get', name, '--local')).toMatchObject({ steps: [{ wait: 2 }] });

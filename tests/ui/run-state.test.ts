@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import type { RunEvent } from '../../core/run/events.ts';
-import { laptop, never, onModel, patiently } from '../support/local.ts';
+import { setUpLocalCli, neverReply, modelSpec, longPoll } from '../support/local.ts';
 import { failed, launched, started, step, succeeded } from '../support/run.ts';
 import { executablePath, expectText, openPage } from './browser.ts';
 import { createWrittenRun } from './large-run.ts';
@@ -26,7 +26,7 @@ const used = (id: string, inputTokens: number, usd?: number): RunEvent => ({
 
 /** Starts a server, for runs whose logs the test writes. */
 async function startServer() {
-  const machine = await laptop();
+  const machine = await setUpLocalCli();
   const write = async (name: string, ...events: RunEvent[]) => {
     const written = await createWrittenRun(join(machine.folder, 'kept/runs'), name);
     await written.commit(...events);
@@ -88,12 +88,12 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
 
   it('shows a killed run and its step as Interrupted, stops their time, and keeps the note of a retry', async () => {
     let answers = false;
-    const machine = await laptop(() => (answers ? 'Done.' : never()));
+    const machine = await setUpLocalCli(() => (answers ? 'Done.' : neverReply()));
     const running = machine.start(
       'run',
-      machine.workflow({ ...onModel, steps: [{ id: 'work', description: 'Work.' }] }),
+      machine.workflow({ ...modelSpec, steps: [{ id: 'work', description: 'Work.' }] }),
     );
-    await expect.poll(() => machine.requests, patiently).toHaveLength(1);
+    await expect.poll(() => machine.requests, longPoll).toHaveLength(1);
     const other = await createWrittenRun(join(machine.folder, 'kept/runs'), 'alive');
     await other.commit(chain, launched('draft', 1));
     const { name } = await machine.json('get', 'test', '--local');
@@ -109,15 +109,15 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
     expect(before).not.toMatch(/Healthy(?!\s+Cancelled)|Running/);
     await page.clock.setFixedTime(Date.now() + 60_000);
     await page.reload();
-    await expect.poll(() => page.locator('main').innerText(), patiently).toBe(before);
+    await expect.poll(() => page.locator('main').innerText(), longPoll).toBe(before);
     expect((await machine.run('get', name, '--local')).stdout).toMatch(/work +Running +Interrupted/);
 
     await page.getByRole('link', { name: 'Runs' }).click();
     const names = () => page.getByRole('rowheader').allInnerTexts();
     await page.getByLabel('Phase').selectOption('Running');
-    await expect.poll(names, patiently).toEqual(['alive']);
+    await expect.poll(names, longPoll).toEqual(['alive']);
     await page.getByLabel('Phase').selectOption('Interrupted');
-    await expect.poll(names, patiently).toEqual([name]);
+    await expect.poll(names, longPoll).toEqual([name]);
 
     answers = true;
     await page.getByRole('link', { name }).click();
@@ -315,7 +315,7 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
   });
 
   it("shows the cost of a coding agent's step as unknown", async () => {
-    const machine = await laptop();
+    const machine = await setUpLocalCli();
     const agents = [{ id: 'coder', type: 'command', command: 'echo Done.' }];
     const steps = [{ id: 'code', agent: 'coder', description: 'Code.' }];
     const { name } = await machine.json('run', machine.workflow({ agents, steps }), '--allow-shell');
@@ -326,7 +326,7 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
   });
 
   it('compares the changes so far of a failed run, and reports a conflict', async () => {
-    const machine = await laptop();
+    const machine = await setUpLocalCli();
     const write = (id: string) => ({ id, run: `echo ${id} > same.txt` });
     const run = (...steps: object[]) => machine.json('run', machine.workflow({ workspace: {}, steps }));
     const check = (script: string) => ({ id: 'check', dependsOn: ['a'], run: script, retries: 0 });
@@ -360,7 +360,7 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
     await page.goBack();
     await page.getByText('51–100 of 120').waitFor();
     expect(await page.getByLabel('Search steps').inputValue()).toBe('north');
-    await expect.poll(() => page.evaluate('scrollY'), patiently).toBe(700);
+    await expect.poll(() => page.evaluate('scrollY'), longPoll).toBe(700);
   });
 
   it('shows a long run name in full, with every column beside it', async () => {
@@ -385,7 +385,7 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
   });
 
   it('shows the changes so far, and a removed "-- " line as removed', async () => {
-    const machine = await laptop();
+    const machine = await setUpLocalCli();
     const steps = [
       { id: 'write', run: "printf -- '-- old comment\\nselect 1;\\n' > q.sql" },
       { id: 'change', dependsOn: ['write'], run: "printf -- '++ new\\nselect 1;\\n' > q.sql" },
@@ -397,7 +397,7 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
     await page.goto(page.url().replace('tab=patch', 'step=change&pane=patch'));
     const lines = async (kind: string) =>
       (await page.locator(`aside .patch .${kind}`).allInnerTexts()).map((line) => line.trim());
-    await expect.poll(() => lines('removed'), patiently).toEqual(['--- old comment']);
+    await expect.poll(() => lines('removed'), longPoll).toEqual(['--- old comment']);
     expect(await lines('added')).toEqual(['+++ new']);
     expect(await lines('hunk')).toEqual(expect.arrayContaining(['--- a/q.sql', '+++ b/q.sql']));
   });

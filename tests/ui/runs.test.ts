@@ -1,13 +1,13 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { childrenOf, laptop, never, onModel, patiently, stillRunning } from '../support/local.ts';
+import { listChildPids, setUpLocalCli, neverReply, modelSpec, longPoll, stillRunning } from '../support/local.ts';
 import { succeeded } from '../support/run.ts';
 import { createLargeRun } from './large-run.ts';
 import { startUiServer } from './server.ts';
 
 describe('the API of local runs', { timeout: 180_000 }, () => {
   it('answers a question, raises a budget, and shows the attempts, transcript, output and patch', async () => {
-    const machine = await laptop(({ turn }) =>
+    const machine = await setUpLocalCli(({ turn }) =>
       turn === 1 ? { calls: [{ name: 'ask', input: { question: 'Which colour?' } }] } : 'Painted.',
     );
     const steps = [
@@ -16,11 +16,11 @@ describe('the API of local runs', { timeout: 180_000 }, () => {
     ];
     const { name } = await machine.json(
       'run',
-      machine.workflow({ ...onModel, workspace: {}, budget: { tokens: 5 }, steps }),
+      machine.workflow({ ...modelSpec, workspace: {}, budget: { tokens: 5 }, steps }),
     );
     const { api } = await startUiServer(machine);
     const run = `/runs/${name}`;
-    const expectRun = (state: object) => expect.poll(() => api('GET', run), patiently).toMatchObject(state);
+    const expectRun = (state: object) => expect.poll(() => api('GET', run), longPoll).toMatchObject(state);
     expect(await api('GET', '/runs')).toMatchObject({
       runs: [{ name, reason: 'BudgetSpent', worst: { health: 'Blocked' } }],
     });
@@ -50,44 +50,44 @@ describe('the API of local runs', { timeout: 180_000 }, () => {
   });
 
   it('rejects, retries, suspends and cancels, and on Ctrl-C cancels the run that it executes', async () => {
-    const machine = await laptop(never);
+    const machine = await setUpLocalCli(neverReply);
     const steps = [{ id: 'a', approval: 'Go?', description: 'Work.' }];
-    const { name } = await machine.json('run', machine.workflow({ ...onModel, steps }));
+    const { name } = await machine.json('run', machine.workflow({ ...modelSpec, steps }));
     const { api, pid, ended } = await startUiServer(machine);
     const send = async (action: string, state: object) => {
       expect(await api('POST', `/runs/${name}/${action}`)).toMatchObject({ status: 200 });
-      await expect.poll(() => api('GET', `/runs/${name}`), patiently).toMatchObject(state);
+      await expect.poll(() => api('GET', `/runs/${name}`), longPoll).toMatchObject(state);
     };
     await send('suspend', { phase: 'Suspended' });
     await send('resume', { phase: 'Blocked' });
     await send('steps/a/reject', { phase: 'Failed', steps: [{ reason: 'Rejected' }] });
     await send('retry', { phase: 'Blocked' });
     await send('steps/a/approve', { phase: 'Running' });
-    await expect.poll(() => machine.requests, patiently).toHaveLength(1);
+    await expect.poll(() => machine.requests, longPoll).toHaveLength(1);
     await send('cancel', { phase: 'Cancelled' });
     await send('retry', { phase: 'Running' });
-    await expect.poll(() => machine.requests, patiently).toHaveLength(2);
+    await expect.poll(() => machine.requests, longPoll).toHaveLength(2);
 
-    const workers = childrenOf(pid);
+    const workers = listChildPids(pid);
     process.kill(pid, 'SIGINT');
     await ended;
     expect(await machine.json('get', name, '--local')).toMatchObject({ phase: 'Cancelled' });
-    await expect.poll(() => stillRunning(workers), patiently).toEqual([]);
+    await expect.poll(() => stillRunning(workers), longPoll).toEqual([]);
   });
 
   it('lets a model use the shell only if the server has --allow-shell', async () => {
-    const machine = await laptop();
+    const machine = await setUpLocalCli();
     const steps = [{ id: 'a', approval: 'Go?', tools: ['shell'], description: 'Work.' }];
-    const { name } = await machine.json('run', machine.workflow({ ...onModel, steps }), '--allow-shell');
+    const { name } = await machine.json('run', machine.workflow({ ...modelSpec, steps }), '--allow-shell');
     const approve = async (...flags: string[]) =>
       (await startUiServer(machine, ...flags)).api('POST', `/runs/${name}/steps/a/approve`);
     expect(await approve()).toMatchObject({ status: 400, error: expect.stringContaining('--allow-shell') });
     expect(await approve('--allow-shell')).toMatchObject({ status: 200 });
-    await expect.poll(() => machine.json('get', name, '--local'), patiently).toMatchObject({ phase: 'Succeeded' });
+    await expect.poll(() => machine.json('get', name, '--local'), longPoll).toMatchObject({ phase: 'Succeeded' });
   });
 
   it('sends only the steps that have changed since a revision', async () => {
-    const machine = await laptop();
+    const machine = await setUpLocalCli();
     const { commit } = await createLargeRun(join(machine.folder, 'kept/runs'));
     const { api } = await startUiServer(machine);
     const { revision, steps } = await api('GET', '/runs/large');

@@ -1,5 +1,5 @@
 import { expect, vi } from 'vitest';
-import { laptop, patiently } from '../support/local.ts';
+import { setUpLocalCli, longPoll } from '../support/local.ts';
 
 /** A client for the API at the address that `skillwave ui` printed. */
 export function createApiClient(address: string) {
@@ -12,9 +12,9 @@ export function createApiClient(address: string) {
 }
 
 /** Starts the built `skillwave ui --local` in the test's environment. */
-export async function startUiServer(machine: Awaited<ReturnType<typeof laptop>>, ...flags: string[]) {
+export async function startUiServer(machine: Awaited<ReturnType<typeof setUpLocalCli>>, ...flags: string[]) {
   const server = machine.start('ui', '--local', ...flags);
-  await vi.waitFor(() => expect(server.printed.stdout, server.printed.stderr).toContain('\n'), patiently);
+  await vi.waitFor(() => expect(server.printed.stdout, server.printed.stderr).toContain('\n'), longPoll);
   const address = server.printed.stdout.trim();
   return { ...server, address, api: createApiClient(address) };
 }

@@ -2,16 +2,16 @@ import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync, w
 import { join } from 'node:path';
 import type { Locator } from 'playwright-core';
 import { describe, expect, it } from 'vitest';
-import { laptop, onModel, patiently } from '../support/local.ts';
+import { setUpLocalCli, modelSpec, longPoll } from '../support/local.ts';
 import { skillEntry, skillMd } from '../support/skills.ts';
 import { executablePath, expectText, openPage } from './browser.ts';
 import { startUiServer } from './server.ts';
 
-const expectValue = (where: Locator, text: string) => expect.poll(() => where.inputValue(), patiently).toBe(text);
+const expectValue = (where: Locator, text: string) => expect.poll(() => where.inputValue(), longPoll).toBe(text);
 
 /** Opens `#/skills…` with these files as the editable folder. */
 async function openSkillsPage(files: Record<string, string>, view = '') {
-  const machine = await laptop();
+  const machine = await setUpLocalCli();
   const at = (path: string) => join(machine.folder, 'lib', path);
   const write = (path: string, text: string) => machine.file(`lib/${path}`, text);
   mkdirSync(at(''));
@@ -142,7 +142,7 @@ describe.skipIf(!executablePath)('in Chromium, the skills page', { timeout: 180_
     await press('Save');
     await expectText(status, 'Saved. The next run');
     expect(read('dir/SKILL.md')).toBe(mine);
-    await expect.poll(() => page.url(), patiently).toMatch(/#\/skills\/a$/);
+    await expect.poll(() => page.url(), longPoll).toMatch(/#\/skills\/a$/);
 
     await page.getByRole('link', { name: 'Skills', exact: true }).click();
     await page.getByRole('link', { name: 'wide', exact: true }).click();
@@ -230,7 +230,7 @@ describe.skipIf(!executablePath)('in Chromium, the skills page', { timeout: 180_
     await expectText(router, /with no skill[^]*tides\s+Left out[^]*lacks the variable TIDE_URL/);
     expect(await router.innerText()).not.toContain('Chosen');
     const steps = [{ id: 's', skills: 'auto', description: 'the tide' }];
-    const { stderr } = await machine.run('run', machine.workflow({ ...onModel, steps }), '--catalog', 'lib');
+    const { stderr } = await machine.run('run', machine.workflow({ ...modelSpec, steps }), '--catalog', 'lib');
     expect(stderr).toContain('skill "tides" is left out');
   });
 

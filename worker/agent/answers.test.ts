@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
+import { isHandOff } from '../../tests/support/context-window.ts';
 import { chatChunk } from '../../tests/support/model-events.ts';
-import { failureOf } from '../../tests/support/model.ts';
-import { isHandOff } from '../../tests/support/reader.ts';
-import { calling, resultsOf, stepInPod } from '../../tests/support/step.ts';
+import { catchFailure } from '../../tests/support/model.ts';
+import { calling, getToolResults, stepInPod } from '../../tests/support/step.ts';
 import { executeStep } from '../steps/execute.ts';
 
 const withoutReason = (content: string) => ({ events: [chatChunk({ content }), '[DONE]'] });
@@ -32,7 +32,7 @@ it('never sends the text of a refusal back to the model', async () => {
     replies: [{ text: 'I decline.', finish: 'filter' }, 'Done.'],
   });
   const first = attemptOf();
-  const failure = await failureOf(executeStep(first));
+  const failure = await catchFailure(executeStep(first));
   expect(JSON.stringify(first.checkpoints)).toContain('I decline.');
   expect((await executeStep(after(first, failure))).output).toBe('Done.');
   expect(requests[1]!.text).not.toContain('I decline.');
@@ -68,7 +68,7 @@ describe('a tool call written as text', () => {
   it('fails the step if the model keeps doing it, and a retry calls the model again', async () => {
     const { attemptOf, after } = await stepInPod({ tools: ['read'], replies: [markup, markup, markup, 'Done.'] });
     const first = attemptOf();
-    const failure = await failureOf(executeStep(first));
+    const failure = await catchFailure(executeStep(first));
     expect(failure.reason).toBe('ToolCallMissing');
     expect((await executeStep(after(first, failure))).output).toBe('Done.');
   });
@@ -89,7 +89,7 @@ it.each([
   const replies = [calling(['delegate', { task: 'Look.' }]), report, 'Done.'];
   const attempt = (await stepInPod({ tools: ['delegate'], replies })).attemptOf();
   await executeStep(attempt);
-  expect(JSON.parse(resultsOf(attempt)[0]!)).toMatchObject({ status });
+  expect(JSON.parse(getToolResults(attempt)[0]!)).toMatchObject({ status });
 });
 
 it.each([

@@ -1,13 +1,15 @@
 import { describe, expect, it } from 'vitest';
-import { failureOf } from '../../tests/support/model.ts';
-import { isHandOff, limited, longText, reader } from '../../tests/support/reader.ts';
-import { afterEachCheckpoint, calling, logOf, stepInPod, type StepOptions } from '../../tests/support/step.ts';
+import { isHandOff, longText, readingModel, withContextWindow } from '../../tests/support/context-window.ts';
+import { catchFailure } from '../../tests/support/model.ts';
+import { afterEachCheckpoint, calling, getLogText, stepInPod, type StepOptions } from '../../tests/support/step.ts';
 import { StepPause } from '../attempt/attempt.ts';
 import { executeStep } from '../steps/execute.ts';
 
-async function reading(limit: Parameters<typeof limited>[0], options: StepOptions = {}, words = 40) {
+async function reading(limit: Parameters<typeof withContextWindow>[0], options: StepOptions = {}, words = 40) {
   const { text, answer } = longText(words);
-  const server = limited(limit, (request) => reader(request, { name: 'read_output', input: { step: 'source' } }));
+  const server = withContextWindow(limit, (request) =>
+    readingModel(request, { name: 'read_output', input: { step: 'source' } }),
+  );
   // The prompt shows the end of a long output, so pad it to keep the stop marker out of that excerpt.
   const output = `${text}THE END\n${'And so on.\n'.repeat(900)}`;
   const step = await stepInPod({ replies: server.serve, dependencies: [{ id: 'source', output }], ...options });
@@ -70,7 +72,7 @@ describe('a full context window', () => {
       'read_output',
       { step: 'source', from: 1 + at * 3500 },
     ]);
-    const server = limited({ window: 4000 }, (request) =>
+    const server = withContextWindow({ window: 4000 }, (request) =>
       request.turn === 1 && !isHandOff(request) && !request.text.includes('## Hand-off\n')
         ? calling(...pages)
         : { text: [...new Set(request.text.match(/code-\d+x/g))].sort().join(' ') },
@@ -99,14 +101,14 @@ describe('a full context window', () => {
 
   it('does not reset maxTurns', async () => {
     const { attemptOf, requests } = await reading({ window: 4000 }, { ...small, work: { maxTurns: 9 } });
-    expect((await failureOf(executeStep(attemptOf()))).reason).toBe('MaxTurnsExceeded');
+    expect((await catchFailure(executeStep(attemptOf()))).reason).toBe('MaxTurnsExceeded');
     expect(requests.some(isHandOff)).toBe(true);
     expect(requests.filter((request) => !isHandOff(request))).toHaveLength(9);
   });
 
   it('continues with a list of the calls and a warning if the model writes no hand-off', async () => {
     let reads = 0;
-    const server = limited({ window: 4000 }, (request) => {
+    const server = withContextWindow({ window: 4000 }, (request) => {
       if (isHandOff(request)) return { text: '' };
       return reads < 5 ? calling(['read_output', { step: 'source', from: 1 + 4000 * reads++ }]) : { text: 'Read.' };
     });
@@ -119,9 +121,9 @@ describe('a full context window', () => {
   });
 
   it('fails immediately if the task alone is too long', async () => {
-    const { serve } = limited({ window: 100 }, () => ({ text: 'Done.' }));
+    const { serve } = withContextWindow({ window: 100 }, () => ({ text: 'Done.' }));
     const { attemptOf, requests } = await stepInPod({ replies: serve, work: { description: 'Work. '.repeat(500) } });
-    expect(await failureOf(executeStep(attemptOf()))).toMatchObject({ reason: 'ContextOverflow', retryable: false });
+    expect(await catchFailure(executeStep(attemptOf()))).toMatchObject({ reason: 'ContextOverflow', retryable: false });
     expect(requests).toHaveLength(1);
   });
 });
@@ -163,6 +165,6 @@ describe('the progress check', () => {
     const { attempt, order } = await working('', 12, { work: { complexity: 'simple' } });
     expect(order).not.toContain('check');
     expect(attempt.warnings).toEqual([expect.stringContaining('has taken 10 turns, twice the 5 expected')]);
-    expect(logOf(attempt)).toBe(attempt.warnings[0]);
+    expect(getLogText(attempt)).toBe(attempt.warnings[0]);
   });
 });

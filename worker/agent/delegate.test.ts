@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import type { SeenRequest } from '../../tests/support/model-server.ts';
-import { failureOf } from '../../tests/support/model.ts';
-import { afterEachCheckpoint, calling, resultsOf, stepInPod } from '../../tests/support/step.ts';
+import { catchFailure } from '../../tests/support/model.ts';
+import { afterEachCheckpoint, calling, getToolResults, stepInPod } from '../../tests/support/step.ts';
 import { executeStep } from '../steps/execute.ts';
 
 const team = { others: [{ id: 'expert', role: 'Domain expert' }, { id: 'stranger' }], delegates: ['expert'] };
@@ -67,7 +67,7 @@ it('accepts a role in place of an id, and rejects an agent that the step does no
   });
   const attempt = attemptOf();
   await executeStep(attempt);
-  expect(resultsOf(attempt)).toEqual([
+  expect(getToolResults(attempt)).toEqual([
     'There is no agent "stranger" to delegate to. The agents are: expert, writer.',
     '{"agent":"expert","status":"answered","summary":"Forty-two.","changedFiles":[]}',
   ]);
@@ -86,7 +86,7 @@ it('truncates a long report, and lets the agent read the rest on demand', async 
   });
   const attempt = attemptOf();
   await executeStep(attempt);
-  expect(resultsOf(attempt).map((text) => [text.length < 6500, text.includes('MIDDLE')])).toEqual([
+  expect(getToolResults(attempt).map((text) => [text.length < 6500, text.includes('MIDDLE')])).toEqual([
     [true, false],
     [false, true],
   ]);
@@ -99,8 +99,8 @@ it("counts a subagent's turns towards the step's maxTurns", async () => {
     replies: (request) => calling(isSubagent(request) ? ['probe', { turn: request.turn }] : delegate('Dig.')),
   });
   const first = attemptOf();
-  expect((await failureOf(executeStep(first))).reason).toBe('MaxTurnsExceeded');
-  expect((await failureOf(executeStep(after(first)))).reason).toBe('MaxTurnsExceeded');
+  expect((await catchFailure(executeStep(first))).reason).toBe('MaxTurnsExceeded');
+  expect((await catchFailure(executeStep(after(first)))).reason).toBe('MaxTurnsExceeded');
   expect(requests).toHaveLength(4);
 });
 

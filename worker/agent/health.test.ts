@@ -2,9 +2,9 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { startMcpServer } from '../../tests/support/mcp-server.ts';
-import { failureOf } from '../../tests/support/model.ts';
+import { catchFailure } from '../../tests/support/model.ts';
 import { scratch } from '../../tests/support/scratch.ts';
-import { calling, resultsOf, stepInPod } from '../../tests/support/step.ts';
+import { calling, getToolResults, stepInPod } from '../../tests/support/step.ts';
 import { executeStep } from '../steps/execute.ts';
 
 const patiently = { timeout: 30_000 };
@@ -20,7 +20,7 @@ describe('a model that loops', () => {
       replies: ({ turn, text }) => (text.includes('restarted') ? 'Done.' : calling(['probe', { at: turn % period }])),
     });
     const first = attemptOf();
-    const failure = await failureOf(executeStep(first));
+    const failure = await catchFailure(executeStep(first));
     expect(failure).toMatchObject({ reason: 'Stalled', retryable: true });
     expect(first.troubles[0]).toMatchObject({ health: 'Stalled', reason: 'Looping' });
     expect([requests.findIndex(({ text }) => text.includes(NUDGE)), requests.length]).toEqual([turns, turns + 5]);
@@ -39,7 +39,7 @@ describe('a model that loops', () => {
 
   it('is detected even though each truncated result has a new id', async () => {
     const { attemptOf } = await stepInPod({ tools: ['shell'], replies: [calling(['shell', { command: 'seq 9999' }])] });
-    expect((await failureOf(executeStep(attemptOf()))).reason).toBe('Stalled');
+    expect((await catchFailure(executeStep(attemptOf()))).reason).toBe('Stalled');
   });
 
   it('is not confused with one that polls for a changing result', async () => {
@@ -66,7 +66,7 @@ describe('a call that hangs', () => {
     });
     attempt.nudge();
     expect((await result).output).toBe('Done.');
-    expect(resultsOf(attempt)).toEqual([
+    expect(getToolResults(attempt)).toEqual([
       expect.stringMatching(/^begun\n\[The command was interrupted, as it showed no sign/),
     ]);
     expect(attempt.calls.filter(({ kind }) => kind === 'tool')).toMatchObject([
@@ -93,6 +93,6 @@ describe('a call that hangs', () => {
     await expect.poll(() => server.calls.length, patiently).toBe(1);
     attempt.nudge();
     await result;
-    expect([resultsOf(attempt), server.calls.length]).toEqual([[expect.stringContaining(advice)], 1]);
+    expect([getToolResults(attempt), server.calls.length]).toEqual([[expect.stringContaining(advice)], 1]);
   });
 });

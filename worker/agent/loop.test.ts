@@ -2,7 +2,7 @@ import { setImmediate as tick } from 'node:timers/promises';
 import { expect, it, vi } from 'vitest';
 import type { TranscriptMessage } from '../../core/run/transcript.ts';
 import { fakeAttempt, type FakeAttempt } from '../../tests/support/attempt.ts';
-import { failureOf, scriptedServer, weather, type Script } from '../../tests/support/model.ts';
+import { catchFailure, scriptedServer, weather, type Script } from '../../tests/support/model.ts';
 import { StepFailure } from '../attempt/attempt.ts';
 import { openModel } from '../models/open.ts';
 import type { Tool } from '../tools/tool.ts';
@@ -97,7 +97,7 @@ it("ends on a tool's StepFailure, reporting the usage but no partial turn", asyn
   const call = () => Promise.reject(StepFailure.permanent('Broken', 'For good.'));
   const { run } = await loopOn([asks('Rome')], { tools: () => [{ ...weather, call }] });
   const attempt = fakeAttempt();
-  expect((await failureOf(run(attempt))).reason).toBe('Broken');
+  expect((await catchFailure(run(attempt))).reason).toBe('Broken');
   expect([listMessages(attempt), attempt.usages.length]).toEqual([[], 1]);
 });
 
@@ -117,17 +117,17 @@ it('accepts an answer in the last allowed turn', async () => {
 it('stops at maxTurns, which a manual retry renews and a lost pod does not', async () => {
   const { run, requests } = await loopOn([asks('Rome')], { maxTurns: 3 });
   const first = fakeAttempt();
-  const failure = await failureOf(run(first));
+  const failure = await catchFailure(run(first));
   expect(failure).toEqual({
     reason: 'MaxTurnsExceeded',
     retryable: false,
     message: expect.stringContaining('Raise maxTurns'),
   });
 
-  expect(await failureOf(run(fakeAttempt(), listMessages(first)))).toEqual(failure);
+  expect(await catchFailure(run(fakeAttempt(), listMessages(first)))).toEqual(failure);
   expect(requests).toHaveLength(3);
 
-  expect((await failureOf(run(fakeAttempt({ failures: [failure] }), listMessages(first)))).message).toContain(
+  expect((await catchFailure(run(fakeAttempt({ failures: [failure] }), listMessages(first)))).message).toContain(
     'after 6 turns',
   );
   expect(requests.map(({ turn }) => turn)).toEqual([1, 2, 3, 4, 5, 6]);

@@ -1,10 +1,10 @@
 import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { failureOf, KEY } from '../../tests/support/model.ts';
+import { catchFailure, KEY } from '../../tests/support/model.ts';
 import { skillMd } from '../../tests/support/prompt.ts';
 import { scratch } from '../../tests/support/scratch.ts';
-import { calling, logOf, resultsOf, stepInPod } from '../../tests/support/step.ts';
+import { calling, getLogText, getToolResults, stepInPod } from '../../tests/support/step.ts';
 import { executeStep } from '../steps/execute.ts';
 
 const tools = ['read', 'edit', 'shell'];
@@ -23,7 +23,7 @@ it('runs calls with side effects in order, in an empty folder if the run has no 
   ]);
   const attempt = (await stepInPod({ tools, replies: [calls, 'Done.'] })).attemptOf();
   expect(await executeStep(attempt)).not.toHaveProperty('changes');
-  expect([resultsOf(attempt)[0], resultsOf(attempt)[3]]).toEqual(['. is empty.', 'one\ntwo\n']);
+  expect([getToolResults(attempt)[0], getToolResults(attempt)[3]]).toEqual(['. is empty.', 'one\ntwo\n']);
 });
 
 it('tells an agent that resumes without a workspace that its files are gone', async () => {
@@ -74,14 +74,14 @@ it('resumes after a crash with its checkpointed files, and does not repeat a com
     ],
   });
   const lost = attemptOf();
-  const failure = failureOf(executeStep(lost));
+  const failure = catchFailure(executeStep(lost));
   await expect.poll(() => existsSync(trace), { timeout: 30_000 }).toBe(true);
   lost.runner.child.kill();
   expect(await failure).toMatchObject({ reason: 'ToolRunnerLost', retryable: true });
 
   const next = after(lost);
   expect((await executeStep(next)).changes?.match(/(?<=^\+\+\+ b\/).*/gm)).toEqual(['first', 'second']);
-  expect(resultsOf(next)).toEqual([
+  expect(getToolResults(next)).toEqual([
     'Created second (2 B).',
     expect.stringContaining('may have run'),
     expect.stringContaining('has had no effect'),
@@ -106,7 +106,7 @@ it("runs a skill's script, which finds _shared, and warns about allowed-tools th
   const step = { files, skills: ['greet'], skillsOnDemand: ['deeper'], tools: ['shell'], replies: [calls, 'Done.'] };
   const attempt = (await stepInPod(step)).attemptOf();
   await executeStep(attempt);
-  expect(resultsOf(attempt)).toEqual(['hello\n', 'WORD=hello\n']);
+  expect(getToolResults(attempt)).toEqual(['hello\n', 'WORD=hello\n']);
   expect(attempt.warnings).toEqual([
     'Skill "greet" lists allowed-tools that step "work" lacks: Write, WebFetch. Add edit to its tools.',
   ]);
@@ -115,7 +115,7 @@ it("runs a skill's script, which finds _shared, and warns about allowed-tools th
 it('fails on a change outside the scope, naming the file and the step', async () => {
   const replies = [calling(create('docs/a', 'a'), create('src/b', 'b')), 'Done.'];
   const { attemptOf } = await stepInPod({ tools, workspace, scope: ['docs'], replies });
-  const { reason, message } = await failureOf(executeStep(attemptOf()));
+  const { reason, message } = await catchFailure(executeStep(attemptOf()));
   expect([reason, message]).toEqual(['OutOfScope', expect.stringMatching(/^Step "work" changed "?src\/b"?, outside/)]);
 });
 
@@ -123,7 +123,7 @@ it('discards the earlier answer on a retry if its changes were too large to keep
   const replies = [calling(shell('echo x > a; head -c 70000000 /dev/zero > big')), 'First.', 'Second.'];
   const { attemptOf, after, requests } = await stepInPod({ tools, workspace, replies });
   const first = attemptOf();
-  const failure = await failureOf(executeStep(first));
+  const failure = await catchFailure(executeStep(first));
   expect(failure).toMatchObject({ reason: 'ChangesTooLarge', retryable: false });
   expect((await executeStep(after(first, failure))).output).toBe('Second.');
   expect(requests.at(-1)?.text).toContain('may not have been kept');
@@ -144,7 +144,7 @@ describe('a failed check', () => {
       ],
     });
     const first = attemptOf();
-    const failure = await failureOf(executeStep(first));
+    const failure = await catchFailure(executeStep(first));
     expect(failure).toEqual({
       reason: 'VerifyFailed',
       retryable: true,
@@ -157,7 +157,7 @@ describe('a failed check', () => {
     expect([output, changes?.match(/^\+.*/gm)]).toEqual(['Second.', ['+++ b/a', '+good']]);
     expect(requests[2]!.body.messages.slice(-2).map(({ role }) => role)).toEqual(['assistant', 'user']);
     expect(requests[2]!.body.messages.at(-1)!.content).toMatch(/saw bad and First\..*PLAYBOOK/s);
-    expect(logOf(second)).toBe('verify exited with status 0.\nsaw good and Second.\n');
+    expect(getLogText(second)).toBe('verify exited with status 0.\nsaw good and Second.\n');
   });
 
   const outputSchema = { type: 'object', properties: { n: { type: 'integer' } }, required: ['n'] };
@@ -174,14 +174,14 @@ describe('a failed check', () => {
 
   it('uses up a retry on the third answer that fails the schema', async () => {
     const { attemptOf, requests } = await stepInPod({ work: { outputSchema }, replies: ['No.'] });
-    expect(await failureOf(executeStep(attemptOf()))).toMatchObject({ reason: 'OutputInvalid', retryable: true });
+    expect(await catchFailure(executeStep(attemptOf()))).toMatchObject({ reason: 'OutputInvalid', retryable: true });
     expect(requests).toHaveLength(3);
     expect(requests[0]!.body).toHaveProperty('response_format.json_schema.schema', outputSchema);
   });
 
   it('rejects an invalid schema before any model call', async () => {
     const { attemptOf, requests } = await stepInPod({ work: { outputSchema: { type: 'objekt' } } });
-    expect(await failureOf(executeStep(attemptOf()))).toMatchObject({
+    expect(await catchFailure(executeStep(attemptOf()))).toMatchObject({
       reason: 'InvalidOutputSchema',
       retryable: false,
     });
@@ -204,7 +204,7 @@ describe('a secret', () => {
     });
     const attempt = attemptOf();
     expect((await executeStep(attempt)).output).toBe('It is [masked].');
-    expect(resultsOf(attempt)).toEqual(['[masked]\n[masked]\n<>\n']);
+    expect(getToolResults(attempt)).toEqual(['[masked]\n[masked]\n<>\n']);
     expect(JSON.stringify(attempt.checkpoints.map(({ messages }) => messages)) + requests[1]!.text).not.toMatch(
       new RegExp(`${token}|${KEY}`),
     );
@@ -223,7 +223,7 @@ describe('a secret', () => {
       replies: [calling(['none', {}]), { status: 401 }, 'Done.'],
     });
     const first = attemptOf();
-    await executeStep(after(first, await failureOf(executeStep(first))));
+    await executeStep(after(first, await catchFailure(executeStep(first))));
     expect(first.checkpoints[0]!.prompt!.user).toContain('Use [masked].');
     expect(requests[2]!.prompt).toContain(`Use ${token}.`);
   });

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import type { Reply } from '../../tests/support/model-server.ts';
-import { failureOf } from '../../tests/support/model.ts';
+import { catchFailure } from '../../tests/support/model.ts';
 import { markersIn, twoLayerLibrary } from '../../tests/support/prompt.ts';
 import { afterEachCheckpoint, calling, stepInPod, type StepOptions } from '../../tests/support/step.ts';
 import { executeStep } from '../steps/execute.ts';
@@ -68,7 +68,7 @@ it.each([
 it('returns a rejected result to the agent with the reason, and uses a retry', async () => {
   const { attemptOf, after, requests } = await reviewedBy([verdict('reject', 'Write the parser.')]);
   const first = attemptOf();
-  const failure = await failureOf(executeStep(first));
+  const failure = await catchFailure(executeStep(first));
   expect(failure).toMatchObject({ reason: 'ReviewRejected', retryable: true });
   const result = await executeStep(after(first, failure));
   expect([result.output, result.concern]).toEqual(['Real work.', undefined]);

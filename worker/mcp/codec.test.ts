@@ -4,7 +4,7 @@ import type { McpTransport } from '../../core/catalog/catalog.ts';
 import { fakeAttempt } from '../../tests/support/attempt.ts';
 import { anyText, objectText } from '../../tests/support/json-text.ts';
 import { startMcpServer } from '../../tests/support/mcp-server.ts';
-import { failureOf } from '../../tests/support/model.ts';
+import { catchFailure } from '../../tests/support/model.ts';
 import { rawStdioServer, startRawHttpServer, type RawServer } from '../../tests/support/raw-mcp-server.ts';
 import { sandboxWith } from '../../tests/support/runner.ts';
 import { runToolCalls } from '../agent/tool-calls.ts';
@@ -190,7 +190,7 @@ describe('a 429', () => {
     const { call } = await open((await startRawHttpServer({ limit: limitMethod('tools/call') })).address);
     expect((await call('{}')).text).toMatch(/limits its rate for longer than 5m: HTTP 429.*changed nothing/);
     const opening = open((await startRawHttpServer({ limit: limitMethod('initialize') })).address);
-    expect(await failureOf(opening)).toMatchObject({ reason: 'McpUnavailable', retryable: true });
+    expect(await catchFailure(opening)).toMatchObject({ reason: 'McpUnavailable', retryable: true });
   });
 
   it('is not retried after the call was cancelled', async () => {

@@ -4,7 +4,7 @@ import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import type { McpTransport } from '../../core/catalog/catalog.ts';
 import { fakeAttempt } from '../../tests/support/attempt.ts';
 import { startMcpServer, type McpServerOptions } from '../../tests/support/mcp-server.ts';
-import { failureOf } from '../../tests/support/model.ts';
+import { catchFailure } from '../../tests/support/model.ts';
 import { isAlive, sandboxWith } from '../../tests/support/runner.ts';
 import { Mask } from '../redact/mask.ts';
 import { LongResults } from '../tools/long-results.ts';
@@ -65,7 +65,7 @@ describe('over HTTP', () => {
   it('waits for a server that starts late, and gives up on one that never does', async () => {
     const { url, port, close } = await startServer();
     await close();
-    expect(await failureOf(open(url, { timeouts: { connectMs: 300 } }))).toMatchObject({
+    expect(await catchFailure(open(url, { timeouts: { connectMs: 300 } }))).toMatchObject({
       reason: 'McpUnavailable',
       retryable: true,
       message: expect.stringMatching(/"notes" was not ready within 300ms: .*ECONNREFUSED/),
@@ -83,8 +83,8 @@ describe('over HTTP', () => {
       retryable: false,
       message: expect.stringContaining(part),
     });
-    expect(await failureOf(open((await startServer({ token: 'other' })).url))).toEqual(refusal('HTTP 401'));
-    expect(await failureOf(open(`${(await startServer()).url}/x`))).toEqual(refusal('HTTP 404'));
+    expect(await catchFailure(open((await startServer({ token: 'other' })).url))).toEqual(refusal('HTTP 401'));
+    expect(await catchFailure(open(`${(await startServer()).url}/x`))).toEqual(refusal('HTTP 404'));
   });
 
   it('makes a call once on a server that has forgotten the session', async () => {
@@ -172,6 +172,6 @@ describe('over stdio', () => {
     [node('setInterval(() => {}, 1000)'), 'McpUnavailable', /within 300ms: it gave no answer in time/, 300],
   ])('says why a server does not start (%#)', async (address, reason, message, connectMs = 60_000) => {
     const opening = open(address, { sandbox: sandboxWith(), timeouts: { connectMs, pingMs: 300 } });
-    expect(await failureOf(opening)).toMatchObject({ reason, message: expect.stringMatching(message) });
+    expect(await catchFailure(opening)).toMatchObject({ reason, message: expect.stringMatching(message) });
   });
 });

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { startMcpServer } from '../../tests/support/mcp-server.ts';
-import { failureOf, KEY } from '../../tests/support/model.ts';
+import { catchFailure, KEY } from '../../tests/support/model.ts';
 import { repository } from '../../tests/support/paths.ts';
-import { calling, resultsOf, stepInPod } from '../../tests/support/step.ts';
+import { calling, getToolResults, stepInPod } from '../../tests/support/step.ts';
 import { executeStep } from '../steps/execute.ts';
 
 const entry = (fields: object) => ({
@@ -28,7 +28,7 @@ it('lets an agent use the real filesystem server beside the built-in tools', asy
   });
   const attempt = attemptOf();
   expect((await executeStep(attempt)).changes).toContain('+héllo');
-  expect(resultsOf(attempt).slice(1)).toEqual(['héllo\n', expect.stringContaining('a.txt\n')]);
+  expect(getToolResults(attempt).slice(1)).toEqual(['héllo\n', expect.stringContaining('a.txt\n')]);
   expect(await attempt.runner.exited).toEqual([0, null]);
 });
 
@@ -59,7 +59,7 @@ it('gives the model distinct valid tool names, calls the server by its own names
     'notes_find',
     expect.stringMatching(/^\w{64}$/),
   ]);
-  expect(resultsOf(attempt)).toEqual(names.map((name) => `${name} [masked]`));
+  expect(getToolResults(attempt)).toEqual(names.map((name) => `${name} [masked]`));
   expect(server.headers[0]).toMatchObject({ 'x-team': 'a' });
   expect(attempt.warnings).toEqual(['The MCP server "notes" uses ${UNSET}, which is not set, so it is empty.']);
 });
@@ -76,7 +76,7 @@ it.each([
     writer: { apiKeyEnv: 'OWN' },
     env: { OPENAI_API_KEY: KEY, ALIAS: `Bearer ${KEY}`, OWN: 'short' },
   });
-  expect(await failureOf(executeStep(attemptOf()))).toEqual({
+  expect(await catchFailure(executeStep(attemptOf()))).toEqual({
     reason,
     retryable: false,
     message: expect.stringContaining(part),

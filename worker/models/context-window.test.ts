@@ -4,7 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { text as readText } from 'node:stream/consumers';
 import { expect, it, onTestFinished } from 'vitest';
 import { chatChunk } from '../../tests/support/model-events.ts';
-import { failureOf } from '../../tests/support/model.ts';
+import { catchFailure } from '../../tests/support/model.ts';
 import { closeServer } from '../../tests/support/ports.ts';
 import { stepInPod, type StepOptions } from '../../tests/support/step.ts';
 import { executeStep } from '../steps/execute.ts';
@@ -69,7 +69,7 @@ const behaviours: Behaviour[] = [
 it.each(behaviours)('fails a task of 70 kB that a server truncates: %j', async (behaviour) => {
   const { attempt, prompts } = await startTruncatingServer(behaviour, { work: { description: prose(70_000) } });
   const window = (behaviour.window ?? 4096).toLocaleString('en-US');
-  expect(await failureOf(executeStep(attempt))).toMatchObject({
+  expect(await catchFailure(executeStep(attempt))).toMatchObject({
     reason: 'ContextOverflow',
     message: expect.stringContaining(`context window of ${window} tokens`),
   });

@@ -2,7 +2,14 @@ import { describe, expect, it, vi } from 'vitest';
 import { fakeAttempt } from '../../tests/support/attempt.ts';
 import { chatChunk } from '../../tests/support/model-events.ts';
 import type { Reply } from '../../tests/support/model-server.ts';
-import { clientOf, failureOf, KEY, question, scriptedModel, scriptedServer } from '../../tests/support/model.ts';
+import {
+  createTestClient,
+  catchFailure,
+  KEY,
+  question,
+  scriptedModel,
+  scriptedServer,
+} from '../../tests/support/model.ts';
 import { freePort } from '../../tests/support/ports.ts';
 import { parseRetryAfterMs, retryDelayMs } from './http.ts';
 import { getReplyText } from './model.ts';
@@ -40,7 +47,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     ['RequestRejected', error(400, 'm does not support tools'), 'does not support tools'],
   ] satisfies [string, Reply, string][])('fails at once as %s on %j', async (reason, reply, words) => {
     const { ask, requests, url } = await scriptedModel([reply], { agent });
-    const failure = await failureOf(ask());
+    const failure = await catchFailure(ask());
     expect(failure).toEqual({ reason, retryable: false, message: expect.stringContaining(words) });
     expect(failure.message).toContain(url);
     expect(requests).toHaveLength(1);
@@ -56,7 +63,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
 
   it('fails retryably after a bounded number of requests', async () => {
     const { ask, requests, waits } = await scriptedModel([error(503, 'Loading model')], { agent });
-    const failure = await failureOf(ask());
+    const failure = await catchFailure(ask());
     expect(failure).toEqual({
       reason: 'ModelUnavailable',
       retryable: true,
@@ -69,7 +76,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     const { ask, requests, waits } = await scriptedModel([{ status: 429, headers: { 'retry-after': '40' } }], {
       agent,
     });
-    expect((await failureOf(ask())).reason).toBe('RateLimited');
+    expect((await catchFailure(ask())).reason).toBe('RateLimited');
     expect(waits).toHaveLength(requests.length);
     expect(waits.every((ms) => ms >= 40_000 && ms < 50_000)).toBe(true);
   });
@@ -100,19 +107,19 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     ['ModelUnavailable', { events: [{ type: 'error', error: { type: 'overloaded_error', message: 'Overloaded' } }] }],
   ] satisfies [string, Reply][])('fails as %s where every reply is %j', async (reason, reply) => {
     const { ask, requests } = await scriptedModel([reply], { agent });
-    expect(await failureOf(ask())).toMatchObject({ reason, retryable: true });
+    expect(await catchFailure(ask())).toMatchObject({ reason, retryable: true });
     expect(requests.length).toBeGreaterThan(1);
   });
 
   it('gives up on a server that never answers', async () => {
     const { ask, attempt } = await scriptedModel(() => new Promise(() => attempt.nudge()), { agent });
-    expect(await failureOf(ask())).toMatchObject({ reason: 'ModelTimeout', retryable: true });
+    expect(await catchFailure(ask())).toMatchObject({ reason: 'ModelTimeout', retryable: true });
   });
 
   it('gives up quickly on a closed port, with the address and advice', async () => {
     const url = `http://127.0.0.1:${await freePort()}`;
-    const { ask, waits } = await clientOf(url, { agent });
-    const { reason, message } = await failureOf(ask());
+    const { ask, waits } = await createTestClient(url, { agent });
+    const { reason, message } = await catchFailure(ask());
     expect(reason).toBe('ModelUnreachable');
     expect(message).toMatch(new RegExp(`${url}/v1 .*ECONNREFUSED.*baseUrl, and that the server is running`));
     expect(waits).toEqual([500, 1000]);
@@ -128,7 +135,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     { status: 200, body: `{${KEY}`, headers: { 'content-type': 'application/json' } },
   ] satisfies Reply[])('never shows a key that the server echoes, case %#', async (reply) => {
     const { ask, attempt } = await scriptedModel([reply], { agent });
-    expect(JSON.stringify([await failureOf(ask()), attempt.warnings, attempt.activities])).not.toContain(
+    expect(JSON.stringify([await catchFailure(ask()), attempt.warnings, attempt.activities])).not.toContain(
       KEY.slice(0, 7),
     );
   });
@@ -137,7 +144,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     const other = await scriptedServer(['ok']);
     const location = `${other.url}/v1/messages`;
     const { ask } = await scriptedModel([{ status: 307, headers: { location } }], { agent });
-    expect(await failureOf(ask())).toMatchObject({
+    expect(await catchFailure(ask())).toMatchObject({
       reason: 'WrongBaseUrl',
       message: expect.stringContaining(location),
     });
@@ -155,18 +162,18 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
 
 it('reads an error that comes in the middle of a stream', async () => {
   const events = [chatChunk({ content: 'Half' }), { error: { code: 400, message: 'Context size has been exceeded.' } }];
-  expect((await failureOf((await scriptedModel([{ events }])).ask())).reason).toBe('ContextOverflow');
+  expect((await catchFailure((await scriptedModel([{ events }])).ask())).reason).toBe('ContextOverflow');
 });
 
 it('says that no key was sent where a server wants one', async () => {
   const { ask, requests } = await scriptedModel([{ status: 401 }], { env: {} });
-  expect((await failureOf(ask())).message).toContain('No key was sent. Set OPENAI_API_KEY');
+  expect((await catchFailure(ask())).message).toContain('No key was sent. Set OPENAI_API_KEY');
   expect(requests[0]!.headers).not.toHaveProperty('authorization');
 });
 
 it('fails at once where the server speaks no TLS', async () => {
   const { url } = await scriptedServer(['ok']);
-  const failure = await failureOf((await clientOf(url.replace('http', 'https'))).ask());
+  const failure = await catchFailure((await createTestClient(url.replace('http', 'https'))).ask());
   expect(failure).toEqual({
     reason: 'ModelUnreachable',
     retryable: false,
@@ -176,7 +183,7 @@ it('fails at once where the server speaks no TLS', async () => {
 
 it('fails instead of waiting for a Retry-After of an hour', async () => {
   const { ask, waits } = await scriptedModel([{ status: 429, headers: { 'retry-after': '3600' } }]);
-  expect(await failureOf(ask())).toMatchObject({ retryable: false, message: expect.stringContaining('60 minutes') });
+  expect(await catchFailure(ask())).toMatchObject({ retryable: false, message: expect.stringContaining('60 minutes') });
   expect(waits).toEqual([]);
 });
 

@@ -3,7 +3,7 @@ import type { Agent } from '../../core/catalog/agent.ts';
 import { agentStep, type FakeAttemptOptions } from '../../tests/support/attempt.ts';
 import type { Reply } from '../../tests/support/model-server.ts';
 import {
-  failureOf,
+  catchFailure,
   historyAfter,
   scriptedModel,
   scriptedServer,
@@ -39,7 +39,7 @@ it.each([
 
 it.each([401, 400, 404])('does not take over after a %i', async (status) => {
   const { ask, spare } = await chain([{ status }], ['spare']);
-  expect((await failureOf(ask())).retryable).toBe(false);
+  expect((await catchFailure(ask())).retryable).toBe(false);
   expect(spare).toEqual([]);
 });
 
@@ -66,7 +66,7 @@ it('has its own price and rate limit', async () => {
 
 it('fails as the last model did where all are down', async () => {
   const { ask } = await chain([{ status: 503 }], [{ status: 429 }]);
-  expect(await failureOf(ask())).toMatchObject({ reason: 'RateLimited', retryable: true });
+  expect(await catchFailure(ask())).toMatchObject({ reason: 'RateLimited', retryable: true });
 });
 
 it("sends each provider its own reasoning and never another's, also in a later attempt", async () => {
@@ -90,5 +90,5 @@ it('fails before any request where a fallback has no key', async () => {
     {},
     { fallbacks: [{ id: 'b', type: 'anthropic' }] },
   );
-  expect(await failureOf(opened)).toMatchObject({ reason: 'MissingKey', message: expect.stringContaining('"b"') });
+  expect(await catchFailure(opened)).toMatchObject({ reason: 'MissingKey', message: expect.stringContaining('"b"') });
 });

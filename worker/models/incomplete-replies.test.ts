@@ -5,7 +5,7 @@ import { addUsage, createEmptyUsage } from '../../core/run/spending.ts';
 import { fakeAttempt } from '../../tests/support/attempt.ts';
 import { chatChunk, messageBlock } from '../../tests/support/model-events.ts';
 import type { Reply } from '../../tests/support/model-server.ts';
-import { failureOf, historyAfter, KEY, question, scriptedServer, weather } from '../../tests/support/model.ts';
+import { catchFailure, historyAfter, KEY, question, scriptedServer, weather } from '../../tests/support/model.ts';
 import { ChatReply } from './chat-reply.ts';
 import { findReplyConcern, getReplyText, type ModelRequest } from './model.ts';
 import { loadModelApi } from './open.ts';
@@ -94,7 +94,7 @@ describe('a truncated or refused reply', () => {
     'in %s, with %s, fails as %s, is counted, and is kept in the transcript',
     async (api, _, reason, reply) => {
       const { ask, attempt } = await createModel(api, [reply as Reply]);
-      expect((await failureOf(ask())).reason).toBe(reason);
+      expect((await catchFailure(ask())).reason).toBe(reason);
       expect(attempt.usages).toMatchObject([{ inputTokens: 10, outputTokens: 5, usd: 20 / 1e6 }]);
       expect(attempt.checkpoints).toMatchObject([
         { thread: `unused reply (${reason})`, messages: [{ role: 'assistant', parts: [{ text: 'My words' }] }] },
@@ -104,7 +104,7 @@ describe('a truncated or refused reply', () => {
 
   it.each(['{"city": "Ro', ''])('fails where it stops at the cap inside the arguments %j', async (input) => {
     const { ask } = await createModel('chat', [{ calls: [{ name: 'weather', input }] }], { maxOutputTokens: 5 });
-    expect((await failureOf(ask())).reason).toBe('OutputLimit');
+    expect((await catchFailure(ask())).reason).toBe('OutputLimit');
   });
 
   it.each(apis)('in %s gets a concern if it stops at exactly the output limit, but not below it', async (api) => {
@@ -257,7 +257,7 @@ describe('a long stream', () => {
       ...deltas,
     ]);
     const { ask, attempt } = await createModel('anthropic', [messages(thinking, { stop_reason: 'end_turn' })]);
-    expect((await failureOf(ask())).reason).toBe('OutputTooLarge');
+    expect((await catchFailure(ask())).reason).toBe('OutputTooLarge');
     expect(attempt.usages).toMatchObject([{ unknown: true }]);
   });
 });

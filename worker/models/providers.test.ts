@@ -1,13 +1,13 @@
 import { describe, expect, it } from 'vitest';
 import type { Agent } from '../../core/catalog/agent.ts';
 import type { Environment } from '../../core/environment.ts';
-import { failureOf } from '../../tests/support/model.ts';
+import { catchFailure } from '../../tests/support/model.ts';
 import { resolveEndpoint } from './providers.ts';
 
 // Resolving an endpoint opens no connection, so these tests may name the real hosts.
 const resolve = (agent: Partial<Agent>, env: Environment = {}) => resolveEndpoint({ id: 'writer', ...agent }, env);
 const refusal = (agent: Partial<Agent>, env?: Environment) =>
-  failureOf(Promise.resolve().then(() => resolve(agent, env)));
+  catchFailure(Promise.resolve().then(() => resolve(agent, env)));
 const keys = { OPENAI_API_KEY: 'o', ANTHROPIC_API_KEY: 'a', HF_TOKEN: 'h' };
 
 describe('the address', () => {

@@ -3,8 +3,8 @@ import { limits } from '../../core/limits.ts';
 import { fakeAttempt } from '../../tests/support/attempt.ts';
 import { chatChunk } from '../../tests/support/model-events.ts';
 import {
-  clientOf,
-  failureOf,
+  createTestClient,
+  catchFailure,
   historyAfter,
   KEY,
   question,
@@ -46,7 +46,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
 
   it("keeps a base URL's prefix and query", async () => {
     const { url, requests } = await scriptedServer(['ok']);
-    await (await clientOf(`${url}/team/?api-version=7`, { agent })).ask();
+    await (await createTestClient(`${url}/team/?api-version=7`, { agent })).ask();
     expect(requests[0]!.path).toBe(`/team/v1/${type === 'openai' ? 'chat/completions' : 'messages'}?api-version=7`);
   });
 
@@ -99,7 +99,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     const { ask, requests, attempt } = await scriptedModel([{ status: 400, body: { detail: 'No system role.' } }], {
       agent,
     });
-    expect((await failureOf(ask({ jsonSchema }))).message).toContain('No system role.');
+    expect((await catchFailure(ask({ jsonSchema }))).message).toContain('No system role.');
     expect([requests.length, attempt.warnings]).toEqual([2, []]);
   });
 });
@@ -110,7 +110,7 @@ describe('the limit on output', () => {
   it('accepts exactly 8 MiB, counted in bytes', async () => {
     const { ask } = await scriptedModel([full, `${full}.`]);
     expect(getReplyText((await ask()).parts) === full).toBe(true);
-    const failure = await failureOf(ask());
+    const failure = await catchFailure(ask());
     expect(failure).toMatchObject({
       reason: 'OutputTooLarge',
       retryable: false,
@@ -120,12 +120,12 @@ describe('the limit on output', () => {
 
   it('ends an endless stream', async () => {
     const { ask } = await scriptedModel([{ text: 'x'.repeat(limits.outputBytes + 1), fault: 'hang' }]);
-    expect((await failureOf(ask())).reason).toBe('OutputTooLarge');
+    expect((await catchFailure(ask())).reason).toBe('OutputTooLarge');
   });
 
   it('applies to echo', async () => {
     const echo = await openModel({ id: 'e', type: 'echo' }, {});
-    expect((await failureOf(echo.call({ system: full, messages: [question] }, fakeAttempt()))).reason).toBe(
+    expect((await catchFailure(echo.call({ system: full, messages: [question] }, fakeAttempt()))).reason).toBe(
       'OutputTooLarge',
     );
   });

@@ -2,7 +2,7 @@ import { ClientRequest } from 'node:http';
 import { LLMock } from '@copilotkit/aimock';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { fakeAttempt } from '../../tests/support/attempt.ts';
-import { failureOf, historyAfter, KEY, question, scriptedServer, weather } from '../../tests/support/model.ts';
+import { catchFailure, historyAfter, KEY, question, scriptedServer, weather } from '../../tests/support/model.ts';
 import { getReplyText, type ModelRequest } from './model.ts';
 import { resolveEndpoint } from './providers.ts';
 import { RemoteModel } from './remote-model.ts';
@@ -71,5 +71,5 @@ it.each([
   ['RateLimited', [created, error('rate_limit_exceeded')]],
 ])('fails as %s on a stream with that ending', async (reason, events) => {
   const { ask } = createClient((await scriptedServer([{ events }])).url);
-  expect(await failureOf(ask())).toMatchObject({ reason });
+  expect(await catchFailure(ask())).toMatchObject({ reason });
 });

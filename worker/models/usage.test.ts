@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { chatChunk, messageBlock } from '../../tests/support/model-events.ts';
 import type { Reply } from '../../tests/support/model-server.ts';
-import { clientOf, failureOf, question, scriptedModel, weather } from '../../tests/support/model.ts';
+import { createTestClient, catchFailure, question, scriptedModel, weather } from '../../tests/support/model.ts';
 import { freePort } from '../../tests/support/ports.ts';
 import { StepPause } from '../attempt/attempt.ts';
 
@@ -50,8 +50,8 @@ describe.each(['openai', 'anthropic'] as const)('a request of type %s', (type) =
   });
 
   it('that reaches no server is unspent', async () => {
-    const { ask, attempt } = await clientOf(`http://127.0.0.1:${await freePort()}`, { agent: { type } });
-    await failureOf(ask());
+    const { ask, attempt } = await createTestClient(`http://127.0.0.1:${await freePort()}`, { agent: { type } });
+    await catchFailure(ask());
     expect(attempt.permits.map(({ unspent }) => unspent)).toEqual([true, true, true]);
   });
 });

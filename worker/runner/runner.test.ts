@@ -4,7 +4,7 @@ import { PassThrough } from 'node:stream';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { MiB } from '../../core/limits.ts';
 import { fakeAttempt } from '../../tests/support/attempt.ts';
-import { failureOf } from '../../tests/support/model.ts';
+import { catchFailure } from '../../tests/support/model.ts';
 import { isAlive, listeningRunner, runnerProgram, sandboxWith } from '../../tests/support/runner.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { dialRunner, RunnerClient, spawnRunner } from './client.ts';
@@ -110,7 +110,10 @@ describe('a process tree', () => {
     child.kill('SIGTERM');
     expect(await exited).toEqual([0, null]);
     await expect.poll(() => isAlive(pid), { timeout: 10_000 }).toBe(false);
-    expect(await failureOf(run(runner, script('true')))).toMatchObject({ reason: 'ToolRunnerLost', retryable: true });
+    expect(await catchFailure(run(runner, script('true')))).toMatchObject({
+      reason: 'ToolRunnerLost',
+      retryable: true,
+    });
   });
 
   it('ends when the attempt is aborted', async () => {
@@ -131,5 +134,8 @@ it.each([
   const input = new PassThrough();
   const running = run(new RunnerClient(input, new PassThrough(), 50), script('true'), 50);
   input.write(said);
-  expect(await failureOf(running)).toMatchObject({ reason: 'ToolRunnerLost', message: expect.stringContaining(why) });
+  expect(await catchFailure(running)).toMatchObject({
+    reason: 'ToolRunnerLost',
+    message: expect.stringContaining(why),
+  });
 });

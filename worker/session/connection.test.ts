@@ -4,12 +4,12 @@ import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import { status } from '@grpc/grpc-js';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import type { WorkerSettings } from '../../core/run/worker-settings.ts';
-import { startAssigner } from '../../tests/bench/start/assigner.ts';
+import { startFakeController } from '../../tests/bench/start/fake-controller.ts';
 import { connectToController, isAuthError } from './connection.ts';
 
 /** A real gRPC server behind a TCP relay that can stop forwarding, as when a node loses power. */
 async function relayed() {
-  const assigner = await startAssigner();
+  const assigner = await startFakeController();
   const sockets: Socket[] = [];
   const relay = createServer((near) => {
     const far = connect(Number(assigner.settings.controller.address.split(':')[1]), '127.0.0.1');
@@ -47,7 +47,7 @@ it('ignores the proxy variables, which are meant for model calls', async () => {
   let proxied = 0;
   const proxy = createServer((socket) => (proxied++, socket.destroy()));
   await once(proxy.listen(0, '127.0.0.1'), 'listening');
-  const assigner = await startAssigner();
+  const assigner = await startFakeController();
   onTestFinished(() => (vi.unstubAllEnvs(), proxy.close(), assigner.close()));
   for (const name of ['grpc_proxy', 'https_proxy', 'http_proxy']) {
     vi.stubEnv(name, `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`);
@@ -60,7 +60,7 @@ it('ignores the proxy variables, which are meant for model calls', async () => {
 });
 
 it('delivers every report once and in order, however they are split into batches', async () => {
-  const assigner = await startAssigner();
+  const assigner = await startFakeController();
   const stream = await connectToController(assigner.settings, assigner.settings.controller.address);
   onTestFinished(() => (stream.close(), assigner.close()));
   const sequences = Array.from({ length: 50 }, (_, at) => at + 1);

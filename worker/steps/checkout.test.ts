@@ -6,11 +6,11 @@ import { readConfigMaps, type ConfigMap } from '../../core/catalog/pack/config-m
 import type { Environment } from '../../core/environment.ts';
 import type { WorkspaceSource } from '../../core/run/assignment.ts';
 import { GIT_USER } from '../../tests/support/git-server.ts';
-import { failureOf } from '../../tests/support/model.ts';
+import { catchFailure } from '../../tests/support/model.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { serveGit, sh, WorkspaceRun } from '../../tests/support/workspace.ts';
 
-const refusal = (source: WorkspaceSource, env?: Environment) => failureOf(WorkspaceRun.of(source, env));
+const refusal = (source: WorkspaceSource, env?: Environment) => catchFailure(WorkspaceRun.of(source, env));
 const permanent = (reason: string, text: string) => ({
   reason,
   retryable: false,

@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { failureOf } from '../../tests/support/model.ts';
+import { catchFailure } from '../../tests/support/model.ts';
 import { scratch } from '../../tests/support/scratch.ts';
-import { logOf, stepInPod, type StepOptions } from '../../tests/support/step.ts';
+import { getLogText, stepInPod, type StepOptions } from '../../tests/support/step.ts';
 import { executeStep } from './execute.ts';
 
 const workspace = { ancestors: [] };
@@ -17,14 +17,14 @@ describe("a failed command's output", () => {
   it.each([{ script: tests }, coder(tests), { script: 'true', work: { verify: tests } }])(
     'includes both streams: %j',
     async (options) => {
-      const lines = (await failureOf(run(options))).output?.split('\n');
+      const lines = (await catchFailure(run(options))).output?.split('\n');
       expect(lines).toHaveLength(63);
       expect(lines).toEqual(expect.arrayContaining(['FAIL login', '1 failed', 'PASS a test with the number 60']));
     },
   );
 
   it('is included if it does not match the schema', async () => {
-    const failure = await failureOf(
+    const failure = await catchFailure(
       run({ script: 'echo why >&2; printf []', work: { outputSchema: { type: 'object' } } }),
     );
     expect(failure).toMatchObject({ reason: 'OutputInvalid', output: 'why\n[]' });
@@ -34,15 +34,17 @@ describe("a failed command's output", () => {
     const go = join(scratch(), 'go');
     const script = `printf "one "; echo "$A_TOKEN" >&2; until [ -e ${go} ]; do sleep 0.01; done; printf "line\\r\\nend"; exit 1`;
     const attempt = (await stepInPod({ script, secrets: { 's/A_TOKEN': 'abcd-1234' } })).attemptOf();
-    const failure = failureOf(executeStep(attempt));
-    await expect.poll(() => logOf(attempt), { timeout: 30_000 }).toBe('[masked]\n');
+    const failure = catchFailure(executeStep(attempt));
+    await expect.poll(() => getLogText(attempt), { timeout: 30_000 }).toBe('[masked]\n');
     writeFileSync(go, '');
     const { output } = await failure;
     expect(output).toBe('[masked]\none line\r\nend');
   });
 
   it('says if it is truncated or is not UTF-8', async () => {
-    const { output, message } = await failureOf(run({ script: String.raw`printf 'first \377\n'; seq 100000; exit 1` }));
+    const { output, message } = await catchFailure(
+      run({ script: String.raw`printf 'first \377\n'; seq 100000; exit 1` }),
+    );
     expect(output).toMatch(/^first \uFFFD\n1\n[^]+\n\[Cut: [\d,]+ characters left out here\.\]\n[^]+\n100000\n$/);
     expect(message).toContain('not UTF-8');
   });
@@ -67,7 +69,7 @@ describe.each([
     [String.raw`printf 'caf\351'`, 'OutputNotText'],
     ['yes', 'OutputTooLarge'],
   ])("is rejected if it can't be kept exactly: %s", async (script, reason) => {
-    expect(await failureOf(run(stepThatRuns(script)))).toMatchObject({ reason });
+    expect(await catchFailure(run(stepThatRuns(script)))).toMatchObject({ reason });
   });
 });
 
@@ -79,7 +81,7 @@ describe('a coding agent', () => {
     [`echo '{"type":"result","is_error":true,"result":"No credit"}'`, 'No credit'],
   ])('fails if it exits 0 with no answer and no change: %s', async (command, said) => {
     for (const options of [coder(command), { ...coder(command), workspace: undefined }]) {
-      const failure = await failureOf(run(options));
+      const failure = await catchFailure(run(options));
       expect(failure).toMatchObject({ reason: 'CodingAgentFailed', message: expect.stringContaining(said) });
     }
   });
@@ -89,7 +91,7 @@ describe('a coding agent', () => {
     'AuthenticationError: bad API key',
     '{"error":{"message":"No credit"}}',
   ])('fails if it changes a file and then prints only the error %s', async (error) => {
-    const failure = await failureOf(run(coder(`touch a; echo '${error}'`)));
+    const failure = await catchFailure(run(coder(`touch a; echo '${error}'`)));
     expect(failure).toMatchObject({ reason: 'CodingAgentFailed', message: expect.stringContaining(error) });
   });
 

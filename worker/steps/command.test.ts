@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { KiB, limits, MiB } from '../../core/limits.ts';
-import { failureOf, KEY } from '../../tests/support/model.ts';
+import { catchFailure, KEY } from '../../tests/support/model.ts';
 import { skillMd } from '../../tests/support/prompt.ts';
 import { scratch } from '../../tests/support/scratch.ts';
-import { logOf, stepInPod, type StepOptions } from '../../tests/support/step.ts';
+import { getLogText, stepInPod, type StepOptions } from '../../tests/support/step.ts';
 import { executeStep } from './execute.ts';
 
 const workspace = { ancestors: [] };
@@ -22,7 +22,7 @@ describe('a run step', () => {
       workspace,
     });
     expect(await result).toEqual({ output: 'é\r\n', changes: expect.stringContaining('+x') });
-    expect(logOf(attempt)).toBe('note\n');
+    expect(getLogText(attempt)).toBe('note\n');
   });
 
   it('runs under the interpreter that its first line names', async () => {
@@ -57,7 +57,7 @@ describe('a run step', () => {
     [{ script: 'true', secrets: { 's/A': `${KEY}\n` }, env: { HF_TOKEN: KEY } }, 'SecretRefused', false, 'HF_TOKEN'],
   ])('fails: %j', async (options, reason, retryable, part) => {
     const { result } = await runStep(options);
-    expect(await failureOf(result)).toMatchObject({ reason, retryable, message: expect.stringContaining(part) });
+    expect(await catchFailure(result)).toMatchObject({ reason, retryable, message: expect.stringContaining(part) });
   });
 
   it.each([
@@ -76,8 +76,8 @@ describe('a run step', () => {
   it('limits the size of its log, with a warning', async () => {
     const { attempt, result } = await runStep({ script: `yes | head -c ${3 * MiB} >&2; echo last >&2` });
     await result;
-    expect(logOf(attempt).length).toBeLessThan(MiB + 65 * KiB);
-    expect(logOf(attempt).slice(MiB)).toMatch(/^\n\[Cut: [\d,]+ characters left out here\.\]\n[y\n]+last\n$/);
+    expect(getLogText(attempt).length).toBeLessThan(MiB + 65 * KiB);
+    expect(getLogText(attempt).slice(MiB)).toMatch(/^\n\[Cut: [\d,]+ characters left out here\.\]\n[y\n]+last\n$/);
     expect(attempt.warnings).toEqual([expect.stringContaining('keeps only the first 1 MiB and the last 64 KiB')]);
   });
 });
@@ -109,7 +109,7 @@ describe('a coding agent', () => {
     );
     const lost = attemptOf();
     const cut = executeStep(lost);
-    await expect.poll(() => existsSync(go) && logOf(lost), { timeout: 30_000 }).toBe('thinking\n');
+    await expect.poll(() => existsSync(go) && getLogText(lost), { timeout: 30_000 }).toBe('thinking\n');
     expect(lost.activities).toContain('coding agent');
     lost.abort(new Error('evicted'));
     await expect(cut).rejects.toThrow('evicted');
@@ -133,7 +133,7 @@ describe('a coding agent', () => {
     const verify = 'echo "only $(wc -l < a)"; [ $(wc -l < a) = 2 ]';
     const { attemptOf, after } = await stepInPod({ ...coder('cat; echo x >> a'), ...skill, work: { verify } });
     const first = attemptOf();
-    const second = after(first, await failureOf(executeStep(first)));
+    const second = after(first, await catchFailure(executeStep(first)));
     const result = await executeStep(second);
     expect(result.output).toMatch(/PLAYBOOK.*Your work failed this check.*only +1/s);
     expect(await executeStep(after(second))).toEqual(result);

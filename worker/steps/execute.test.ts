@@ -10,7 +10,7 @@ import { takeCatalogSnapshot } from '../../core/catalog/pack/write.ts';
 import { agentStep, fakeAttempt, type FakeAttemptOptions } from '../../tests/support/attempt.ts';
 import { llamaServer, startLlama } from '../../tests/support/llama.ts';
 import type { SeenRequest } from '../../tests/support/model-server.ts';
-import { failureOf, KEY, scriptedServer, type Script } from '../../tests/support/model.ts';
+import { catchFailure, KEY, scriptedServer, type Script } from '../../tests/support/model.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { executeStep } from './execute.ts';
 
@@ -124,7 +124,7 @@ describe('the error playbook', () => {
   it('is in the prompt of a retry that has no turn to keep', async () => {
     const { createAttempt, requests } = await served([{}, 'Done.']);
     const first = createAttempt();
-    const retry = createAttempt({ failures: [await failureOf(executeStep(first))], checkpoints: first.checkpoints });
+    const retry = createAttempt({ failures: [await catchFailure(executeStep(first))], checkpoints: first.checkpoints });
     await executeStep(retry);
     expect(requests.map(({ prompt }) => times(prompt, 'PLAYBOOK TEXT'))).toEqual([0, 1]);
     expect(retry.checkpoints[0]!.prompt!.user).toBe(requests[1]!.prompt);
@@ -133,9 +133,9 @@ describe('the error playbook', () => {
   it('is sent once to a retry that resumes under the same prompt', async () => {
     const { createAttempt, requests } = await served([read('deploy'), {}, {}, 'Done.']);
     const first = createAttempt();
-    await failureOf(executeStep(first));
+    await catchFailure(executeStep(first));
     const second = createAttempt({ failures: [crash], checkpoints: first.checkpoints });
-    await failureOf(executeStep(second));
+    await catchFailure(executeStep(second));
     await executeStep(
       createAttempt({ failures: [crash, crash], checkpoints: [...first.checkpoints, ...second.checkpoints] }),
     );
@@ -162,7 +162,7 @@ describe('a permanent failure', () => {
       'Whole.',
     ]);
     const first = createAttempt();
-    expect((await failureOf(executeStep(first))).reason).toBe('OutputLimit');
+    expect((await catchFailure(executeStep(first))).reason).toBe('OutputLimit');
     expect(first.usages).toEqual([{ model: 'gpt-4o-mini', inputTokens: 7, outputTokens: 3 }]);
     expect((await executeStep(createAttempt({ checkpoints: first.checkpoints }))).output).toBe('Whole.');
   });
@@ -172,7 +172,7 @@ describe('a permanent failure', () => {
     ['SkillGated', 'TEAM_TOKEN', {}, { skills: ['gated'] }],
   ])('%s comes before any request, and names %s', async (reason, variable, agent, spec) => {
     const { createAttempt, requests } = await served(['Done.'], agent, spec);
-    expect(await failureOf(executeStep(createAttempt()))).toEqual({
+    expect(await catchFailure(executeStep(createAttempt()))).toEqual({
       reason,
       retryable: false,
       message: expect.stringContaining(variable),
@@ -192,7 +192,7 @@ describe('a permanent failure', () => {
         { skillsOnDemand: ['deploy'] },
       );
       for (const position of pin[which]) damage(join(folder, pin.parts[position]!));
-      const failure = await failureOf(executeStep(createAttempt()));
+      const failure = await catchFailure(executeStep(createAttempt()));
       expect(failure).toEqual({ reason: 'CatalogCorrupt', retryable: false, message: expect.stringContaining(words) });
     }
   });

@@ -9,7 +9,7 @@ import { agentStep, fakeAttempt, type FakeAttemptOptions } from '../../tests/sup
 import { llamaServer, startLlama } from '../../tests/support/llama.ts';
 import { startModelServer } from '../../tests/support/model-server.ts';
 import { sample, samples } from '../../tests/support/paths.ts';
-import { catalogOf, providerFile, skillEntryFile, skillMdFile } from '../../tests/support/skills.ts';
+import { loadTestCatalog, providerFile, skillEntryFile, skillMdFile } from '../../tests/support/skills.ts';
 import { openModel } from '../models/open.ts';
 import { runPlanStep } from './plan.ts';
 
@@ -32,7 +32,7 @@ const GOOD = JSON.stringify({
 const BAD = '{"steps": [{"description": "x", "agent_provider_id": "ghost"}]}';
 
 const smallCatalog = (...more: Record<string, string>[]) =>
-  catalogOf(
+  loadTestCatalog(
     skillEntryFile('release_process', {
       description: 'LONG_DESCRIPTION',
       planner_hint: 'Attach to ship.',

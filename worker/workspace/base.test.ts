@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, it } from 'vitest';
 import { GIT_USER } from '../../tests/support/git-server.ts';
-import { failureOf } from '../../tests/support/model.ts';
+import { catchFailure } from '../../tests/support/model.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { filesIn, runOn, serveGit, sh, WorkspaceRun } from '../../tests/support/workspace.ts';
 
@@ -64,7 +64,7 @@ it('records a link to a folder outside as a link, and nothing behind it', async 
 
   const { dir, finish } = await run.open('b');
   sh(outside, `rm -r ${dir}; ln -s ${outside} ${dir}`);
-  expect((await failureOf(finish())).reason).toBe('WorkspaceRemoved');
+  expect((await catchFailure(finish())).reason).toBe('WorkspaceRemoved');
 });
 
 it('leaves the password in no file', async () => {

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { gitIn } from '../../tests/support/git-server.ts';
-import { failureOf } from '../../tests/support/model.ts';
+import { catchFailure } from '../../tests/support/model.ts';
 import { writeFiles } from '../../tests/support/scratch.ts';
 import { filesIn, runOn, serveGit, sh, WorkspaceRun } from '../../tests/support/workspace.ts';
 
@@ -23,7 +23,7 @@ it.each(projectEdits)(
   "includes the project's files in .agents/ in the patch and the scope check: %s",
   async (script) => {
     const { run, server } = await runOn(project);
-    expect((await failureOf(run.step('a', script, { scope: [] }))).reason).toBe('OutOfScope');
+    expect((await catchFailure(run.step('a', script, { scope: [] }))).reason).toBe('OutOfScope');
     const { files } = await run.step('a', script);
     await run.step('notes', 'echo note | tee .agents/plan.md > .agents/results/a.md', { scope: [] });
     gitIn(server.dir, ['apply'], await run.patch());
@@ -34,7 +34,7 @@ it.each(projectEdits)(
 it("fails the run's patch on a conflict in a tracked file of .agents/", async () => {
   const { run } = await runOn(project);
   for (const id of ['a', 'b']) await run.step(id, `echo ${id} > .agents/skills/tone/SKILL.md`);
-  expect((await failureOf(run.patch())).reason).toBe('MergeConflict');
+  expect((await catchFailure(run.patch())).reason).toBe('MergeConflict');
 });
 
 it('tells the agent at once, and warns, of an ignored file that edit wrote', async () => {

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { failureOf } from '../../tests/support/model.ts';
+import { catchFailure } from '../../tests/support/model.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { runOn, WorkspaceRun } from '../../tests/support/workspace.ts';
 
@@ -70,14 +70,14 @@ it.each([
     retryable: false,
     message: expect.stringContaining(`conflict, in ${file} (steps "one" and "other"). `),
   };
-  expect(await failureOf(run.filesAfter('later', 'bystander', 'other'))).toEqual(failure);
-  expect(await failureOf(run.patch())).toEqual(failure);
+  expect(await catchFailure(run.filesAfter('later', 'bystander', 'other'))).toEqual(failure);
+  expect(await catchFailure(run.patch())).toEqual(failure);
 });
 
 it("fails a step on a conflict in .agents/, but not the run's patch", async () => {
   const run = new WorkspaceRun({});
   for (const id of ['a', 'b', 'c']) run.record(id, [], creating('.agents/notes', id) + creating(id));
-  expect((await failureOf(run.filesAfter('a', 'b'))).message).toContain('".agents/notes" (steps "a" and "b")');
+  expect((await catchFailure(run.filesAfter('a', 'b'))).message).toContain('".agents/notes" (steps "a" and "b")');
   expect((await run.patch()).match(/^\+\+\+ .*/gm)).toEqual(['+++ b/a', '+++ b/b', '+++ b/c']);
 });
 

@@ -1,8 +1,8 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
 import type { FakeAttempt } from '../../tests/support/attempt.ts';
 import { startMcpServer } from '../../tests/support/mcp-server.ts';
-import { failureOf } from '../../tests/support/model.ts';
-import { afterEachCheckpoint, calling, resultsOf, stepInPod, type StepOptions } from '../../tests/support/step.ts';
+import { catchFailure } from '../../tests/support/model.ts';
+import { afterEachCheckpoint, calling, getToolResults, stepInPod, type StepOptions } from '../../tests/support/step.ts';
 import { StepPause } from '../attempt/attempt.ts';
 import { executeStep } from '../steps/execute.ts';
 
@@ -35,7 +35,7 @@ describe('a change that holds a secret', () => {
     ["an empty file's name", 'touch "$NPM_TOKEN"'],
     ['a note', 'mkdir .agents; echo "$NPM_TOKEN" > .agents/a.md'],
   ])('is refused, as %s', async (_, script) => {
-    const failure = await failureOf(executeStep((await stepWith({ script })).attemptOf()));
+    const failure = await catchFailure(executeStep((await stepWith({ script })).attemptOf()));
     expect(failure).toMatchObject({ reason: 'ChangesHoldSecret', retryable: false });
     expect(failure.message).not.toContain(TOKEN);
   });
@@ -44,7 +44,7 @@ describe('a change that holds a secret', () => {
     const replies = [shell('echo "$NPM_TOKEN" >> .npmrc; echo kept > b'), shell('sed -i 2d .npmrc'), 'Done.'];
     const attempt = (await stepAfter('echo a=1 > .npmrc', { tools, replies })).attemptOf();
     const { changes } = await executeStep(attempt);
-    expect(resultsOf(attempt)).toEqual([
+    expect(getToolResults(attempt)).toEqual([
       expect.stringContaining('".npmrc" hold a secret'),
       expect.not.stringContaining('secret'),
     ]);
@@ -79,7 +79,7 @@ describe('a change that holds a secret', () => {
   it('fails an agent that leaves it', async () => {
     const replies = [shell('echo "$NPM_TOKEN" > a'), 'Done.', 'Done.', 'Done.'];
     const attempt = (await stepWith({ tools, replies })).attemptOf();
-    expect(await failureOf(executeStep(attempt))).toMatchObject({ reason: 'ChangesHoldSecret', retryable: false });
+    expect(await catchFailure(executeStep(attempt))).toMatchObject({ reason: 'ChangesHoldSecret', retryable: false });
     expect(stored(attempt)).toBe('');
   });
 
@@ -94,7 +94,7 @@ describe('a change that holds a secret', () => {
   it('fails a coding agent that leaves it', async () => {
     const command = 'echo "$NPM_TOKEN" > a; echo Done';
     const attempt = (await stepWith({ writer: { type: 'command', command } })).attemptOf();
-    expect(await failureOf(executeStep(attempt))).toMatchObject({ reason: 'ChangesHoldSecret' });
+    expect(await catchFailure(executeStep(attempt))).toMatchObject({ reason: 'ChangesHoldSecret' });
     expect(stored(attempt)).toBe('');
   });
 
@@ -146,7 +146,7 @@ describe('no mask reaches a file', () => {
     const upTo = whole.checkpoints.findIndex(({ messages }) => messages.some(({ role }) => role === 'tool'));
     const resumed = step.after({ ...whole, checkpoints: whole.checkpoints.slice(0, upTo + 1) });
     expect((await executeStep(resumed)).changes).toBeUndefined();
-    for (const attempt of [whole, resumed]) expect(resultsOf(attempt).at(-1)).toContain('The call was not made');
+    for (const attempt of [whole, resumed]) expect(getToolResults(attempt).at(-1)).toContain('The call was not made');
   });
 
   it('through an MCP call', async () => {
@@ -168,7 +168,7 @@ describe('no mask reaches a file', () => {
   ])('through a later step that is given %j', async (dependency) => {
     const writer = { type: 'command', command: 'cp "$SKILLWAVE_CONTEXT" a; echo Done' } as const;
     const step = await stepWith({ writer, dependencies: [dependency], secrets: {} });
-    expect(await failureOf(executeStep(step.attemptOf()))).toMatchObject({ reason: 'ChangesHoldMask' });
+    expect(await catchFailure(executeStep(step.attemptOf()))).toMatchObject({ reason: 'ChangesHoldMask' });
   });
 
   it('unless it is literal text, also after a lost pod', async () => {
@@ -203,7 +203,10 @@ describe('a script after a step whose output is masked', () => {
 
   it('fails before it starts where it reads the outputs', async () => {
     const step = await stepWith({ script: 'cat "$SKILLWAVE_CONTEXT"', dependencies });
-    expect(await failureOf(executeStep(step.attemptOf()))).toMatchObject({ reason: 'InputMasked', retryable: false });
+    expect(await catchFailure(executeStep(step.attemptOf()))).toMatchObject({
+      reason: 'InputMasked',
+      retryable: false,
+    });
   });
 
   it('otherwise runs, and its programs do not receive that output', async () => {

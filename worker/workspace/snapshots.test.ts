@@ -3,7 +3,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { KiB } from '../../core/limits.ts';
-import { failureOf } from '../../tests/support/model.ts';
+import { catchFailure } from '../../tests/support/model.ts';
 import { writeFiles } from '../../tests/support/scratch.ts';
 import { filesIn, runOn, WorkspaceRun } from '../../tests/support/workspace.ts';
 
@@ -82,5 +82,7 @@ it('merges a branch that diverged before a snapshot, and names the steps in a co
 
   expect(await run.filesAfter('c6', 'fits')).toEqual({ shared: '1\n2\n3\n4\nfits\n', big: buildContent('6') });
   expect(run.sent.at(-1)).not.toContain(run.done[1]!.changes);
-  expect((await failureOf(run.filesAfter('c6', 'clashes'))).message).toContain('"shared" (steps "c0" and "clashes")');
+  expect((await catchFailure(run.filesAfter('c6', 'clashes'))).message).toContain(
+    '"shared" (steps "c0" and "clashes")',
+  );
 });

@@ -6,7 +6,7 @@ import { expect, it } from 'vitest';
 import { MiB } from '../../core/limits.ts';
 import { fakeAttempt } from '../../tests/support/attempt.ts';
 import { gitIn } from '../../tests/support/git-server.ts';
-import { failureOf } from '../../tests/support/model.ts';
+import { catchFailure } from '../../tests/support/model.ts';
 import { writeFiles } from '../../tests/support/scratch.ts';
 import { filesIn, runOn, sh, WorkspaceRun } from '../../tests/support/workspace.ts';
 import { openWorkspace } from './workspace.ts';
@@ -186,7 +186,7 @@ it.each([
   [[], 'chmod +x src/a.ts; rm README.md', '"README.md", "src/a.ts", though its scope is []'],
 ])('refuses changes outside the scope %j: %s', async (scope, script, named) => {
   const { run } = await runOn({ 'src/a.ts': 'a\n', 'src2/a.ts': 'b\n', 'README.md': 'c\n' });
-  expect(await failureOf(run.step('edit', script, { scope }))).toEqual({
+  expect(await catchFailure(run.step('edit', script, { scope }))).toEqual({
     reason: 'OutOfScope',
     retryable: false,
     message: expect.stringContaining(`Step "edit" changed ${named}`),
@@ -212,7 +212,7 @@ it.each([
   writeFiles(dir, { 'dist/big.txt': 'x'.repeat(size), 'small.txt': 'small\n' });
   expect(await delta()).toBeUndefined();
   expect(run.warnings).toEqual([expect.stringMatching(/^A turn's files were not checkpointed/)]);
-  expect(await failureOf(finish())).toMatchObject({
+  expect(await catchFailure(finish())).toMatchObject({
     reason: 'ChangesTooLarge',
     message: expect.stringContaining(named),
   });
@@ -224,7 +224,7 @@ it.skipIf(process.getuid?.() === 0)('names a file that it may not read', { tags:
   const { run } = await runOn({});
   const { dir, finish } = await run.open('a');
   chmodSync(join(writeFiles(dir, { locked: 'x' }), 'locked'), 0);
-  expect(await failureOf(finish())).toMatchObject({
+  expect(await catchFailure(finish())).toMatchObject({
     reason: 'FileUnreadable',
     message: expect.stringContaining('"locked"'),
   });
@@ -236,6 +236,6 @@ it("quotes nothing of a worker's file that a repository in the workspace links t
   const key = join(writeFiles(env.SKILLWAVE_PRIVATE_DIR!, { key: 'only-the-worker-reads-this' }), 'key');
   sh(dir, 'rm nested; git init --quiet nested');
   symlinkSync(key, join(dir, 'nested/.git/packed-refs'));
-  const failure = await failureOf(delta());
+  const failure = await catchFailure(delta());
   expect(failure).toMatchObject({ reason: 'FileUnreadable', message: expect.not.stringContaining('only-the-worker') });
 });

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { repository } from '../../../tests/support/paths.ts';
 import { scratch } from '../../../tests/support/scratch.ts';
-import { said, skillEntry, skillMd } from '../../../tests/support/skills.ts';
+import { formatProblems, skillEntry, skillMd } from '../../../tests/support/skills.ts';
 import { estimateTokens } from '../../prompt/tokens.ts';
 import { lintFolder } from './lint.ts';
 
@@ -22,11 +22,15 @@ it.each([
   ['name: a\ndescription: Good for: mail', /^warning: a\/SKILL.md:3:14: the frontmatter is not valid YAML/],
   ['name: a\ndescription: Closes #12 now', /^warning: a\/SKILL.md:3: .*drops part of it/],
 ])('checks frontmatter against the specification (%#)', (fields, problem) => {
-  expect(said(lint({ 'a/SKILL.md': `---\n${fields}\n---\nText.` }))).toEqual([expect.stringMatching(problem)]);
+  expect(formatProblems(lint({ 'a/SKILL.md': `---\n${fields}\n---\nText.` }))).toEqual([
+    expect.stringMatching(problem),
+  ]);
 });
 
 it.each(['Upper', 'a--b', 'a_b', 'a-', 'a'.repeat(65)])('refuses the name %s', (name) => {
-  expect(said(lint({ [`${name}/SKILL.md`]: skillMd(name) }))).toEqual([expect.stringMatching(/^error: .*the name/)]);
+  expect(formatProblems(lint({ [`${name}/SKILL.md`]: skillMd(name) }))).toEqual([
+    expect.stringMatching(/^error: .*the name/),
+  ]);
 });
 
 it('counts a description in characters, and passes one at the limit', () => {
@@ -47,7 +51,7 @@ it('reports each broken link at its line, and ignores examples, URLs and valid l
     'a/resources/check.md': 'Check.',
     '_shared/s.md': 'Each skill has `resources/protocol.md`.',
   });
-  expect(said(found)).toEqual([
+  expect(formatProblems(found)).toEqual([
     expect.stringMatching(/^error: a\/SKILL.md:7: "resources\/chek.md" leads to no file.*Did you mean "check.md"/),
     expect.stringMatching(/^warning: a\/SKILL.md:8: "resources\/gone.md" looks like.*This is a guess/),
     expect.stringMatching(/^error: a\/SKILL.md:9: "..\/..\/far.md" is outside the catalog/),
@@ -66,7 +70,7 @@ it.each([
 
 it('says that a path in backticks is a guess, also after a sentence with an example', () => {
   const found = lint({ 'a/SKILL.md': skillMd('a', 'Use a tool such as `jq`. Then read `references/api.md`.') });
-  expect(said(found)).toEqual([expect.stringMatching(/^warning: .*"references\/api.md" .*This is a guess/)]);
+  expect(formatProblems(found)).toEqual([expect.stringMatching(/^warning: .*"references\/api.md" .*This is a guess/)]);
 });
 
 it('warns of a body that is empty, long, or cut by its cap', () => {
@@ -75,7 +79,7 @@ it('warns of a body that is empty, long, or cut by its cap', () => {
     'b/SKILL.md': skillMd('b', 'Line.\n'.repeat(501), 'News.'),
     'c.yaml': skillEntry('c', `content: {body: ${'x'.repeat(101)}}\ninject: {max_chars: 100}`),
   });
-  expect(said(found)).toEqual([
+  expect(formatProblems(found)).toEqual([
     expect.stringContaining('"a" is empty'),
     expect.stringContaining('"b" is long: 501 lines'),
     expect.stringContaining('101 characters, and its inject.max_chars cuts it at 100'),
@@ -88,7 +92,7 @@ it('warns of descriptions that differ only in wording', () => {
     'b/SKILL.md': skillMd('b', 'Text.', 'Use when reviewing a pull request to find a bug or a missing test.'),
     'c/SKILL.md': skillMd('c', 'Text.', 'Reviews contracts for missing clauses.'),
   });
-  expect(said(found)).toEqual([expect.stringMatching(/^warning: b\/SKILL.md: .*"b" and "a" are too alike/)]);
+  expect(formatProblems(found)).toEqual([expect.stringMatching(/^warning: b\/SKILL.md: .*"b" and "a" are too alike/)]);
 });
 
 it('gives the cost of each part of a skill, and none for binary files', () => {

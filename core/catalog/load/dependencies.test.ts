@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { catalogOf, said, skillMd } from '../../../tests/support/skills.ts';
+import { loadTestCatalog, formatProblems, skillMd } from '../../../tests/support/skills.ts';
 import { MiB } from '../../limits.ts';
 import { withPathsOnDisk } from '../skill-files.ts';
 
@@ -15,7 +15,7 @@ const library = {
   'p/skills/other/scripts/y.py': 'open(HERE / "assets" / "t.csv")',
   'p/skills/other/assets/t.csv': '',
 };
-const load = (body: string, more = {}) => catalogOf(library, { 'p/skills/a/SKILL.md': skillMd('a', body) }, more);
+const load = (body: string, more = {}) => loadTestCatalog(library, { 'p/skills/a/SKILL.md': skillMd('a', body) }, more);
 
 const PLUGIN = '$SKILLWAVE_SKILLS/.libraries/a/p';
 const ofX = ['p/lib/tides.py', 'p/scripts/helper.py', 'p/scripts/x.py'];
@@ -60,7 +60,7 @@ it.each([
   '../other/scripts/gone.py',
 ])('reports %s as missing, and leaves it as written', (path) => {
   const catalog = load(`Run ${path} now`);
-  expect(said(catalog)).toEqual([expect.stringContaining(`a step will not have: ${path}.`)]);
+  expect(formatProblems(catalog)).toEqual([expect.stringContaining(`a step will not have: ${path}.`)]);
   expect(withPathsOnDisk(path, catalog.skills.get('a')!)).toBe(path);
 });
 
@@ -72,7 +72,7 @@ it.each([
   ['# Usage: sh skills/a/scripts/own.sh', []],
 ])("reports a path that a script will not find from the step's directory: %s", (script, missing) => {
   const catalog = load('Run scripts/own.sh', { 'p/skills/a/scripts/own.sh': script });
-  expect(said(catalog)).toEqual(missing.map((path) => expect.stringContaining(`will not have: ${path}`)));
+  expect(formatProblems(catalog)).toEqual(missing.map((path) => expect.stringContaining(`will not have: ${path}`)));
 });
 
 it("excludes secrets from a script's folder, and warns if the folder is too large to include", () => {
@@ -80,5 +80,5 @@ it("excludes secrets from a script's folder, and warns if the folder is too larg
   expect(load(body, { 'p/scripts/.env': 'K=1', 'p/scripts/id_rsa': 'K' }).skills.get('a')?.sharedFiles).toEqual(ofX);
   const large = load(body, { 'p/scripts/model.bin': 'x'.repeat(5 * MiB) });
   expect(large.skills.get('a')?.sharedFiles).toEqual(['p/lib/tides.py', 'p/scripts/x.py']);
-  expect(said(large)).toEqual([expect.stringContaining('p/scripts/ (over 4 MiB')]);
+  expect(formatProblems(large)).toEqual([expect.stringContaining('p/scripts/ (over 4 MiB')]);
 });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { repository } from '../../../tests/support/paths.ts';
 import { scratch } from '../../../tests/support/scratch.ts';
-import { bodyIn, catalogOf, idsIn, said, skillEntry, skillMd } from '../../../tests/support/skills.ts';
+import { bodyIn, loadTestCatalog, idsIn, formatProblems, skillEntry, skillMd } from '../../../tests/support/skills.ts';
 import { manifestText } from '../../../tests/support/workflow.ts';
 import { readDocuments } from '../../parse/document.ts';
 import { createSkillRouter } from '../../routing/router.ts';
@@ -50,17 +50,17 @@ describe('among skills with the same name', () => {
     ['plugins/p/skills/it/a', '.cursor/skills/it/a', 'docs/skills/a'],
     ['skills/a', 'skills/a/ja', 'skills/de/a'],
   ])('%s wins over translations and copies, with one warning', (own, ...copies) => {
-    const catalog = catalogOf(skillsAt(own, ...copies));
+    const catalog = loadTestCatalog(skillsAt(own, ...copies));
     expect(idsIn(catalog)).toEqual(['a']);
     expect(bodyIn(catalog, 'a')).toBe(own);
-    expect(said(catalog)).toEqual([expect.stringMatching(`^warning: .*The one in ${own}/SKILL.md is used`)]);
+    expect(formatProblems(catalog)).toEqual([expect.stringMatching(`^warning: .*The one in ${own}/SKILL.md is used`)]);
   });
 
   it.each(['skills/hr', 'hr', 'plugins/p/skills/hr'])(
     '%s is not a translation, although its name is a language code',
     (own) => {
       const folders = [own, '.cursor/skills/hr', 'docs/ja-JP/skills/hr'];
-      const catalog = catalogOf(...folders.map((folder) => ({ [`${folder}/SKILL.md`]: skillMd('hr', folder) })));
+      const catalog = loadTestCatalog(...folders.map((folder) => ({ [`${folder}/SKILL.md`]: skillMd('hr', folder) })));
       expect(bodyIn(catalog, 'hr')).toBe(own);
     },
   );
@@ -75,7 +75,7 @@ describe('among skills with the same name', () => {
   it.each([{ skills: ['a'] }, { skills: 'auto' }, { skillsOnDemand: ['*'] }])(
     'a run with %j names the one that it uses, also from a pack',
     (fields) => {
-      const catalog = catalogOf(skillsAt('skills/a', 'docs/ja-JP/skills/a'));
+      const catalog = loadTestCatalog(skillsAt('skills/a', 'docs/ja-JP/skills/a'));
       const named = expect.stringMatching(
         /one in skills\/a\/SKILL.md is used, and not docs\/ja-JP\/skills\/a\/SKILL.md/,
       );
@@ -85,12 +85,12 @@ describe('among skills with the same name', () => {
   );
 
   it('a run that uses none of them has no warning', () => {
-    const catalog = catalogOf(skillsAt('skills/a', '.cursor/skills/a'), { 'skills/b/SKILL.md': skillMd('b') });
+    const catalog = loadTestCatalog(skillsAt('skills/a', '.cursor/skills/a'), { 'skills/b/SKILL.md': skillMd('b') });
     expect(start(catalog, { skills: ['b'] }).warnings).toEqual([]);
   });
 
   it('a translation never replaces an original that fails to load', () => {
-    const catalog = catalogOf(skillsAt('docs/ja-JP/skills/a'), { 'skills/a/SKILL.md': '---\nname: a' });
+    const catalog = loadTestCatalog(skillsAt('docs/ja-JP/skills/a'), { 'skills/a/SKILL.md': '---\nname: a' });
     expect(() => start(catalog, { skills: ['a'] })).toThrow(/did not load: skills\/a\/SKILL.md/);
   });
 });
@@ -102,7 +102,7 @@ describe('skills with the same name in two plugins', () => {
   };
 
   it('can both be used, as PLUGIN:NAME, also from a pack', () => {
-    for (const catalog of [catalogOf(files), pushed(catalogOf(files))]) {
+    for (const catalog of [loadTestCatalog(files), pushed(loadTestCatalog(files))]) {
       expect(start(catalog, { skills: ['one:a', 'two:a'] })).toEqual({
         bodies: ['plugins/one/skills/a', 'plugins/dir/skills/a'],
         warnings: [],
@@ -112,7 +112,7 @@ describe('skills with the same name in two plugins', () => {
   });
 
   it('resolve the plain name to the first, and the run says how to name the other', () => {
-    expect(start(catalogOf(files), { skills: ['a'] })).toEqual({
+    expect(start(loadTestCatalog(files), { skills: ['a'] })).toEqual({
       bodies: ['plugins/dir/skills/a'],
       warnings: [expect.stringContaining('name it "one:a"')],
     });
@@ -128,7 +128,7 @@ describe('skills with the same name in two plugins', () => {
     const path = 'plugins/dir/.claude-plugin/plugin.json';
     const own = loadCatalogFolder(scratch({ ...files, [path]: content }));
     const cause = `${path}: the plugin's name is not read from this manifest: ${why}`;
-    expect(said(own)).toContainEqual(expect.stringMatching(`^warning: .*${cause}`));
+    expect(formatProblems(own)).toContainEqual(expect.stringMatching(`^warning: .*${cause}`));
     for (const catalog of [own, pushed(own)]) {
       expect(start(catalog, { skills: ['dir:a'] }).bodies).toEqual(['plugins/dir/skills/a']);
       expect(() => start(catalog, { skills: ['two:a'] })).toThrow(cause);
@@ -137,7 +137,7 @@ describe('skills with the same name in two plugins', () => {
 
   it('can both be used where each plugin is a layer', () => {
     const plugin = (name: string) =>
-      catalogOf({ 'skills/a/SKILL.md': skillMd('a', name), '.claude-plugin/plugin.json': manifest(name) });
+      loadTestCatalog({ 'skills/a/SKILL.md': skillMd('a', name), '.claude-plugin/plugin.json': manifest(name) });
     const catalog = mergeCatalogs([plugin('one'), plugin('two')]);
     expect(start(catalog, { skills: ['one:a', 'two:a'] }).bodies).toEqual(['one', 'two']);
   });
@@ -148,14 +148,16 @@ describe('an override', () => {
 
   it('by a SKILL.md inherits the routing of the shipped skill', () => {
     const { description } = shipped.skills.get('pr_review')!;
-    const own = catalogOf({ 'pr_review/SKILL.md': skillMd('pr_review', bodyIn(shipped, 'pr_review'), description) });
+    const own = loadTestCatalog({
+      'pr_review/SKILL.md': skillMd('pr_review', bodyIn(shipped, 'pr_review'), description),
+    });
     const route = (catalog: Catalog) => createSkillRouter(catalog).route('look at this merge request');
     expect(route(shipped)[0]?.why).toContain('keyword');
     expect(route(mergeCatalogs([shipped, own]))).toEqual(route(shipped));
   });
 
   it('by an entry has only its own keywords', () => {
-    const own = catalogOf({ 'pr_review.yaml': skillEntry('pr_review') });
+    const own = loadTestCatalog({ 'pr_review.yaml': skillEntry('pr_review') });
     expect(mergeCatalogs([shipped, own]).skills.get('pr_review')?.keywords).toEqual([]);
   });
 
@@ -172,13 +174,15 @@ describe('an override', () => {
       const root = scratch({ [path]: '' });
       writeFileSync(join(root, path), text, encoding);
       const own = loadCatalogFolder(root);
-      expect(said(own)).toContainEqual(expect.stringMatching(/^error: .*the skill "pr_review" is not loaded/));
+      expect(formatProblems(own)).toContainEqual(
+        expect.stringMatching(/^error: .*the skill "pr_review" is not loaded/),
+      );
       expect(() => start(mergeCatalogs([shipped, own]), { skills: ['pr_review'] })).toThrow(`did not load: ${path}`);
     },
   );
 
   it('that fails to load rejects a run that names it, instead of falling back to the lower layer', () => {
-    const own = catalogOf({
+    const own = loadTestCatalog({
       'pr_review/SKILL.md': '---\nname: pr_review',
       'agent_providers/a.yaml': 'id: openai\nmodel: [',
     });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { repository, sample, samples } from '../../../tests/support/paths.ts';
 import { scratch, writeFiles } from '../../../tests/support/scratch.ts';
-import { bodyIn, fileIn, idsIn, said, skillMd } from '../../../tests/support/skills.ts';
+import { bodyIn, fileIn, idsIn, formatProblems, skillMd } from '../../../tests/support/skills.ts';
 import { MiB } from '../../limits.ts';
 import { createSkillRouter } from '../../routing/router.ts';
 import { findUnmetGates, type Catalog } from '../catalog.ts';
@@ -44,7 +44,9 @@ describe('a library', () => {
       scratch({ 'z/SKILL.md': skillMd('same', 'Z'), 'a/SKILL.md': skillMd('same', 'A') }),
     );
     expect(bodyIn(catalog, 'same')).toBe('A');
-    expect(said(catalog)).toEqual([expect.stringMatching(/z\/SKILL.md: .*"same" is defined twice.* a\/SKILL.md/)]);
+    expect(formatProblems(catalog)).toEqual([
+      expect.stringMatching(/z\/SKILL.md: .*"same" is defined twice.* a\/SKILL.md/),
+    ]);
   });
 
   it('preserves binary content and the executable bit', () => {
@@ -119,7 +121,7 @@ describe('symbolic links', () => {
     const links = { 'root/out': '../root-2', 'root/gone': 'nothing', 'root/self': 'self', 'root/a/up': '..' };
     const catalog = loadCatalogFolder(join(linked(files, { ...links, 'root/a/git': '../.git/config' }), 'root'));
     expect(keptIn(catalog)).toEqual(['a/SKILL.md']);
-    expect(said(catalog)).toEqual([
+    expect(formatProblems(catalog)).toEqual([
       expect.stringMatching(/^error: a\/git: .*outside the catalog/),
       expect.stringMatching(/^warning: a\/up: .*a folder that holds it/),
       expect.stringMatching(/^error: gone: .*leads nowhere/),

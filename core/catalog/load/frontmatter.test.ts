@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { mutantsOf, searching, typosOf } from '../../../tests/support/mutations.ts';
-import { byHand, readLayer } from '../../../tests/support/packs.ts';
+import { mutatedDocuments, propertyOptions, mutatedTexts } from '../../../tests/support/mutations.ts';
+import { handWrittenConfigMap, readLayer } from '../../../tests/support/packs.ts';
 import { readCatalogText } from '../catalog.ts';
 import { parsePlainLines, parseFrontmatter, splitMarkdown } from './frontmatter.ts';
 
@@ -12,18 +12,18 @@ const skillFile = (value: unknown) => `---\n${stringify(value)}---\n\nBody.\n`;
 
 it('gives a skill, or an error that names the file, for any SKILL.md', slow, () => {
   const texts = fc.oneof(
-    mutantsOf(fields).map(skillFile),
-    typosOf(skillFile(fields), ['...\n', '\ufeff', '\0', '&a [*a]', 'name: ', 'description: ']),
+    mutatedDocuments(fields).map(skillFile),
+    mutatedTexts(skillFile(fields), ['...\n', '\ufeff', '\0', '&a [*a]', 'name: ', 'description: ']),
     fc.string({ unit: 'binary' }).map((text) => `---\n${text}\n---\n`),
     fc.string({ unit: 'binary' }),
   );
   fc.assert(
     fc.property(texts, (text) => {
-      const { skills, problems } = readLayer([byHand({ 'SKILL.md': text })]);
+      const { skills, problems } = readLayer([handWrittenConfigMap({ 'SKILL.md': text })]);
       const errors = problems.filter(({ severity }) => severity === 'error');
       expect(errors.map(({ path }) => path)).toEqual(skills.size === 1 ? [] : ['ConfigMap mine/SKILL.md']);
     }),
-    searching,
+    propertyOptions,
   );
 });
 
@@ -36,14 +36,16 @@ it('round-trips any description and body that a YAML serializer wrote', slow, ()
   const text = fc.array(line, { maxLength: 3 }).map((lines) => lines.join('\n'));
   fc.assert(
     fc.property(text, text, (description, body) => {
-      const catalog = readLayer([byHand({ 'SKILL.md': `---\n${stringify({ name: 'a', description })}---\n#${body}` })]);
+      const catalog = readLayer([
+        handWrittenConfigMap({ 'SKILL.md': `---\n${stringify({ name: 'a', description })}---\n#${body}` }),
+      ]);
       const skill = catalog.skills.get('a')!;
       expect([skill.description, readCatalogText(catalog, skill.body)]).toEqual([
         description.trim(),
         `#${body}`.trimEnd(),
       ]);
     }),
-    searching,
+    propertyOptions,
   );
 });
 
@@ -72,7 +74,7 @@ it('uses the fast path only where YAML would give the same result', slow, () => 
       fc.pre(plain !== undefined);
       expect(Object.fromEntries(plain!)).toEqual(parse(`${key}: ${typed}\n`));
     }),
-    searching,
+    propertyOptions,
   );
 });
 

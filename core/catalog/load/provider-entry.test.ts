@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { said } from '../../../tests/support/skills.ts';
+import { formatProblems } from '../../../tests/support/skills.ts';
 import { readDocument } from '../../parse/document.ts';
 import { parseProviderEntry } from './provider-entry.ts';
 
@@ -48,7 +48,7 @@ it('records ignored settings as warnings for the runs that use the agent', () =>
 });
 
 it('warns about an unknown field at its location', () => {
-  expect(said(read('modle: m'))).toEqual([
+  expect(formatProblems(read('modle: m'))).toEqual([
     'warning: p.yaml:2:11: the field "modle" is unknown and ignored. Did you mean "model"?',
   ]);
 });
@@ -60,6 +60,6 @@ it.each([
 ])('refuses {%s}', (fields, why) => {
   const result = read(fields);
   expect(result.agent).toBeUndefined();
-  expect(said(result)).toEqual([expect.stringMatching(/^error: p.yaml:2:\d+: the agent "a" is not loaded/)]);
-  expect(said(result)[0]).toContain(why);
+  expect(formatProblems(result)).toEqual([expect.stringMatching(/^error: p.yaml:2:\d+: the agent "a" is not loaded/)]);
+  expect(formatProblems(result)[0]).toContain(why);
 });

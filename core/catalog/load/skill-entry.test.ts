@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { scratch } from '../../../tests/support/scratch.ts';
-import { bodyIn, idsIn, said, skillEntry, skillMd } from '../../../tests/support/skills.ts';
+import { bodyIn, idsIn, formatProblems, skillEntry, skillMd } from '../../../tests/support/skills.ts';
 import { findUnmetGates } from '../catalog.ts';
 import { loadCatalogFolder } from './folder.ts';
 
@@ -38,7 +38,7 @@ match_keywords: inbox, spam\ncontent: {summary: Short., body: Text.}`;
   });
 
   it('is refused by name and line for an unknown target', () => {
-    expect(said(one('inject: {target: backstry}'))).toEqual([
+    expect(formatProblems(one('inject: {target: backstry}'))).toEqual([
       expect.stringMatching(
         /^error: agent_skills\/a.yaml:4:18: the skill "a" is not loaded: .*Did you mean "backstory"/,
       ),
@@ -48,7 +48,7 @@ match_keywords: inbox, spam\ncontent: {summary: Short., body: Text.}`;
   it('warns if max_chars is raised to 100, a field is misspelt, or a heading became a comment', () => {
     const catalog = one('require_env: [X]\ninject:\n  max_chars: 5\n  heading: ## Title');
     expect(catalog.skills.get('a')?.inject.maxChars).toBe(100);
-    expect(said(catalog)).toEqual([
+    expect(formatProblems(catalog)).toEqual([
       expect.stringContaining('Did you mean "required_env"?'),
       expect.stringContaining('100 is used'),
       expect.stringContaining('inject.heading is empty'),
@@ -65,7 +65,7 @@ match_keywords: inbox, spam\ncontent: {summary: Short., body: Text.}`;
       'x.txt': '---\nk: v\n---\nFile.',
     });
     expect(idsIn(catalog).map((id) => bodyIn(catalog, id))).toEqual(['Inline.', 'File.', '---\nk: v\n---\nFile.']);
-    expect(said(catalog)).toEqual([expect.stringContaining('content.file is ignored')]);
+    expect(formatProblems(catalog)).toEqual([expect.stringContaining('content.file is ignored')]);
   });
 
   it.each([
@@ -82,8 +82,8 @@ match_keywords: inbox, spam\ncontent: {summary: Short., body: Text.}`;
     });
     const catalog = loadCatalogFolder(join(root, 'catalog'));
     expect(idsIn(catalog)).toEqual([]);
-    expect(said(catalog)).toEqual([expect.stringMatching(/^error: .*the skill "a" is not loaded/)]);
-    expect(said(catalog)[0]).toContain(why);
+    expect(formatProblems(catalog)).toEqual([expect.stringMatching(/^error: .*the skill "a" is not loaded/)]);
+    expect(formatProblems(catalog)[0]).toContain(why);
   });
 
   it('is gated on missing variables and files, with paths relative to the entry', () => {
@@ -140,7 +140,7 @@ describe('files of entries', () => {
       'two.yaml': `${skillEntry('first')}---\n${skillEntry('second')}`,
     });
     expect(idsIn(catalog)).toEqual(['first', 'good', 'second']);
-    expect(said(catalog)).toEqual([
+    expect(formatProblems(catalog)).toEqual([
       expect.stringMatching(/broken.yaml:2:\d+: the skill "lost" is not loaded: a colon/),
       expect.stringMatching(/list.yaml:2:\d+: the skill "no_text" is not loaded: it has no text/),
       expect.stringMatching(/list.yaml:3:\d+: .*must be a map of fields/),
@@ -160,6 +160,6 @@ describe('files of entries', () => {
       }),
     );
     expect(idsIn(catalog)).toEqual(['a', 'b']);
-    expect(said(catalog)).toEqual([expect.stringContaining('the skill "broken" is not loaded')]);
+    expect(formatProblems(catalog)).toEqual([expect.stringContaining('the skill "broken" is not loaded')]);
   });
 });

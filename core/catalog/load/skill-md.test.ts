@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { scratch } from '../../../tests/support/scratch.ts';
-import { bodyIn, idsIn, said, skillMd } from '../../../tests/support/skills.ts';
+import { bodyIn, idsIn, formatProblems, skillMd } from '../../../tests/support/skills.ts';
 import { loadCatalogFolder } from './folder.ts';
 import { parseFrontmatter, parsePlainLines } from './frontmatter.ts';
 
@@ -29,7 +29,9 @@ describe('a SKILL.md', () => {
   it.each([`\uFEFF${plain}`, plain])('reports UTF-16, and still loads the other skills (%#)', (text) => {
     const catalog = load(Buffer.from(text, 'utf16le'));
     expect(idsIn(catalog)).toEqual(['other']);
-    expect(said(catalog)).toEqual([expect.stringMatching(/^error: mail\/SKILL.md: the skill "mail" .*UTF-16/)]);
+    expect(formatProblems(catalog)).toEqual([
+      expect.stringMatching(/^error: mail\/SKILL.md: the skill "mail" .*UTF-16/),
+    ]);
   });
 
   it.each([
@@ -85,7 +87,7 @@ describe('a SKILL.md', () => {
   it("has its folder's name without frontmatter, and is reported for lacking a description", () => {
     const catalog = load('# Mail\n\n---\n\nSort it.\n');
     expect(bodyIn(catalog, 'mail')).toBe('# Mail\n\n---\n\nSort it.');
-    expect(said(catalog)).toEqual([expect.stringMatching(/^warning: .*"mail" has no description/)]);
+    expect(formatProblems(catalog)).toEqual([expect.stringMatching(/^warning: .*"mail" has no description/)]);
   });
 
   it('keeps template syntax, and the indentation of its first line', () => {
@@ -94,11 +96,11 @@ describe('a SKILL.md', () => {
   });
 
   it('is rejected if it is empty, so that it replaces no skill of a lower layer', () => {
-    expect(said(load('\n'))).toEqual([expect.stringContaining('"mail" is not loaded: the file is empty')]);
+    expect(formatProblems(load('\n'))).toEqual([expect.stringContaining('"mail" is not loaded: the file is empty')]);
   });
 
   it('is rejected if its frontmatter never ends', () => {
-    expect(said(load('---\nname: mail\nSort it.'))).toEqual([
+    expect(formatProblems(load('---\nname: mail\nSort it.'))).toEqual([
       expect.stringMatching(/"mail" is not loaded: .*never ends/),
     ]);
   });

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { scratch } from '../../../tests/support/scratch.ts';
-import { said } from '../../../tests/support/skills.ts';
+import { formatProblems } from '../../../tests/support/skills.ts';
 import { packCatalog, readConfigMaps } from '../pack/config-maps.ts';
 import { loadCatalogFolder } from './folder.ts';
 
@@ -42,6 +42,6 @@ it.each([
   ['agent_tools', 'id: browse', 'Add any other tool as an MCP server'],
 ])('rejects in %s the entry %j, and says why', (section, text, message) => {
   const catalog = load({ [`${section}/a.yaml`]: text });
-  expect(said(catalog)).toEqual([expect.stringContaining(message)]);
+  expect(formatProblems(catalog)).toEqual([expect.stringContaining(message)]);
   expect(catalog.mcpServers.size + catalog.tools.size).toBe(0);
 });

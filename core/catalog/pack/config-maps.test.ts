@@ -5,7 +5,7 @@ import { describe, expect, it } from 'vitest';
 import { noise, writeBigLibrary } from '../../../tests/support/big-library.ts';
 import { repository } from '../../../tests/support/paths.ts';
 import { scratch } from '../../../tests/support/scratch.ts';
-import { bodyIn, fileIn, idsIn, said, skillEntry, skillMd } from '../../../tests/support/skills.ts';
+import { bodyIn, fileIn, idsIn, formatProblems, skillEntry, skillMd } from '../../../tests/support/skills.ts';
 import { sha256Hex } from '../../digest.ts';
 import { KiB, MiB } from '../../limits.ts';
 import { loadCatalogFolder } from '../load/folder.ts';
@@ -54,7 +54,7 @@ describe('a pack', () => {
 
   it('is the same wherever the folder is located, and keeps the load errors', () => {
     expect(JSON.stringify(pack(files))).toBe(JSON.stringify(pack(files)));
-    expect(said(read(...pack(files)))).toEqual([
+    expect(formatProblems(read(...pack(files)))).toEqual([
       expect.stringContaining('ConfigMap ns/skillwave-catalog-default/bad/SKILL.md: the skill "bad" is not loaded'),
     ]);
   });
@@ -105,7 +105,9 @@ describe('a ConfigMap written by hand', () => {
       ['p', 'q'],
     ]);
     expect(bodyIn(catalog, 'a')).toBe('Text.');
-    expect(said(catalog)).toEqual([expect.stringMatching(/^warning: ConfigMap ns\/mine\/stray.txt: is ignored/)]);
+    expect(formatProblems(catalog)).toEqual([
+      expect.stringMatching(/^warning: ConfigMap ns\/mine\/stray.txt: is ignored/),
+    ]);
   });
 
   it("made from a skill's folder gives that skill its other keys", () => {

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { mutantsOf, searching, typosOf } from '../../../tests/support/mutations.ts';
+import { mutatedDocuments, propertyOptions, mutatedTexts } from '../../../tests/support/mutations.ts';
 import { noise } from '../../../tests/support/noise.ts';
-import { byHand, packOf, readLayer } from '../../../tests/support/packs.ts';
+import { handWrittenConfigMap, buildRawPack, readLayer } from '../../../tests/support/packs.ts';
 import { compareText } from '../../text.ts';
 import type { Catalog } from '../catalog.ts';
 import { mergeCatalogs } from '../layers.ts';
@@ -15,8 +15,8 @@ import { createVerifyingReader, openCatalogSnapshot, readPackIndex } from './rea
 import { takeCatalogSnapshot } from './write.ts';
 
 const slow = { timeout: 600_000 };
-const some = { numRuns: Math.ceil(searching.numRuns / 3) };
-const fewer = { numRuns: Math.ceil(searching.numRuns / 10) };
+const some = { numRuns: Math.ceil(propertyOptions.numRuns / 3) };
+const fewer = { numRuns: Math.ceil(propertyOptions.numRuns / 10) };
 const pack = (catalog: Catalog) => packCatalog(catalog, { name: 'default' });
 
 function load(files: Record<string, string | Uint8Array>) {
@@ -162,7 +162,9 @@ describe('a damaged catalog is usable, or left out with an error that names its 
 
   it('when its index ConfigMap has typos', slow, () => {
     const listing = packed.at(-1)!.data!['skillwave-index.json']!;
-    expectBoth(typosOf(listing).map((text) => packed.with(-1, byHand({ 'skillwave-index.json': text }))));
+    expectBoth(
+      mutatedTexts(listing).map((text) => packed.with(-1, handWrittenConfigMap({ 'skillwave-index.json': text }))),
+    );
   });
 
   it('when its header or its index is changed and the digests still match', slow, () => {
@@ -173,17 +175,17 @@ describe('a damaged catalog is usable, or left out with an error that names its 
     ) as object;
     const under = (value: unknown, header?: unknown) => {
       const json = Buffer.from(JSON.stringify(value));
-      return [...packed.slice(0, -1), ...packOf(json, { bytes: json.length, ...Object(header) })];
+      return [...packed.slice(0, -1), ...buildRawPack(json, { bytes: json.length, ...Object(header) })];
     };
-    const headers = mutantsOf({ format: 1, bytes: 9, parts: ['a'] }).map((header) => under(index, header));
-    expectBoth(fc.oneof({ weight: 4, arbitrary: mutantsOf(index).map((value) => under(value)) }, headers));
+    const headers = mutatedDocuments({ format: 1, bytes: 9, parts: ['a'] }).map((header) => under(index, header));
+    expectBoth(fc.oneof({ weight: 4, arbitrary: mutatedDocuments(index).map((value) => under(value)) }, headers));
   });
 
   it('when it is hand-written, with any field changed or mistyped', slow, () => {
     const texts = fc.oneof(
-      mutantsOf(entries).map((value) => stringify(value)),
-      typosOf(stringify(entries)),
+      mutatedDocuments(entries).map((value) => stringify(value)),
+      mutatedTexts(stringify(entries)),
     );
-    expectBoth(texts.map((text) => [byHand({ 'all.yaml': text })]));
+    expectBoth(texts.map((text) => [handWrittenConfigMap({ 'all.yaml': text })]));
   });
 });

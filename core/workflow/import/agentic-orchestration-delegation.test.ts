@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { define, expandText, refusal } from '../../../tests/support/workflow.ts';
+import { define, expandText, catchInputError } from '../../../tests/support/workflow.ts';
 
 const agent = (id: string, may?: unknown) => ({ id, type: 'openai', allow_delegation: may });
 const panel = (agents: object[], doers = ['chair', 'expert'], process = 'Hierarchical') =>
@@ -33,7 +33,7 @@ it.each([
   ['there is nobody to delegate to', panel([agent('chair', true)], ['chair']), '"chair" is alone'],
   ['the permission is unclear', panel([agent('chair', true), agent('expert', 'maybe')]), 'must be true or false'],
 ])('refuses a hierarchical process where %s', (_, text, message) => {
-  expect(refusal(() => define(text))).toContain(message);
+  expect(catchInputError(() => define(text))).toContain(message);
 });
 
 it('gives no agent the delegate tool in a sequential process', () => {

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { define, expandText, manifestText, refusal } from '../../../tests/support/workflow.ts';
+import { define, expandText, manifestText, catchInputError } from '../../../tests/support/workflow.ts';
 
 const step = (description: string, fields = {}) => ({ agent_provider_id: 'echo', description, ...fields });
 const json = (plan: object) => JSON.stringify(plan, undefined, '\t');
@@ -56,5 +56,5 @@ it.each([
   [{ tasks: [], task_sequence: [] }, /the root key "workflow" is missing/],
   [[1, 2], /this is not a workflow/],
 ])('refuses %j', (plan, message) => {
-  expect(refusal(() => expandText(json(plan)))).toMatch(message);
+  expect(catchInputError(() => expandText(json(plan)))).toMatch(message);
 });

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { sample, samples } from '../../../tests/support/paths.ts';
-import { define, expandText, refusal } from '../../../tests/support/workflow.ts';
+import { define, expandText, catchInputError } from '../../../tests/support/workflow.ts';
 import { loadCatalogFolder } from '../../catalog/load/folder.ts';
 import { printManifest } from '../../parse/yaml.ts';
 
@@ -37,7 +37,7 @@ it.each([
   [{ id: 'crew', ref: 'crewai-amp:x' }, "ref is CrewAI's own, and is not supported"],
   ['https://web.test/mcp', 'names no MCP server'],
 ])('refuses the item %j', (item, message) => {
-  expect(refusal(() => expandText(file([item])))).toContain(message);
+  expect(catchInputError(() => expandText(file([item])))).toContain(message);
 });
 
 it.skipIf(!samples).each([

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { define, expandText, manifestText, refusal } from '../../../tests/support/workflow.ts';
+import { define, expandText, manifestText, catchInputError } from '../../../tests/support/workflow.ts';
 import { formatDiagnostic } from '../../parse/diagnostics.ts';
 import { fillInputs } from '../../parse/placeholders.ts';
 import { printManifest } from '../../parse/yaml.ts';
@@ -94,7 +94,7 @@ describe('a workflow YAML', () => {
     [{ agent_providers: [{ id: 'x', provider_class: 'my.Class' }] }, 'provider_class'],
     [{ tasks: [task('a', { description: 'On `{topic}`.' })] }, 'uses the input "topic", which is missing'],
   ])('refuses %j', (workflow, message) => {
-    expect(refusal(() => expandText(file(workflow)))).toContain(message);
+    expect(catchInputError(() => expandText(file(workflow)))).toContain(message);
   });
 
   it.each([
@@ -102,7 +102,7 @@ describe('a workflow YAML', () => {
     ['[pr_review]', '[pr-review]', 'w.yaml:7:12: spec.defaults'],
     ['skills: []', 'skills: [pr_review, x]', 'w.yaml:10:81: step "write"'],
   ])('points at what was typed when %s is misspelt', (right, wrong, start) => {
-    expect(refusal(() => expandText(BRIEF.replace(right, wrong)))).toContain(start);
+    expect(catchInputError(() => expandText(BRIEF.replace(right, wrong)))).toContain(start);
   });
 });
 
@@ -127,7 +127,7 @@ describe('spec.source', () => {
 
   it("reports its errors by its own line numbers, and outer errors by the file's", () => {
     const source = BRIEF.replace('provider_id: writer', 'provider_id: writter');
-    const message = refusal(() => expandText(manifestText({ defaults: { skills: ['ghost'] }, source })));
+    const message = catchInputError(() => expandText(manifestText({ defaults: { skills: ['ghost'] }, source })));
     expect(message.match(/^.*?:\d+:\d+/gm)).toEqual(['w.yaml:7:9', 'w.yaml (spec.source):10:32']);
   });
 
@@ -137,6 +137,6 @@ describe('spec.source', () => {
     ['brief.yaml', /this is not a workflow/],
     [manifestText({ goal: 'Win.' }), /this is a manifest/],
   ])('is refused where it is %j', (source, message) => {
-    expect(refusal(() => define(manifestText({ source })))).toMatch(message);
+    expect(catchInputError(() => define(manifestText({ source })))).toMatch(message);
   });
 });

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { skillMdFile } from '../../../tests/support/skills.ts';
-import { define, expandText, manifestText, refusal, smallCatalog } from '../../../tests/support/workflow.ts';
+import { define, expandText, manifestText, catchInputError, smallCatalog } from '../../../tests/support/workflow.ts';
 import { formatDiagnostic } from '../../parse/diagnostics.ts';
 import { printManifest } from '../../parse/yaml.ts';
 
@@ -88,7 +88,9 @@ describe('an oh-my-agent plan', () => {
   });
 
   it('names no model', () => {
-    expect(refusal(() => expandText(json({ tasks: [task('a')] })))).toContain('spec.defaults.agent, or give --model');
+    expect(catchInputError(() => expandText(json({ tasks: [task('a')] })))).toContain(
+      'spec.defaults.agent, or give --model',
+    );
   });
 
   it('means the same as a file, as a source and once converted', () => {
@@ -134,7 +136,7 @@ describe('an oh-my-agent plan', () => {
     [{ tasks: [task('a', { scope: '../other' })] }, /without \.\./],
     [{ tasks: [task('a', { acceptance: [{ text: 'x' }] })] }, /tasks\[0\].acceptance\[0\] must be text/],
   ])('refuses %j', (plan, message) => {
-    expect(refusal(() => onEcho(plan))).toMatch(message);
+    expect(catchInputError(() => onEcho(plan))).toMatch(message);
   });
 });
 
@@ -198,6 +200,6 @@ describe('its order', () => {
     ['tiers', (index: number) => ({ priority: index % 2 })],
   ])('refuses a plan whose %s would be millions of dependencies', (_, fields) => {
     const tasks = Array.from({ length: 4000 }, (_task, index) => task(`t${index}`, fields(index)));
-    expect(refusal(() => importSteps(...tasks))).toContain('exceed the limit of 1 MiB');
+    expect(catchInputError(() => importSteps(...tasks))).toContain('exceed the limit of 1 MiB');
   });
 });

@@ -1,7 +1,12 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { mutantsOf, searching, typosOf, valueOrRefusal } from '../../../tests/support/mutations.ts';
+import {
+  mutatedDocuments,
+  propertyOptions,
+  mutatedTexts,
+  valueUnlessRejected,
+} from '../../../tests/support/mutations.ts';
 import { define, manifestText, smallCatalog } from '../../../tests/support/workflow.ts';
 import type { Catalog } from '../../catalog/catalog.ts';
 import { printManifest } from '../../parse/yaml.ts';
@@ -56,8 +61,8 @@ const overrides = { model: 'echo', inputs: { topic: 'waves' } };
 
 /** Returns whether the text is accepted. If it is, its manifest must be accepted too and mean the same. */
 function check(text: string, catalog: Catalog) {
-  const defined = valueOrRefusal(() => define(text, overrides));
-  const run = defined && valueOrRefusal(() => expandWorkflow(defined.definition, catalog));
+  const defined = valueUnlessRejected(() => define(text, overrides));
+  const run = defined && valueUnlessRejected(() => expandWorkflow(defined.definition, catalog));
   if (!run) return false;
   expect(expandWorkflow(define(printManifest(defined.manifest)).definition, catalog).steps).toEqual(run.steps);
   return true;
@@ -71,7 +76,7 @@ function collectOutcomes(texts: fc.Arbitrary<string>) {
   const outcomes = new Set<boolean>();
   fc.assert(
     fc.property(texts, (text) => void outcomes.add(check(text, catalog))),
-    searching,
+    propertyOptions,
   );
   return outcomes;
 }
@@ -80,15 +85,17 @@ const slow = { timeout: 600_000 };
 
 describe.each(Object.entries(FORMATS))('%s gives a workflow or an InputError', (_, valid) => {
   it('with random parts changed', slow, () => {
-    expect(collectOutcomes(mutantsOf(valid).map((value) => JSON.stringify(value)))).toEqual(BOTH);
+    expect(collectOutcomes(mutatedDocuments(valid).map((value) => JSON.stringify(value)))).toEqual(BOTH);
   });
 
   it('with random typos', slow, () => {
-    expect(collectOutcomes(fc.oneof(typosOf(stringify(valid)), typosOf(JSON.stringify(valid))))).toEqual(BOTH);
+    expect(collectOutcomes(fc.oneof(mutatedTexts(stringify(valid)), mutatedTexts(JSON.stringify(valid))))).toEqual(
+      BOTH,
+    );
   });
 
   it('as a source', slow, () => {
-    const sources = mutantsOf(valid).map((value) => manifestText({ source: stringify(value) }));
+    const sources = mutatedDocuments(valid).map((value) => manifestText({ source: stringify(value) }));
     expect(collectOutcomes(sources)).toEqual(BOTH);
   });
 
@@ -132,6 +139,6 @@ it('refuses arbitrary text and data with an InputError, or reads it', slow, () =
   );
   fc.assert(
     fc.property(texts, (text) => void check(text, catalog)),
-    searching,
+    propertyOptions,
   );
 });

@@ -10,16 +10,16 @@ import { cluster } from './kubectl.ts';
 import type { TestNamespace } from './namespace.ts';
 import { release } from './release.ts';
 
-/** What a step's pod is told and given, so that a test can speak as that worker. */
-export async function identityOf(space: TestNamespace, step: string) {
+/** Returns the settings and token of a step's pod, so that a test can connect as that worker. */
+export async function getWorkerIdentity(space: TestNamespace, step: string) {
   const [pod] = await space.list<V1Pod>('pods', `job-name=${await space.jobOf(step)}`);
   const variable = pod?.spec?.containers[0]?.env?.find(({ name }) => name === WORKER_SETTINGS);
   const settings = workerSettingsSchema.parse(JSON.parse(variable?.value ?? ''));
   const binding = ['--bound-object-kind=Pod', `--bound-object-name=${pod?.metadata?.name}`];
-  return { settings, binding, token: await tokenOf(space, ['--audience=skillwave', ...binding]) };
+  return { settings, binding, token: await createToken(space, ['--audience=skillwave', ...binding]) };
 }
 
-export async function tokenOf(space: TestNamespace, flags: string[]) {
+export async function createToken(space: TestNamespace, flags: string[]) {
   return (await space.kubectl(['create', 'token', 'default', ...flags])).trim();
 }
 
@@ -33,9 +33,9 @@ async function forward(pod: string) {
   throw new Error(`kubectl could not forward a port to ${pod}.`);
 }
 
-type Claim = Pick<Awaited<ReturnType<typeof identityOf>>, 'settings'> & { token?: string; report?: Report };
+type Claim = Pick<Awaited<ReturnType<typeof getWorkerIdentity>>, 'settings'> & { token?: string; report?: Report };
 
-/** Opens one stream to a controller pod, and gives its first answer: a message, or the name of the final status. */
+/** Opens a stream to a controller pod and returns its first response: a message, or the name of the final status. */
 export async function dial(pod: string, { settings, token, report }: Claim) {
   const { run, worker, controller } = settings;
   const tunnel = await forward(pod);
@@ -60,7 +60,7 @@ export async function dial(pod: string, { settings, token, report }: Claim) {
   return new Promise<ControllerMessage['message'] | string>((resolve) => {
     stream.on('data', ({ message }: ControllerMessage) => resolve(message));
     stream.on('status', ({ code }) => resolve(status[code]));
-    // The status tells the same.
+    // The status event reports the same error.
     stream.on('error', () => {});
   }).finally(() => {
     stream.cancel();

@@ -1,6 +1,6 @@
 // Valid Workflows that together move more bytes than the controller has memory.
 import { controllers } from './release.ts';
-import { containerPeakMiB, nodeProcessesOf } from './processes.ts';
+import { containerPeakMiB, listNodeProcesses } from './processes.ts';
 
 export const OUTPUT_BYTES = 8_000_000;
 
@@ -12,8 +12,8 @@ export const RANDOM = `head -c ${(OUTPUT_BYTES * 3) / 4} /dev/urandom | base64 -
 /** Prints 8 MB that take little storage. Its first character makes a JavaScript string of it twice as large. */
 const REPEATED = (id: string) => `{ printf '語${id}'; yes abcdefg | tr -d '\\n'; } | head -c ${OUTPUT_BYTES}`;
 
-/** Four outputs, each shown to every item of a fan. An item prints the size of what it was shown. */
-export const shownToFan = (items: number) => ({
+/** Passes four large outputs to every item of a fan. Each item prints the size of its input. */
+export const outputsToFan = (items: number) => ({
   parallelism: 20,
   steps: [
     ...ids('big', 4).map((id) => ({ id, run: RANDOM })),
@@ -26,8 +26,8 @@ export const shownToFan = (items: number) => ({
   ],
 });
 
-/** The same outputs, shown to agents whose model has no known window. */
-export const shownToAgents = (items: number) => ({
+/** Passes the same outputs to agents whose model has no known context window. */
+export const outputsToAgents = (items: number) => ({
   parallelism: 20,
   model: 'openai/test-model',
   steps: [
@@ -41,8 +41,8 @@ export const shownToAgents = (items: number) => ({
   ],
 });
 
-/** More outputs at once than a run's storage budget holds. */
-export const atOnce = (items: number) => ({
+/** Produces more output in parallel than a run's storage budget allows. */
+export const parallelOutputs = (items: number) => ({
   parallelism: items,
   steps: ids('out', items).map((id) => ({ id, run: RANDOM })),
 });
@@ -60,12 +60,12 @@ export const intoOneStep = {
   ],
 };
 
-/** Each controller's restarts and, on the one-node test cluster, the most memory that it has had. */
+/** Each controller's restart count and, on the one-node test cluster, its peak memory. */
 export async function controllerStates() {
   return (await controllers()).map(({ metadata, status }) => ({
     name: metadata!.name!,
     restarts: status!.containerStatuses![0]!.restartCount,
-    peakMiB: nodeProcessesOf(metadata!.uid!)
+    peakMiB: listNodeProcesses(metadata!.uid!)
       .map(({ pid, peakMiB }) => Math.max(peakMiB, containerPeakMiB(pid)))
       .at(0),
   }));

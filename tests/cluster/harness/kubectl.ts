@@ -14,7 +14,7 @@ export const cluster = {
   host: setting('SKILLWAVE_TEST_HOST'),
 };
 
-/** Gives standard output. Rejects with standard error in the message where the program fails. */
+/** Returns stdout. If the program fails, rejects with stderr in the message. */
 async function tool(program: string, args: string[], input?: string) {
   const running = promisify(execFile)(program, ['--kubeconfig', cluster.kubeconfig, ...args], { maxBuffer: Infinity });
   running.child.stdin?.end(input);

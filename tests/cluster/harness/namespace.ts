@@ -3,9 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Condition, V1Job, V1ObjectMeta, V1Pod } from '@kubernetes/client-node';
 import type { TemplateStatus } from '../../../core/api/crds/schemas.ts';
 import { kubectl } from './kubectl.ts';
-import { groupOf, readList, readObject } from './read.ts';
+import { getApiGroup, readList, readObject } from './read.ts';
 
-/** A Workflow as the API server gives it, with the status fields that the contract promises. */
+/** A Workflow as the API server returns it, with the documented status fields. */
 export interface LiveWorkflow {
   metadata: V1ObjectMeta;
   status?: { phase?: string; output?: string; conditions?: V1Condition[]; waves?: unknown[]; usage?: object };
@@ -39,7 +39,7 @@ export const catalogMap = (name: string, data: Record<string, string>, catalog =
 export const skillEntry = (id: string, body: string) =>
   JSON.stringify({ id, description: `The skill ${id}.`, content: { body } });
 
-/** A namespace that enforces the restricted Pod Security Standard, and what a user does in it with kubectl. */
+/** A namespace that enforces the restricted Pod Security Standard, with helpers for kubectl. */
 export class TestNamespace {
   readonly name: string;
 
@@ -72,10 +72,10 @@ export class TestNamespace {
     return (await Promise.all(kinds.split(',').map((plural) => readList<T>(this.name, plural, selector)))).flat();
   }
 
-  /** As `kind/name`. */
+  /** Lists objects as `kind/name`. */
   async names(kinds: string, selector = '') {
     const lists = kinds.split(',').map(async (plural) => {
-      const kind = [plural.slice(0, -1), groupOf(plural)].filter(Boolean).join('.');
+      const kind = [plural.slice(0, -1), getApiGroup(plural)].filter(Boolean).join('.');
       return (await this.list(plural, selector)).map(({ metadata }) => `${kind}/${metadata.name}`);
     });
     return (await Promise.all(lists)).flat();
@@ -105,20 +105,20 @@ export class TestNamespace {
     return (await readObject<{ status?: TemplateStatus }>(this.name, 'workflowtemplates', name)).status;
   }
 
-  /** Each as `Reason: message`. */
+  /** Lists Events as `Reason: message`. */
   async events() {
     return (await this.list<{ reason: string; message: string }>('events')).map(
       (each) => `${each.reason}: ${each.message}`,
     );
   }
 
-  /** The phase, and the whole status as text, in which a test looks for a reason. */
+  /** Returns the phase, and the whole status as text for matching reasons and messages. */
   async state(name: string) {
     const { status } = await this.get(name);
     return { phase: status?.phase, text: JSON.stringify(status ?? {}) };
   }
 
-  /** Waits for the run to end in any way. */
+  /** Waits for the run to reach any terminal phase. */
   async finished(name: string, seconds = 150) {
     for (const deadline = Date.now() + seconds * 1000; ; await sleep(200)) {
       const { status } = await this.get(name);

@@ -9,7 +9,7 @@ function read(pid: string, file: string) {
 }
 
 /** The Node processes of a pod of the one-node test cluster, which shares this machine's kernel. */
-export function nodeProcessesOf(podUid: string) {
+export function listNodeProcesses(podUid: string) {
   return readdirSync('/proc')
     .filter((pid) => /^\d+$/.test(pid) && read(pid, 'cgroup').includes(`/pod${podUid}/`))
     .filter((pid) => /\/app\/dist\/(worker|controller)\.js/.test(read(pid, 'cmdline')))
@@ -20,7 +20,7 @@ export function nodeProcessesOf(podUid: string) {
     });
 }
 
-/** The most memory that the process's container has had, with its other processes. The kernel holds this to the limit. */
+/** The peak memory of the process's whole container, which is what the memory limit applies to. */
 export function containerPeakMiB(pid: number) {
   const group = /:memory:(.*)/.exec(read(String(pid), 'cgroup'))?.[1];
   return Number(readFileSync(`/sys/fs/cgroup/memory${group}/memory.max_usage_in_bytes`, 'utf8')) / 2 ** 20;

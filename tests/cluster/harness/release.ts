@@ -12,7 +12,7 @@ export const chart = join(repository, 'charts/skillwave');
 /** The namespace of the controller and of the catalog's global layer. */
 export const system = new TestNamespace(release.namespace);
 
-/** The flags that have the chart use this image. */
+/** The Helm flags that select this image. */
 export function imageFlags(image: string) {
   const [, name, tag] = /^(.*):([^:/]+)$/.exec(image) ?? [];
   return ['--set-string', `image.repository=${name},image.tag=${tag}`];
@@ -27,23 +27,25 @@ export async function install() {
     `podAnnotations.installed=${new Date().toISOString()}`,
   ];
   await helm(['upgrade', '--install', release.name, chart, ...inRelease, ...settings]);
-  await settled();
+  await waitForControllers();
 }
 
 export async function upgrade(...settings: string[]) {
   const flags = settings.flatMap((setting) => ['--set', setting]);
   await helm(['upgrade', release.name, chart, ...inRelease, '--reset-then-reuse-values', ...flags]);
-  await settled();
+  await waitForControllers();
 }
 
 /** Stops the leader cleanly, and waits for another. */
 export async function replaceLeader() {
   await system.kubectl(['delete', 'pod', await leader()]);
-  await settled();
+  await waitForControllers();
 }
 
-/** Waits until the Deployment's pods are ready, those it replaced are gone, and one leads if any runs. */
-export async function settled() {
+/**
+ * Waits until the Deployment's pods are ready, the old ones are gone, and one is the leader (unless there are none).
+ */
+export async function waitForControllers() {
   await kubectl(['rollout', 'status', `deployment/${release.name}`, ...inRelease, '--timeout=120s']);
   for (const deadline = Date.now() + 60_000; Date.now() < deadline;) {
     const pods = await controllers();

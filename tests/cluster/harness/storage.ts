@@ -4,7 +4,7 @@ import type { TestNamespace } from './namespace.ts';
 import { leader, metric, system, upgrade } from './release.ts';
 import { secret } from './tools.ts';
 
-export const statusOf = async (space: TestNamespace, name: string) =>
+export const getRunStatus = async (space: TestNamespace, name: string) =>
   (await space.get(name)).status as WorkflowStatus | undefined;
 
 export const storeBytes = async () => (await metric(await leader(), 'skillwave_store_bytes'))!;

@@ -13,28 +13,28 @@ import { controllerLogs, system } from './release.ts';
 type ModelServer = Awaited<ReturnType<typeof startModelServer>>;
 
 export interface Fixtures {
-  /** A namespace of this test's own. */
+  /** A namespace for this test alone. */
   space: TestNamespace;
   /** Starts a model server, and points the namespace's workers at it. */
   serve: (reply?: (request: SeenRequest) => Reply | Promise<Reply>) => Promise<ModelServer>;
-  /** The built command, on the test cluster and in the namespace. */
+  /** Runs the built CLI against the test cluster and namespace. */
   cli: (args: string[], options?: Parameters<typeof skillwave>[1]) => ReturnType<typeof skillwave>;
-  /** Makes a folder with these files. Unlike `scratch`, it is safe in tests that run at once. */
+  /** Creates a folder with these files. Unlike `scratch`, it is safe in concurrent tests. */
   folder: (files: Record<string, string | Uint8Array>) => string;
 }
 
 /** Spread into a spec, so that its steps call the server of `serve`, or no model at all. */
-export const onModel = { model: 'openai/test-model' };
-export const onEcho = { model: 'echo' };
+export const modelSpec = { model: 'openai/test-model' };
+export const echoSpec = { model: 'echo' };
 
 /** A promise that a model's reply waits for, so that a test can act in the middle of a call. */
-export function gate() {
+export function createGate() {
   let open!: () => void;
   const opened = new Promise<void>((resolve) => (open = resolve));
   return { opened, open };
 }
 
-async function evidence(space: TestNamespace) {
+async function collectDiagnostics(space: TestNamespace) {
   const reports = await Promise.allSettled([
     space.kubectl(['get', 'workflows,jobs,pods,events']),
     system.kubectl(['get', 'nodes,pods,endpoints']),
@@ -50,7 +50,7 @@ export const it = test.extend<Fixtures>({
     const space = new TestNamespace();
     await space.create();
     await use(space);
-    if (task.result?.state === 'fail') console.error(await evidence(space));
+    if (task.result?.state === 'fail') console.error(await collectDiagnostics(space));
     await space.remove();
   },
   serve: async ({ space }, use) => {

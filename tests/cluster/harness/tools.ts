@@ -3,7 +3,7 @@ import type { TestNamespace } from './namespace.ts';
 /** The image of `tools.Dockerfile`. Tests that need it use `it.skipIf(!toolsImage)`. */
 export const toolsImage = process.env.SKILLWAVE_TEST_TOOLS_IMAGE;
 
-/** It has a shell, and neither Node nor a libc. */
+/** An image with a shell, but without Node or a libc. */
 export const busybox = 'busybox';
 
 export const secret = (name: string, stringData: Record<string, string>) => ({
@@ -13,5 +13,5 @@ export const secret = (name: string, stringData: Record<string, string>) => ({
   stringData,
 });
 
-export const eventsOf = (space: TestNamespace, name: string) =>
+export const getEventsJson = (space: TestNamespace, name: string) =>
   space.kubectl(['get', 'events', `--field-selector=involvedObject.name=${name}`, '-o', 'json']);

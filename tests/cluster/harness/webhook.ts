@@ -15,7 +15,9 @@ export function selfSigned(host: string) {
   return { key: pem.slice(0, at), cert: pem.slice(at) };
 }
 
-/** Has the API server apply a JSON patch to each new pod of one namespace, as a service mesh does. Gives the undoing. */
+/**
+ * Installs a webhook that patches each new pod in one namespace, as a service mesh does. Returns a cleanup function.
+ */
 export async function mutatePods(space: TestNamespace, patch: object[]) {
   const tls = selfSigned(cluster.host);
   let reviews = 0;
@@ -46,7 +48,7 @@ export async function mutatePods(space: TestNamespace, patch: object[]) {
   const metadata = { name: space.name };
   await space.apply({ apiVersion: 'admissionregistration.k8s.io/v1', kind, metadata, webhooks: [webhook] });
 
-  // It takes effect a moment later. Whether the trial pod would be admitted is of no interest.
+  // The webhook takes effect after a short delay. It doesn't matter whether the probe pod is admitted.
   await vi.waitUntil(
     async () => {
       await space.kubectl(['run', 'trial', '--image=none', '--dry-run=server']).catch(() => {});

@@ -1,9 +1,9 @@
 import { describe } from 'vitest';
 import { workflow } from './harness/namespace.ts';
-import { person } from './harness/person.ts';
-import { it, onEcho, onModel } from './harness/test.ts';
+import { echoSpec, it, modelSpec } from './harness/test.ts';
+import { createUser } from './harness/user.ts';
 
-describe.concurrent('the command line on a cluster', () => {
+describe.concurrent('the CLI on a cluster', () => {
   it('submits a template, exits 3 at its approval, and serves an approver who may not read the log', async ({
     space,
     cli,
@@ -24,7 +24,7 @@ describe.concurrent('the command line on a cluster', () => {
     expect([submitted.status, message]).toEqual([3, 'step "ship": Ship 1.10?']);
     expect(await space.names('workflows')).toEqual([expect.stringMatching(/\/release-\w+$/)]);
 
-    const approver = await person({ space, folder }, 'approver', ['skillwave-approver']);
+    const approver = await createUser({ space, folder }, 'approver', ['skillwave-approver']);
     await expect.poll(async () => (await approver.cli(['list'])).stdout).toMatch(/Blocked \(AwaitingApproval\).*1\.10/);
     const [get, logs, output, cancel] = await Promise.all(
       ['get', 'logs', 'output', 'cancel'].map((command) => approver.cli([command, name])),
@@ -45,7 +45,7 @@ describe.concurrent('the command line on a cluster', () => {
       turn === 1 ? { calls: [{ name: 'ask', input: { question: 'Which port?' } }] } : 'served',
     );
     const steps = [{ id: 'a', tools: ['ask'], description: 'Serve.' }];
-    await space.apply(workflow('ask', { ...onModel, budget: { tokens: 5 }, steps }));
+    await space.apply(workflow('ask', { ...modelSpec, budget: { tokens: 5 }, steps }));
     const session: [string[], number, string][] = [
       [['get', 'ask', '--watch'], 3, 'resume ask --budget tokens='],
       [['resume', 'ask', '--budget', 'tokens=900000', '--watch'], 3, 'Which port?'],
@@ -60,7 +60,7 @@ describe.concurrent('the command line on a cluster', () => {
   });
 
   it('makes one run of a template in a file, and keeps no template', async ({ space, cli, expect }) => {
-    const spec = { ...onEcho, inputs: { what: null }, steps: [{ id: 'a', description: 'Say {what}.' }] };
+    const spec = { ...echoSpec, inputs: { what: null }, steps: [{ id: 'a', description: 'Say {what}.' }] };
     const input = JSON.stringify({ ...workflow('say', spec), kind: 'WorkflowTemplate' });
     expect((await cli(['submit', '-'], { input })).status).toBe(2);
     const ran = await cli(['submit', '-', '--input', 'what=hello', '--watch'], { input });

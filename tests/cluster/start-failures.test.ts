@@ -1,33 +1,33 @@
+import { describe, type ExpectStatic } from 'vitest';
 import { untilTime } from '../support/real-time.ts';
-import { describe } from 'vitest';
-import type { ExpectStatic } from 'vitest';
-import { attemptsOf, quota, task } from './harness/held.ts';
-import { workflow } from './harness/namespace.ts';
-import type { TestNamespace } from './harness/namespace.ts';
+import { countAttempts, quota, task } from './harness/gated-model.ts';
+import { workflow, type TestNamespace } from './harness/namespace.ts';
 import { release } from './harness/release.ts';
-import { it, onEcho } from './harness/test.ts';
-import { eventsOf } from './harness/tools.ts';
+import { echoSpec, it } from './harness/test.ts';
+import { getEventsJson } from './harness/tools.ts';
 import { mutatePods } from './harness/webhook.ts';
 
 const START_SECONDS = 25;
 const runs = ['per-step', 'shared'];
 
-/** The same two steps on a Job each, of which the second would start early, and on a shared pod. */
+/**
+ * Two runs of the same two steps: one on per-step pods, where the second would be prewarmed, and one on a shared pod.
+ */
 function both() {
   const defaults = { retries: 0, startTimeout: `${START_SECONDS}s` };
-  const spec = { ...onEcho, defaults, steps: [task('a'), task('b', 'a')] };
+  const spec = { ...echoSpec, defaults, steps: [task('a'), task('b', 'a')] };
   return [workflow('per-step', spec), workflow('shared', { ...spec, pods: 'Shared' })];
 }
 
-const noticeOf = ({ reason, message }: { reason: string; message: string }) => `${reason}: ${message}`;
+const formatEvent = ({ reason, message }: { reason: string; message: string }) => `${reason}: ${message}`;
 
 async function expectBlocked(space: TestNamespace, expect: ExpectStatic, cause: RegExp) {
   for (const run of runs) {
     await expect.poll(() => space.state(run)).toEqual({ phase: 'Blocked', text: expect.stringMatching(cause) });
     await expect
       .poll(async () =>
-        JSON.parse(await eventsOf(space, run))
-          .items.map(noticeOf)
+        JSON.parse(await getEventsJson(space, run))
+          .items.map(formatEvent)
           .join('\n'),
       )
       .toMatch(cause);
@@ -41,14 +41,14 @@ async function expectStartTimeout(space: TestNamespace, expect: ExpectStatic, ca
       reason: 'StartTimeout',
       message: expect.stringMatching(cause),
     });
-    await expect.poll(() => eventsOf(space, run)).toMatch(cause);
+    await expect.poll(() => getEventsJson(space, run)).toMatch(cause);
   }
   await expect.poll(() => space.names('jobs,pods')).toEqual([]);
 }
 
 describe.concurrent('a worker that cannot start', () => {
   it.for(['count/jobs.batch', 'pods'])(
-    'waits past its start deadline for a full quota of %s, spends no retry, and goes on when there is room for one',
+    'waits past its start deadline for a full quota of %s, uses no retry, and continues once the quota allows one',
     async (resource, { space, cli, expect }) => {
       await space.apply(quota({ [resource]: 0 }));
       await expect.poll(() => space.kubectl(['get', 'quota', '-o', 'jsonpath={..used}'])).toContain(resource);
@@ -64,7 +64,7 @@ describe.concurrent('a worker that cannot start', () => {
 
       for (const run of runs) {
         await space.succeeded(run);
-        expect(await attemptsOf(cli, run)).toEqual({ a: 1, b: 1 });
+        expect(await countAttempts(cli, run)).toEqual({ a: 1, b: 1 });
       }
     },
   );
@@ -95,7 +95,7 @@ describe.concurrent('a worker that cannot start', () => {
   });
 
   it("names NetworkPolicy when it can't reach the controller", async ({ space, expect, onTestFinished }) => {
-    // The Service's name leads to the pod itself, where nothing listens.
+    // Resolve the Service's name to the pod itself, where nothing listens.
     const value = [{ ip: '127.0.0.1', hostnames: [`${release.name}.${release.namespace}.svc`] }];
     onTestFinished(await mutatePods(space, [{ op: 'add', path: '/spec/hostAliases', value }]));
     await space.apply(...both());

@@ -9,13 +9,13 @@ import { release } from './release.ts';
 /** The state folder of `tests/cluster/cluster`. Tests that need that cluster use `it.skipIf(!ownCluster)`. */
 export const ownCluster = process.env.SKILLWAVE_TEST_CLUSTER_STATE;
 
-/** Kills a part of the cluster, which starts again after so long. */
-export async function restartPart(part: 'apiserver' | 'etcd' | 'kubelet', seconds: number) {
+/** Kills a cluster component, which restarts after `seconds`. */
+export async function restartComponent(part: 'apiserver' | 'etcd' | 'kubelet', seconds: number) {
   await promisify(execFile)(join(repository, 'tests/cluster/cluster'), ['restart', part, String(seconds)]);
 }
 
-/** Gives what reads the controllers' requests that the audit log has gained since this call. */
-export function audit() {
+/** Returns a function that lists the controllers' API requests since this call, from the audit log. */
+export function trackApiRequests() {
   const path = join(ownCluster!, 'log/audit.jsonl');
   const start = statSync(path).size;
   const user = `"username":"system:serviceaccount:${release.namespace}:${release.name}"`;

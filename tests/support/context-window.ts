@@ -10,10 +10,10 @@ export function longText(words = 100) {
 }
 
 /**
- * A model with no memory beside its request. It reads on wherever the latest notice says, and answers with the code
- * words that its context holds, so the answer is whole only if no page and no hand-off is lost.
+ * A stateless model that follows the latest "read on" notice, and answers with the code words in its context. The
+ * answer is complete only if no page and no hand-off was lost.
  */
-export function reader(request: SeenRequest, first: { name: string; input: object }): Exclude<Reply, string> {
+export function readingModel(request: SeenRequest, first: { name: string; input: object }): Exclude<Reply, string> {
   const codes = [...new Set(request.text.match(/code-\d+x/g))].sort().join(' ');
   const signs = [...request.text.matchAll(/To read on, call (\w+) with (\{.*?\})\.\]|THE END/g)];
   const [sign, name, input] = signs.find(([found]) => found === 'THE END') ?? signs.at(-1) ?? [];
@@ -22,17 +22,19 @@ export function reader(request: SeenRequest, first: { name: string; input: objec
   return { calls: [name ? { name, input: JSON.parse(input!) } : first] };
 }
 
-interface Limit {
+interface WindowOptions {
   window: number;
   charsPerToken?: number;
-  /** Whether replies have counts. */
+  /** Whether replies include token counts. */
   counts?: boolean;
-  /** Whether a refusal names the window. */
+  /** Whether an overflow error states the window's size. */
   tells?: boolean;
 }
 
-/** A server with a context window. It notes the size of each request that it answers, and of each that it refuses. */
-export function limited(limit: Limit, reply: (request: SeenRequest) => Exclude<Reply, string>) {
+/**
+ * A server with a context window. It records the sizes of the requests that it answers and of those that it rejects.
+ */
+export function withContextWindow(limit: WindowOptions, reply: (request: SeenRequest) => Exclude<Reply, string>) {
   const { window, charsPerToken = 4, counts = true, tells = true } = limit;
   const [answered, refused]: [number[], number[]] = [[], []];
   function serve(request: SeenRequest): Reply {

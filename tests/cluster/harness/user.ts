@@ -5,8 +5,8 @@ import { kubectl } from './kubectl.ts';
 import type { TestNamespace } from './namespace.ts';
 import type { Fixtures } from './test.ts';
 
-/** A user with a token of their own, who has only these ClusterRoles, and only in the namespace. */
-export async function person({ space, folder }: Pick<Fixtures, 'space' | 'folder'>, name: string, roles: string[]) {
+/** Creates a user with their own token, bound to these ClusterRoles in the test's namespace only. */
+export async function createUser({ space, folder }: Pick<Fixtures, 'space' | 'folder'>, name: string, roles: string[]) {
   await space.apply(
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name } },
     ...roles.map(bindingFor(space, name)),
@@ -16,7 +16,7 @@ export async function person({ space, folder }: Pick<Fixtures, 'space' | 'folder
   config.users[0].user = { token };
   const kubeconfig = join(folder({ kubeconfig: JSON.stringify(config) }), 'kubeconfig');
 
-  // Of two --kubeconfig flags, the later holds.
+  // The last --kubeconfig flag wins.
   const own = (args: string[], input?: string) => space.kubectl(['--kubeconfig', kubeconfig, ...args], input);
   const may = (...what: string[]) => own(['auth', 'can-i', ...what]).then(() => true, isNo);
   await vi.waitUntil(() => may('get', 'workflows'), { timeout: 30_000 });

@@ -1,23 +1,24 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { laptop, never } from '../support/local.ts';
+import { neverReply, setUpLocalCli } from '../support/local.ts';
 import { startModelServer, type SeenRequest } from '../support/model-server.ts';
 
 const price = { input: 10, output: 100 };
 const agent = { id: 'm', type: 'openai', model: 'scripted', price, maxOutputTokens: 200 };
 const ids = ['a', 'b', 'c', 'd', 'e', 'f'];
 const steps = ids.map((id) => ({ id, description: `Task <${id}>. ${'Think well. '.repeat(100)}` }));
-const stepOf = ({ prompt }: SeenRequest) => /<(\w)>/.exec(prompt)![1]!;
+const getStepId = ({ prompt }: SeenRequest) => /<(\w)>/.exec(prompt)![1]!;
 
 /**
- * The dearest server that is honest: a token for each byte of a prompt, and replies as long as their cap. It refuses one
- * step's first request, cuts another's, and gives a third an empty reply, which spends a retry. It bills the last two.
+ * A server that bills the most it legitimately can: a token per prompt byte, and replies of the maximum length. It
+ * fails the first request of three steps: with a 503, a truncated reply, and an empty reply that uses a retry. It bills
+ * the last two.
  */
 function billing() {
   const bill = { tokens: 0, usd: 0 };
   const answered: string[] = [];
   const seen = new Set<string>();
   function reply(request: SeenRequest) {
-    const id = stepOf(request);
+    const id = getStepId(request);
     const isFirst = !seen.has(id);
     seen.add(id);
     if (isFirst && id === 'a') return { status: 503 };
@@ -36,9 +37,9 @@ describe.each([
   { unit: 'usd', budget: 0.15, raised: '5', pods: 'PerStep' },
   { unit: 'tokens', budget: 7000, raised: 'tokens=100000', pods: 'Shared' },
 ] as const)('a budget in $unit, on $pods pods', ({ unit, budget, raised, pods }) => {
-  it("is never passed by the server's own count, blocks the run, and once raised lets it finish with no repeat", async () => {
+  it("is never exceeded by the server's own count, blocks the run, and once raised lets it finish with no repeated call", async () => {
     const { bill, answered, reply } = billing();
-    const { json, workflow } = await laptop(reply);
+    const { json, workflow } = await setUpLocalCli(reply);
     const spec = { agents: [agent], defaults: { agent: 'm' }, budget: { [unit]: budget }, pods, steps };
 
     const blocked = await json('run', workflow(spec));
@@ -50,7 +51,7 @@ describe.each([
     const resumed = await json('resume', blocked.name, '--local', '--budget', raised);
     expect(resumed).toMatchObject({ status: 0, phase: 'Succeeded' });
     expect(answered.toSorted()).toEqual(ids);
-    // Of the eight replies that were billed, the cut one gave no counts, so the run's cost is unknown.
+    // Of the eight billed replies, the truncated one had no token counts, so the run's cost is unknown.
     expect(resumed.usage.outputTokens).toBe(7 * 200);
     expect(resumed.usage.usd).toBeNull();
     expect(resumed.steps[0].usage.usd).toBeCloseTo(bill.usd / 8, 6);
@@ -59,11 +60,11 @@ describe.each([
 
 it.each([
   ['answers 503', () => ({ status: 503 })],
-  ['hangs', never],
+  ['hangs', neverReply],
 ])('finishes on the fallback, at its price, where the first model %s', async (_, reply) => {
   const spare = await startModelServer({ reply: () => 'From the spare.' });
   onTestFinished(() => spare.close());
-  const { json, workflow } = await laptop(reply);
+  const { json, workflow } = await setUpLocalCli(reply);
   const agents = [
     { ...agent, fallback: 'spare' },
     { id: 'spare', type: 'openai', model: 'other', baseUrl: spare.url, price: { input: 1, output: 2 } },
@@ -80,7 +81,7 @@ it.each([
 
 it('asks a model that hangs again after the stall timeout, in the same attempt', async () => {
   let asked = 0;
-  const { json, workflow } = await laptop(() => (++asked === 1 ? never() : 'At last.'));
+  const { json, workflow } = await setUpLocalCli(() => (++asked === 1 ? neverReply() : 'At last.'));
   const step = { id: 'a', agent: 'm', description: 'Say hello.', stallTimeout: '3s' };
   expect(await json('run', workflow({ agents: [agent], steps: [step] }))).toMatchObject({
     output: 'At last.',

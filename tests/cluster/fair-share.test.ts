@@ -1,20 +1,20 @@
-// At the chart's default values.
+// These tests use the chart's default values.
 import type { V1Node, V1Pod } from '@kubernetes/client-node';
 import { onTestFinished } from 'vitest';
 import { buildContainer } from '../../controller/jobs/job-spec.ts';
 import { parseQuantity } from '../../core/api/field-schemas.ts';
 import { MiB } from '../../core/limits.ts';
+import { startGatedModel, task } from './harness/gated-model.ts';
 import { RANDOM } from './harness/heavy-runs.ts';
-import { heldModel, task } from './harness/held.ts';
 import { getJson } from './harness/kubectl.ts';
 import { TestNamespace, workflow } from './harness/namespace.ts';
 import { leader, metric } from './harness/release.ts';
-import { statusOf, storeBytes } from './harness/storage.ts';
-import { it, onEcho, onModel } from './harness/test.ts';
+import { getRunStatus, storeBytes } from './harness/storage.ts';
+import { echoSpec, it, modelSpec } from './harness/test.ts';
 import { busybox } from './harness/tools.ts';
 
-const oneStep = { ...onEcho, steps: [{ id: 'only', description: 'Say hello.' }] };
-const patiently = { timeout: 400_000, interval: 1000 };
+const oneStep = { ...echoSpec, steps: [{ id: 'only', description: 'Say hello.' }] };
+const longPoll = { timeout: 400_000, interval: 1000 };
 
 async function anotherNamespace() {
   const other = new TestNamespace();
@@ -24,11 +24,11 @@ async function anotherNamespace() {
 }
 
 it(
-  'holds only the namespace that fills its storage, whose running steps leave the rest to the others',
+  'blocks only the namespace that fills its storage budget, and keeps the remaining storage for the others',
   { timeout: 900_000 },
   async ({ space, expect }) => {
     const small = await anotherNamespace();
-    // A finished run counts by its status, so this stands for minutes of writing.
+    // A finished run's usage is read from its status, so patching the status saves minutes of writing.
     await space.run('earlier', oneStep);
     await expect.poll(() => space.jobs()).toEqual([]);
     const filled = JSON.stringify({ status: { storage: { bytes: 383 * MiB } } });
@@ -47,7 +47,7 @@ it(
     expect(own).toBeLessThan(430 * MiB);
     await space.apply(workflow('late', oneStep));
     await small.run('small', oneStep);
-    expect(await statusOf(space, 'late')).toMatchObject({
+    expect(await getRunStatus(space, 'late')).toMatchObject({
       phase: 'Pending',
       reason: 'StorageFull',
       message: expect.stringContaining(`the namespace "${space.name}" has used its storage budget of 384 MiB`),
@@ -55,11 +55,11 @@ it(
 
     await space.kubectl(['delete', 'workflow', 'earlier', ...hogs]);
     await space.succeeded('late');
-    await expect.poll(storeBytes, patiently).toBeLessThan(128 * MiB);
+    await expect.poll(storeBytes, longPoll).toBeLessThan(128 * MiB);
   },
 );
 
-/** Takes all of each node's CPU but so many millicores, with a pod that only sleeps. */
+/** Requests all of each node's free CPU except `leaving` millicores, with a pod that only sleeps. */
 async function fillNodes(space: TestNamespace, leaving: number) {
   const [nodes, pods] = await Promise.all([
     getJson<{ items: V1Node[] }>(['nodes']),
@@ -87,16 +87,16 @@ async function fillNodes(space: TestNamespace, leaving: number) {
 }
 
 it(
-  'runs a small namespace beside two that take every place and every node, and spends no retry of theirs',
+  'runs a small namespace beside two that fill every pod slot and node, without using their retries',
   { timeout: 900_000 },
   async ({ space, serve, expect }) => {
     const [second, small] = await Promise.all([anotherNamespace(), anotherNamespace()]);
-    const model = await heldModel(serve);
+    const model = await startGatedModel(serve);
     await second.setEnvironment({ OPENAI_BASE_URL: `${model.url}/v1` });
     await fillNodes(space, 200);
     const steps = Array.from({ length: 100 }, (_, index) => task(`s${index}`));
     const greedy = workflow('greedy', {
-      ...onModel,
+      ...modelSpec,
       parallelism: 100,
       defaults: { retries: 0, startTimeout: '15m' },
       steps,
@@ -104,15 +104,15 @@ it(
     await Promise.all([space.apply(greedy), second.apply(greedy)]);
     const told = async () => [...(await space.events()), ...(await second.events())].join('\n');
     const shown = async () => (await told()) + (await space.state('greedy')).text + (await second.state('greedy')).text;
-    await expect.poll(shown, patiently).toMatch(/reserved for namespaces with few pods/);
-    await expect.poll(told, patiently).toMatch(/Insufficient cpu/);
-    await expect.poll(() => model.asked.length, patiently).toBeGreaterThanOrEqual(4);
+    await expect.poll(shown, longPoll).toMatch(/reserved for namespaces with few pods/);
+    await expect.poll(told, longPoll).toMatch(/Insufficient cpu/);
+    await expect.poll(() => model.asked.length, longPoll).toBeGreaterThanOrEqual(4);
 
-    await small.apply(workflow('small', { ...onEcho, steps: [task('a'), task('b', 'a')] }));
+    await small.apply(workflow('small', { ...echoSpec, steps: [task('a'), task('b', 'a')] }));
     expect(await small.finished('small', 400)).toMatchObject({ phase: 'Succeeded' });
     expect(await told()).toMatch(/Preempted: step "s\d+", attempt 1/);
     for (const each of [space, second]) {
-      expect((await statusOf(each, 'greedy'))?.steps?.filter(({ phase }) => phase === 'Failed')).toEqual([]);
+      expect((await getRunStatus(each, 'greedy'))?.steps?.filter(({ phase }) => phase === 'Failed')).toEqual([]);
       await each.kubectl(['delete', 'workflow', 'greedy']);
     }
     await space.kubectl(['delete', 'pods', '--field-selector=status.phase=Running', '--wait=false']);

@@ -1,16 +1,15 @@
-import { gate } from './test.ts';
-import type { Fixtures } from './test.ts';
+import { createGate, type Fixtures } from './test.ts';
 
-/** A step that `heldModel` knows by its id. */
+/** A step whose id `startGatedModel` can read from its prompt. */
 export const task = (id: string, ...dependsOn: string[]) => ({ id, dependsOn, description: `TASK_${id}.` });
 
-/** A model that holds each step's reply until the test lets it go. `asked` has a step's id for each of its calls. */
-export async function heldModel(serve: Fixtures['serve']) {
+/** Starts a model that blocks each step's reply until the test releases it. `asked` lists the step id of each call. */
+export async function startGatedModel(serve: Fixtures['serve']) {
   const asked: string[] = [];
   const askedAt: number[] = [];
-  const gates = new Map<string, ReturnType<typeof gate>>();
-  const gateOf = (id: string) => gates.get(id) ?? gates.set(id, gate()).get(id)!;
-  const all = gate();
+  const gates = new Map<string, ReturnType<typeof createGate>>();
+  const gateOf = (id: string) => gates.get(id) ?? gates.set(id, createGate()).get(id)!;
+  const all = createGate();
   const { url } = await serve(async ({ prompt }) => {
     const id = /TASK_(\w+)/.exec(prompt)![1]!;
     asked.push(id);
@@ -28,7 +27,7 @@ export async function heldModel(serve: Fixtures['serve']) {
 }
 
 /** How many attempts each step of a run has had. */
-export async function attemptsOf(cli: Fixtures['cli'], run: string) {
+export async function countAttempts(cli: Fixtures['cli'], run: string) {
   const { steps } = JSON.parse((await cli(['get', run, '-o', 'json'])).stdout);
   return Object.fromEntries(steps.map(({ id, attempts }: { id: string; attempts: number }) => [id, attempts]));
 }

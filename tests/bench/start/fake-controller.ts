@@ -12,13 +12,13 @@ import {
 
 const NAME = 'controller.bench';
 
-export interface Line {
+export interface WorkerConnection {
   /** Resolves with the step's result. */
   perform(assignment: Assignment): Promise<void>;
 }
 
-/** The worker protocol over TLS with no log behind it, so that what is timed is the worker alone. */
-export async function startAssigner() {
+/** Serves the worker protocol over TLS without a log, so that only the worker is timed. */
+export async function startFakeController() {
   const authority = await createCertificateAuthority();
   const { certificate, key } = await issueServerCertificate(authority, NAME);
   const arrivals = new EventEmitter();
@@ -26,7 +26,7 @@ export async function startAssigner() {
   server.addService(WorkerServiceService, {
     work(stream: ServerDuplexStream<WorkerMessage, ControllerMessage>) {
       const results = new EventEmitter().setMaxListeners(0);
-      const line: Line = {
+      const line: WorkerConnection = {
         async perform(assignment) {
           const prepared = mapAssignmentTexts({ ...assignment, checkpoints: [] }, (text) => ({ text }));
           stream.write({ message: { $case: 'assignment', value: toAssignmentMessage(prepared) } });
@@ -55,8 +55,8 @@ export async function startAssigner() {
       controller: { address: `127.0.0.1:${port}`, serverName: NAME, ca: authority.certificate },
       token: { value: 'token' },
     },
-    /** The next worker to say Hello. */
-    next: async () => (await once(arrivals, 'line'))[0] as Line,
+    /** Resolves with the next worker that sends Hello. */
+    next: async () => (await once(arrivals, 'line'))[0] as WorkerConnection,
     close: () => server.forceShutdown(),
   };
 }

@@ -1,12 +1,12 @@
 import { userInfo } from 'node:os';
 import { expect, it } from 'vitest';
-import { childrenOf, laptop, onModel, patiently, stillRunning } from '../support/local.ts';
+import { listChildPids, longPoll, modelSpec, setUpLocalCli, stillRunning } from '../support/local.ts';
 
 const by = userInfo().username;
-const gated = { ...onModel, steps: [{ id: 'ship', approval: 'Ship it?', description: 'Ship.' }] };
+const gated = { ...modelSpec, steps: [{ id: 'ship', approval: 'Ship it?', description: 'Ship.' }] };
 
-it('exits with 3 where a step waits for approval, and carries the run on once it has it', async () => {
-  const { json, workflow, requests } = await laptop(() => 'shipped');
+it('exits with 3 when a step waits for approval, and continues the run once it is approved', async () => {
+  const { json, workflow, requests } = await setUpLocalCli(() => 'shipped');
   const steps = [{ health: 'Blocked', reason: 'AwaitingApproval', message: 'Ship it?' }];
   expect(await json('run', workflow(gated))).toMatchObject({ status: 3, phase: 'Blocked', steps });
   expect(await json('suspend', 'test', '--local')).toMatchObject({ status: 0, phase: 'Suspended' });
@@ -15,8 +15,8 @@ it('exits with 3 where a step waits for approval, and carries the run on once it
   expect(await json('approve', 'test', 'ship', '--local')).toMatchObject({ status: 0, output: 'shipped' });
 });
 
-it('fails a rejected step with who said so, and why', async () => {
-  const { run, json, workflow } = await laptop();
+it('fails a rejected step, and reports who rejected it and why', async () => {
+  const { run, json, workflow } = await setUpLocalCli();
   await run('run', workflow(gated));
   expect(await json('reject', 'test', 'ship', '--local', '--note', 'Not today')).toMatchObject({
     status: 1,
@@ -26,10 +26,10 @@ it('fails a rejected step with who said so, and why', async () => {
 
 it('ends get with a command that a shell can run, at each wait from the budget to the output', async () => {
   const question = "Isn't $(it) \u001B[2Jlate?";
-  const { run, json, shell, workflow, requests } = await laptop(({ turn }) =>
+  const { run, json, shell, workflow, requests } = await setUpLocalCli(({ turn }) =>
     turn === 1 ? { calls: [{ name: 'ask', input: { question } }] } : 'shipped',
   );
-  const agents = [{ ...onModel.agents[0], price: { input: 1000, output: 2000 }, maxOutputTokens: 100 }];
+  const agents = [{ ...modelSpec.agents[0], price: { input: 1000, output: 2000 }, maxOutputTokens: 100 }];
   const steps = [{ ...gated.steps[0], tools: ['ask', 'shell'] }];
   await run('run', workflow({ ...gated, agents, steps, budget: { usd: 0.01 } }), '--allow-shell');
   const typed: [string, number | null][] = [];
@@ -54,10 +54,10 @@ it('ends get with a command that a shell can run, at each wait from the budget t
   expect([done.usage.usd, done.decisions.map((each: { by: string }) => each.by)]).toEqual([0.04, [by, by, by]]);
 });
 
-it('hands commands to the process that carries the run, which repeats no call in flight', async () => {
+it('passes commands to the process that is executing the run, which repeats no call in flight', async () => {
   let finish!: (text: string) => void;
   const slow = new Promise<string>((resolve) => (finish = resolve));
-  const { start, run, json, workflow, requests } = await laptop(({ prompt }) =>
+  const { start, run, json, workflow, requests } = await setUpLocalCli(({ prompt }) =>
     prompt.includes('SLOW') ? slow : 'ok',
   );
   const steps = [
@@ -65,13 +65,13 @@ it('hands commands to the process that carries the run, which repeats no call in
     { id: 'slow', description: 'SLOW' },
     { id: 'last', dependsOn: ['slow'], description: 'End.' },
   ];
-  const running = start('run', workflow({ ...onModel, steps }));
-  await expect.poll(() => requests.length, patiently).toBe(1);
+  const running = start('run', workflow({ ...modelSpec, steps }));
+  await expect.poll(() => requests.length, longPoll).toBe(1);
   expect((await run('list', '--local')).stdout).toMatch(/Running \(AwaitingApproval\).*step "ship": Ship it\?/);
   expect((await run('approve', 'test', 'ship', '--local')).status).toBe(0);
-  await expect.poll(() => running.printed.stderr, patiently).toContain('ship succeeded');
+  await expect.poll(() => running.printed.stderr, longPoll).toContain('ship succeeded');
   expect((await run('suspend', 'test', '--local', '--note', 'Lunch')).status).toBe(0);
-  const workers = childrenOf(running.pid);
+  const workers = listChildPids(running.pid);
   finish('done');
 
   const paused = await running.ended;
@@ -83,7 +83,7 @@ it('hands commands to the process that carries the run, which repeats no call in
 });
 
 it('refuses what would have no effect, with 2 and the reason, and logs none of it', async () => {
-  const { run, json, workflow } = await laptop();
+  const { run, json, workflow } = await setUpLocalCli();
   await run('run', workflow(gated));
   const cases: [string[], RegExp][] = [
     [['approve', 'test', 'shp'], /Did you mean "ship"\?\n/],
@@ -98,8 +98,8 @@ it('refuses what would have no effect, with 2 and the reason, and logs none of i
   expect(await json('get', 'test', '--local')).toMatchObject({ waits: true, decisions: [] });
 });
 
-it('refuses to go on without the flags that a later step needs, and leaves the question open', async () => {
-  const { run, file, workflow } = await laptop();
+it('refuses to continue without the flags that a later step needs, and leaves the question open', async () => {
+  const { run, file, workflow } = await setUpLocalCli();
   file('secrets/skillwave-env-x/KEY', 'value');
   const steps = [{ ...gated.steps[0], tools: ['shell'], secrets: ['skillwave-env-x'] }];
   const [shell, secrets] = ['--allow-shell', '--secrets=secrets'];
