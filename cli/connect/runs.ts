@@ -1,6 +1,7 @@
 // Opens runs for a command. This module is loaded at every start, so it imports client code only on demand.
-import type { ClusterStorage } from '../../client/cluster/runs.ts';
+import type { ClusterRuns, ClusterStorage } from '../../client/cluster/runs.ts';
 import type { Io } from '../../client/io.ts';
+import type { RunReader } from '../../client/runs/reader.ts';
 import type { ClusterOptions, LocationOptions, RunRepository } from '../../client/runs/stored-run.ts';
 
 /** Opens the local runs or a namespace's. The Kubernetes client is loaded only for the latter. */
