@@ -50,7 +50,7 @@ spec:
 
     - id: fix
       dependsOn: [reproduce]
-      # The tests are outside it, so the only way to pass them is to mend the code.
+      # The tests are outside it, so the only way to pass them is to fix the code.
       scope: [src]
       description: |
         Fix the cause of this bug. A test now shows it.

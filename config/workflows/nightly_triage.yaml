@@ -15,7 +15,7 @@ spec:
   schedule:
     cron: 0 3 * * *
     timeZone: Etc/UTC
-    # A run that waits at its cap holds the next one back, so the cap is not spent anew each night.
+    # A run that waits at its cap holds the next one back, so the cap is not spent again each night.
     concurrencyPolicy: Forbid
     historyLimit: 7
   inputs:
